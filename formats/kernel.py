@@ -132,7 +132,9 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.given and started.data["dispatcher"].targetoptions.get("_nrt") is False:
             self.given = True
-            logging.getLogger("datagen").info("Compiling kernels for this machine; later runs will skip this.")
+            logging.getLogger("datagen").info(
+                "Compiling kernels that this machine has not needed before; later runs will skip them."
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -211,6 +211,23 @@ def show_action(world: Bytes, action: int, out: Bytes, at: int) -> int:
 
 
 @kernel
+def read_action(world: Bytes, text: Bytes) -> int:
+    block, at = _read_block(text, 0, world)
+    source, at = _read_block(text, skip(text, at, ":"), world)
+    onto, at = _read_block(text, skip(text, at, "->"), world)
+    return block << 16 | source - TABLE << 8 | onto - TABLE
+
+
+@helper
+def _read_block(text: Bytes, at: int, world: Bytes) -> tuple[int, int]:
+    name, at = _read_name(text, at)
+    block, names = whole(TABLE), _names(world)[: world[0]]
+    for other in names:
+        block += other <= name
+    return block, at
+
+
+@kernel
 def show_prompt(world: Bytes, state: Bytes, out: Bytes, at: int) -> int:
     at = put(out, show_state(world, state, out, put(out, at, "Start: ")), "\nGoal: ")
     goal, placed = _goal(world), 0
@@ -350,6 +367,7 @@ BLOCKS = Puzzle(
     heuristic=heuristic,
     show_state=show_state,
     show_action=show_action,
+    read_action=read_action,
     heuristics_after=heuristics_after,
     bound=bound,
     bounds_after=bounds_after,

@@ -60,6 +60,8 @@ class Puzzle:
     """`(world, action, out, at)`: one word."""
     show_blocked: Callable[[Bytes, Bytes, int, Bytes, int], int] = _nothing_blocked
     """`(world, state, nth, out, at)`: the nth blocked move as `ACTION -> OBSTACLE`, or nothing if there are fewer."""
+    read_action: Callable[[Bytes, Bytes], int] | None = None
+    """`(world, text)`: the action that is written so, or any number if none is. It spares replay showing them all."""
     heuristics_after: Callable[[Bytes, Bytes, int, Ints, Ints], None] | None = None
     """`(world, state, heuristic, actions, out)`: a quicker way to each child's heuristic, given the state's."""
     bound: Callable[[Bytes, Bytes], int] | None = None

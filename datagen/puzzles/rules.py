@@ -35,6 +35,7 @@ SIGNATURES = {
     "heuristic": _INT(BYTES, BYTES),
     "show_state": _INT(BYTES, BYTES, BYTES, _INT),
     "show_action": _INT(BYTES, _INT, BYTES, _INT),
+    "read_action": _INT(BYTES, BYTES),
     "show_blocked": _INT(BYTES, BYTES, _INT, BYTES, _INT),
     "heuristics_after": types.none(BYTES, BYTES, _INT, INTS, INTS),
     "bound": _INT(BYTES, BYTES),
@@ -93,6 +94,7 @@ step: Callable[..., None] = _caller("step")
 heuristic: Callable[..., int] = _caller("heuristic")
 show_state: Callable[..., int] = _caller("show_state")
 show_action: Callable[..., int] = _caller("show_action")
+read_action: Callable[..., int] = _caller("read_action")
 show_blocked: Callable[..., int] = _caller("show_blocked")
 heuristics_after: Callable[..., None] = _caller("heuristics_after")
 bound: Callable[..., int] = _caller("bound")

@@ -53,7 +53,7 @@ def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[i
     placed = 0
     while placed < length:
         row, column = below(random, size), below(random, size)
-        if is_floor(world, row, column) and _box_at(state[:placed], row, column) == _NO_BOX:
+        if not _is_taken(world, state[:placed], row, column):
             state[placed], state[placed + 1] = row, column
             placed += 0 if placed and row == state[0] and column == state[1] else 2
     _sort(state[2:length])
@@ -85,7 +85,7 @@ def _play_backwards(random: Random, world: Bytes, state: Bytes) -> None:
     targets = world[goal_at(world) - 2 :]
     for _ in range(_MOVES_BACK_PER_SIDE * world[0]):
         row, column = moved(state[0], state[1], below(random, MOVES))
-        if is_floor(world, row, column) and _box_at(state, row, column) == _NO_BOX:
+        if not _is_taken(world, state, row, column):
             box = _box_at(state, 2 * state[0] - row, 2 * state[1] - column)
             if box != _NO_BOX and _apart(state, targets[box:]) > _apart(state[box:], targets[box:]):
                 state[box], state[box + 1] = state[0], state[1]
@@ -106,7 +106,7 @@ def actions(world: Bytes, state: Bytes, out: Ints) -> int:
         if _box_at(state, row, column) != _NO_BOX:
             row, column = moved(row, column, move)
         out[count] = move
-        count += is_floor(world, row, column) and _box_at(state, row, column) == _NO_BOX
+        count += not _is_taken(world, state, row, column)
     return count
 
 
@@ -142,8 +142,27 @@ def heuristics_after(world: Bytes, state: Bytes, before: int, moves: Ints, out: 
 def is_dead_end(world: Bytes, state: Bytes) -> bool:
     lost = False
     for box in range(2, len(state), 2):
-        lost = lost or _is_lost(world, whole(state[box]), whole(state[box + 1]))
+        row, column = whole(state[box]), whole(state[box + 1])
+        lost = lost or _is_lost(world, row, column) or _is_jammed(world, state, row, column)
     return lost
+
+
+@helper
+def _is_jammed(world: Bytes, state: Bytes, row: int, column: int) -> bool:
+    """Whether this box is off target in a square of four boxes and walls, none of which can move first."""
+    jammed = False
+    for beside in ((row - 1, column - 1), (row - 1, column + 1), (row + 1, column - 1), (row + 1, column + 1)):
+        jammed = jammed or (
+            _is_taken(world, state, beside[0], column)
+            and _is_taken(world, state, row, beside[1])
+            and _is_taken(world, state, beside[0], beside[1])
+        )
+    return jammed and _box_at(world[goal_at(world) - 2 :], row, column) == _NO_BOX
+
+
+@helper
+def _is_taken(world: Bytes, state: Bytes, row: int, column: int) -> bool:
+    return not is_floor(world, row, column) or _box_at(state, row, column) != _NO_BOX
 
 
 @helper

@@ -71,6 +71,11 @@ def advance(tree: Tree, rules: Record, world: Bytes) -> int:
 def finish(tree: Tree, rules: Record, world: Bytes, start: Bytes) -> int:
     """Search with no scorer but the kernel's own."""
     begin(tree, rules, world, start)
+    return advance_to_end(tree, rules, world)
+
+
+@kernel
+def advance_to_end(tree: Tree, rules: Record, world: Bytes) -> int:
     ending = RUNNING
     while ending == RUNNING:
         ending = advance(tree, rules, world)

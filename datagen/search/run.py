@@ -11,7 +11,7 @@ from datagen.puzzles.problem import Problem, as_array
 from datagen.puzzles.puzzle import Puzzle
 from datagen.puzzles.rules import unpack
 from datagen.search.events import EVENT, OUTCOME, Searched, record
-from datagen.search.loop import FULL, OVER_BUDGET, RUNNING, SOLVED, advance, begin, finish
+from datagen.search.loop import FULL, OVER_BUDGET, RUNNING, SOLVED, advance, advance_to_end, begin, finish
 from datagen.search.scorers import Oracle, Score, Scorer, Step
 from datagen.search.settings import SearchSettings
 from datagen.search.tree import Tree, enlarged, new_tree
@@ -72,7 +72,7 @@ class Search:
     """One search that Python steps through."""
 
     def __init__(self, problem: Problem, settings: SearchSettings, scorer: AnyScorer) -> None:
-        self.problem, self._settings = problem, settings
+        self.problem, self._settings, self._asks = problem, settings, callable(scorer)
         self.tree = new_tree(settings, scorer == "random", room=256)
         self.outcome = np.zeros(1, OUTCOME)[0]
         self.events = np.empty(0, EVENT)
@@ -88,8 +88,8 @@ class Search:
 
     def next_steps(self) -> list[Step]:
         """Go on until there are steps to score. There are none once the search has ended."""
-        tally = self.tree.tally
-        while (ending := advance(self.tree, self.problem.puzzle.rules, self.problem.world)) in (RUNNING, FULL):
+        tally, go_on = self.tree.tally, advance if self._asks else advance_to_end
+        while (ending := go_on(self.tree, self.problem.puzzle.rules, self.problem.world)) in (RUNNING, FULL):
             if ending == FULL:
                 self.tree = enlarged(self.tree)
             elif tally["admitted"] < tally["nodes"]:
@@ -122,8 +122,7 @@ def run_side_by_side(searches: Sequence[Search], scorer: AnyScorer) -> None:
     """Run the searches to their ends, scoring the next steps of all of them in one batch."""
     while asked := [(search, steps) for search in searches if (steps := search.next_steps())]:
         searches = [search for search, _ in asked]
-        if not callable(scorer):
-            continue
+        assert callable(scorer)
         batch = [step for _, steps in asked for step in steps]
         started = time.perf_counter()
         scores = list(scorer(batch))

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from datagen.puzzles.problem import Problem, State
 from datagen.search.solver import UNKNOWN, UNREACHABLE, Solver
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True, gc=False):
     """An action that the search could take. The texts are made when they are asked for."""
 
     problem: Problem

@@ -8,7 +8,7 @@ from formats.errors import UsageError
 
 STRATEGIES = ("best-first", "breadth-first", "depth-first", "astar", "beam", "mcts")
 MOST_EXPANSIONS = 1_000_000
-SOLVER_STATES = 170_000
+SOLVER_STATES, MOST_SOLVER_STATES = 170_000, 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)

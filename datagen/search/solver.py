@@ -14,22 +14,25 @@ from datagen.puzzles.puzzle import Puzzle
 from datagen.puzzles.rules import MAX_ACTIONS, STATE_BYTES, unpack
 from datagen.search.events import replay_events
 from datagen.search.loop import EXHAUSTED, SOLVED, finish, is_dead_end
-from datagen.search.settings import MOST_EXPANSIONS, SOLVER_STATES, SearchSettings
+from datagen.search.settings import MOST_EXPANSIONS, MOST_SOLVER_STATES, SOLVER_STATES, SearchSettings
 from datagen.search.table import fill, new_table, slot_of
 from datagen.search.tree import Tree, new_tree, nth_state
 from datagen.workers import stop_if_unwanted
-from formats.kernel import Bytes, Ints, Record, Records, helper, kernel, scratch
+from formats.kernel import Bytes, Ints, Record, Records, helper, kernel, scratch, whole
 from formats.ragged import Ragged, offsets_of, row_of
 from formats.text import put
 
 UNREACHABLE, UNKNOWN = -1, -2
+# States are listed once a problem and searched once a node, so a list may be this much longer than a search.
+_LISTED_PER_SEARCHED = 16
 _EDGES_PER_STATE = 4
+_FIRST_SLOTS = 1 << 14
 _NO_EDGE = -1
 _ROWS_A_CALL = 4
 
-_PLACE = np.dtype([("distance", np.int32), ("last_edge_in", np.int32)])
+_PLACE = np.dtype([("distance", np.int32), ("last_edge_in", np.int32), ("heuristic", np.int32)])
 _EDGE = np.dtype([("source", np.int32), ("previous", np.int32)])
-_STATUS = np.dtype([("era", np.int32), ("is_whole", np.int32)])
+_STATUS = np.dtype([(name, np.int32) for name in ("era", "slots", "listed", "is_whole")])
 
 
 class _Map(NamedTuple):
@@ -40,23 +43,25 @@ class _Map(NamedTuple):
     edges: Records
     queue: Ints
     table: Records
+    """Only the first `status.slots` are in use, so that a small problem stays in the processor's cache."""
     status: Record
 
 
 class Solver:
-    """Holds at most `states` states at a time. Not for use by two threads."""
+    """No search holds more than `states` states. Not for use by two threads."""
 
     def __init__(self, states: int = SOLVER_STATES) -> None:
         self._tree = new_tree(
             SearchSettings(strategy="astar", max_expansions=MOST_EXPANSIONS), by_rule=True, room=states
         )
         self._tree.plan["skips_dead_ends"] = True
+        listed = min(states * _LISTED_PER_SEARCHED, MOST_SOLVER_STATES)
         self._map = _Map(
-            np.empty(states * STATE_BYTES, np.int8),
-            np.empty(states, _PLACE),
-            np.empty(states * _EDGES_PER_STATE, _EDGE),
-            np.empty(states, np.int32),
-            new_table(states),
+            np.empty(listed * STATE_BYTES, np.int8),
+            np.empty(listed, _PLACE),
+            np.empty(listed * _EDGES_PER_STATE, _EDGE),
+            np.empty(listed, np.int32),
+            new_table(listed),
             np.zeros(1, _STATUS)[0],
         )
         self._mapped: Problem | None = None
@@ -107,7 +112,7 @@ def _label_all(
 
 @kernel
 def _distance(known: _Map, tree: Tree, rules: Record, world: Bytes, state: Bytes) -> int:
-    slot = known.table[slot_of(known.table, known.status.era, key_of(state))]
+    slot = known.table[slot_of(known.table[: known.status.slots], known.status.era, key_of(state))]
     if known.status.is_whole and slot.era == known.status.era:
         return int(known.places[slot.value].distance)
     if is_dead_end(rules, world, state):
@@ -120,7 +125,8 @@ def _distance(known: _Map, tree: Tree, rules: Record, world: Bytes, state: Bytes
 
 @kernel
 def _draw_map(known: _Map, rules: Record, world: Bytes, start: Bytes, enumerable: bool) -> None:
-    known.status.era += 1
+    known.status.listed = 0
+    _index_states(known, len(start), min(_FIRST_SLOTS, len(known.table)))
     goals = _list_states(known, rules, world, start) if enumerable else -1
     known.status.is_whole = goals >= 0
     done, queued = 0, goals
@@ -139,30 +145,54 @@ def _draw_map(known: _Map, rules: Record, world: Bytes, start: Bytes, enumerable
 @helper
 def _list_states(known: _Map, rules: Record, world: Bytes, start: Bytes) -> int:
     """List the states and queue the goals among them. Give the number of goals, or -1 if there was no room."""
-    era, actions, width = known.status.era, scratch(MAX_ACTIONS, np.int32), put(known.states, 0, start)
-    fill(known.table, slot_of(known.table, era, key_of(start)), era, key_of(start), 0)
-    known.places[0].last_edge_in = _NO_EDGE
-    done, listed, edges, goals = 0, 1, 0, 0
-    while done < listed:
-        state = nth_state(known.states, width, done)
-        is_goal = rule.heuristic(rules, world, state) == 0
-        known.places[done].distance, known.queue[goals] = 0 if is_goal else UNREACHABLE, done
-        goals += is_goal
-        count = 0 if is_goal or is_dead_end(rules, world, state) else rule.actions(rules, world, state, actions)
-        if listed + count > len(known.places) or edges + count > len(known.edges):
+    status, width = known.status, put(known.states, 0, start)
+    actions, estimates = scratch(MAX_ACTIONS, np.int32), scratch(MAX_ACTIONS, np.int32)
+    _place_of_next(known, width).heuristic = rule.heuristic(rules, world, start)
+    done, edges, goals = 0, 0, 0
+    while done < status.listed:
+        state, estimate = nth_state(known.states, width, done), whole(known.places[done].heuristic)
+        known.places[done].distance, known.queue[goals] = UNREACHABLE if estimate else 0, done
+        goals += estimate == 0
+        count = rule.actions(rules, world, state, actions) if estimate > 0 else 0
+        if status.listed + count > len(known.places) or edges + count > len(known.edges):
             return -1
-        for action in actions[:count]:
-            child = nth_state(known.states, width, listed)
-            apply(rules, world, state, action, child)
-            key = key_of(child)
-            slot = slot_of(known.table, era, key)
-            if known.table[slot].era != era:
-                fill(known.table, slot, era, key, listed)
-                known.places[listed].last_edge_in = _NO_EDGE
-                listed += 1
-            place = known.places[known.table[slot].value]
+        if 2 * (status.listed + count) > status.slots and status.slots < len(known.table):
+            _index_states(known, width, min(4 * status.slots, len(known.table)))
+        if rules.heuristics_after:
+            rule.heuristics_after(rules, world, state, estimate, actions[:count], estimates)
+        for nth in range(count):
+            child, listed = nth_state(known.states, width, status.listed), status.listed
+            apply(rules, world, state, actions[nth], child)
+            place = _place_of_next(known, width)
+            if status.listed > listed:
+                place.heuristic = estimates[nth] if rules.heuristics_after else rule.heuristic(rules, world, child)
+                # To miss a dead end costs only time, and a step that leaves the heuristic as it was seldom makes one.
+                if place.heuristic != estimate and is_dead_end(rules, world, child):
+                    place.heuristic = UNREACHABLE
             known.edges[edges].source, known.edges[edges].previous = done, place.last_edge_in
             place.last_edge_in = edges
             edges += 1
         done += 1
     return goals
+
+
+@helper
+def _place_of_next(known: _Map, width: int) -> Record:
+    """Look up the state that lies just past the list, and add it if it is new."""
+    status, key = known.status, key_of(nth_state(known.states, width, known.status.listed))
+    slot = slot_of(known.table[: status.slots], status.era, key)
+    if known.table[slot].era != status.era:
+        fill(known.table, slot, status.era, key, status.listed)
+        known.places[status.listed].last_edge_in = _NO_EDGE
+        status.listed += 1
+    return known.places[known.table[slot].value]
+
+
+@helper
+def _index_states(known: _Map, width: int, slots: int) -> None:
+    """Begin a table of that many slots, with the states that are listed so far."""
+    status = known.status
+    status.era, status.slots = status.era + 1, slots
+    for index in range(status.listed):
+        key = key_of(nth_state(known.states, width, index))
+        fill(known.table, slot_of(known.table[:slots], status.era, key), status.era, key, index)

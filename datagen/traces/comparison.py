@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from datagen.search.run import AnyScorer, search_all
 from datagen.search.settings import STRATEGIES, SearchOptions, SearchSettings
 from datagen.terminal import progress
 from datagen.traces.metrics import mean_and_error
+from datagen.workers import start_workers
 from formats.errors import UsageError
 from formats.files import atomic
 from formats.kernel import Records
@@ -99,18 +101,19 @@ def compare(
     # Loading the kernels is no part of any search's time.
     search_all(sets[0][0].puzzle, Ragged.of([sets[0][0].packed]), base, "rule")
     results, calibration = [], []
-    with progress("searching", len(choices) * len(searches) * len(budgets)) as advance:
+    runs = [(name, budget, tries[name]) for name in searches for budget in budgets]
+    with start_workers() as pool, progress("searching", len(choices) * len(runs)) as advance:
         for choice in choices:
             with choice.start(Path(journal) if journal else None) as ready:
-                for name in searches:
-                    for budget in budgets:
-                        results.append(_result(name, choice.name, budget, tries[name], ready, sets))
-                        advance(1)
+                # A scorer in Python need not be thread-safe.
+                for result in (map if callable(ready) else pool.map)(partial(_result, choice.name, ready, sets), runs):
+                    results.append(result)
+                    advance(1)
                 calibration.append(judge_scorer(choice.name, ready, probes, seed))
     comparison = Comparison(sum(map(len, sets)), results, list(filter(None, calibration)))
     if plot:
-        with atomic(Path(plot)) as partial:
-            partial.write_text(comparison.plot(), encoding="utf-8")
+        with atomic(Path(plot)) as scratch:
+            scratch.write_text(comparison.plot(), encoding="utf-8")
     return comparison
 
 
@@ -138,12 +141,13 @@ def _problems(source: Source, split: str | None, limit: int) -> list[Problem]:
 
 
 def _result(
-    search: str, name: str, budget: int, tries: list[SearchSettings], scorer: AnyScorer, sets: list[list[Problem]]
+    name: str, scorer: AnyScorer, sets: list[list[Problem]], job: tuple[str, int, list[SearchSettings]]
 ) -> Result:
     def run(settings: SearchSettings) -> Records:
         packed = ((problems[0].puzzle, Ragged.of([problem.packed for problem in problems])) for problems in sets)
         return np.concatenate([search_all(*each, settings, scorer, exact_costs=True).outcomes for each in packed])
 
+    search, budget, tries = job
     tries, started = tries[:budget], time.perf_counter()
     outcomes = np.stack([run(replace(settings, max_expansions=budget // len(tries))) for settings in tries])
     seconds = (time.perf_counter() - started) / outcomes.shape[1]

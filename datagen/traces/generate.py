@@ -19,7 +19,7 @@ from datagen.puzzles.puzzle import Puzzle, Shape
 from datagen.puzzles.registry import BUILT_IN, puzzle_named
 from datagen.search.choice import ChosenScorer, ScorerChoice, choose_scorer
 from datagen.search.run import SIDE_BY_SIDE, AnyScorer
-from datagen.search.settings import SOLVER_STATES, SearchOptions, SearchSettings
+from datagen.search.settings import MOST_SOLVER_STATES, SOLVER_STATES, SearchOptions, SearchSettings
 from datagen.search.table import KeySet
 from datagen.terminal import progress
 from datagen.traces.selection import Selection
@@ -81,8 +81,8 @@ def make_traces(
         if sources
         else _generated(domain, counts, sizes, split, seed)
     )
-    if not 1 <= solver_states <= 10_000_000:
-        raise UsageError(f"--solver-states {solver_states} is out of range; use 1 to 10,000,000")
+    if not 1 <= solver_states <= MOST_SOLVER_STATES:
+        raise UsageError(f"--solver-states {solver_states} is out of range; use 1 to {MOST_SOLVER_STATES:,}")
     if ray and supply.domain not in BUILT_IN:
         raise UsageError(f"a cluster's workers do not know the puzzle {supply.domain}; leave out `ray`")
 

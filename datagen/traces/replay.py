@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datagen.puzzles import rules as rule
-from datagen.puzzles.chance import hash_bytes
+from datagen.puzzles.chance import hash_bytes, mix
 from datagen.puzzles.problem import apply, key_of
 from datagen.puzzles.prompts import read_with_rules
 from datagen.puzzles.rules import MAX_ACTIONS, PIECE_BYTES, STATE_BYTES, unpack
@@ -133,7 +133,7 @@ def _replay_trace(
     lines, states, width = room.lines[: room.outline.lines], room.states, put(room.states, 0, start)
     spare = len(room.table) * 3 // 4
     if not verdict.explicit:
-        spare -= _note_actions(text, lines, room.table, era)
+        spare -= _note_actions(rules, world, text, lines, room.table, era)
     nodes, at_goal = 0, False
     for line in lines:
         code, witness, stated = Code.NONE, max(0, nodes - 1), text[line.body : line.end]
@@ -178,11 +178,11 @@ def _replay_trace(
 
 
 @helper
-def _note_actions(text: Bytes, lines: Records, table: Records, era: int) -> int:
+def _note_actions(rules: Record, world: Bytes, text: Bytes, lines: Records, table: Records, era: int) -> int:
     """Put the trace's actions in the table, so that steps by any other action need not be worked out."""
     for line in lines:
         if line.kind == EXPANSION:
-            key = key_of(text[line.action : line.action_end])
+            key = _key_of_text(rules, world, text[line.action : line.action_end])
             fill(table, slot_of(table, era, key), era, key, 0)
     return len(lines)
 
@@ -193,9 +193,9 @@ def _note_steps(rules: Record, world: Bytes, state: Bytes, sid: int, table: Reco
     actions, piece = scratch(MAX_ACTIONS, np.int32), scratch(PIECE_BYTES, np.int8)
     child = scratch(STATE_BYTES, np.int8)[: len(state)]
     for action in actions[: rule.actions(rules, world, state, actions)]:
-        key = key_of(piece[: rule.show_action(rules, world, action, piece, 0)])
-        if table[slot_of(table, era, key)].era == era:
+        if table[slot_of(table, era, _key_of_action(rules, world, whole(action)))].era == era:
             apply(rules, world, state, action, child)
+            key = key_of(piece[: rule.show_action(rules, world, action, piece, 0)])
             key = hash_bytes(key, piece[: rule.show_state(rules, world, child, piece, 0)])
             slot = slot_of(table, era, key)
             if table[slot].era == era:
@@ -209,6 +209,20 @@ def _note_steps(rules: Record, world: Bytes, state: Bytes, sid: int, table: Reco
 
 
 @helper
+def _key_of_text(rules: Record, world: Bytes, written: Bytes) -> np.uint64:
+    """A hash that is `_key_of_action` of the action that is written so."""
+    return mix(np.uint64(0), rule.read_action(rules, world, written)) if rules.read_action else key_of(written)
+
+
+@helper
+def _key_of_action(rules: Record, world: Bytes, action: int) -> np.uint64:
+    if rules.read_action:
+        return mix(np.uint64(0), action)
+    piece = scratch(PIECE_BYTES, np.int8)
+    return key_of(piece[: rule.show_action(rules, world, action, piece, 0)])
+
+
+@helper
 def _check_step(rules: Record, world: Bytes, state: Bytes, action: Bytes, stated: Bytes, child: Bytes) -> Code:
     if not _take(rules, world, state, action, child):
         return Code.ILLEGAL_ACTION
@@ -219,8 +233,10 @@ def _check_step(rules: Record, world: Bytes, state: Bytes, action: Bytes, stated
 def _take(rules: Record, world: Bytes, state: Bytes, written: Bytes, child: Bytes) -> bool:
     """Apply the legal action that is written so, if there is one."""
     actions, piece = scratch(MAX_ACTIONS, np.int32), scratch(PIECE_BYTES, np.int8)
+    read = rule.read_action(rules, world, written) if rules.read_action else 0
     for action in actions[: rule.actions(rules, world, state, actions)]:
-        if same(written, piece[: rule.show_action(rules, world, action, piece, 0)]):
+        is_likely = action == read or not rules.read_action
+        if is_likely and same(written, piece[: rule.show_action(rules, world, action, piece, 0)]):
             apply(rules, world, state, action, child)
             return True
     return False

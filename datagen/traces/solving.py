@@ -3,7 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from datagen.puzzles.problem import Problem
 from datagen.search.choice import ScorerChoice, choose_scorer
@@ -14,11 +17,11 @@ from datagen.search.settings import SearchSettings
 from datagen.search.tree import DROPPED
 from datagen.traces.files import Text, given_text
 from datagen.traces.render import render
+from formats.kernel import Records
 from formats.ragged import Ragged, offsets_of
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True, gc=False):
     """A step that the search considered, with the parts of its score."""
 
     step: Step
@@ -35,6 +38,32 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class _Nodes:
+    """What is kept of a finished search. Its records become objects only when they are asked for."""
+
+    problem: Problem
+    nodes: Records
+    states: bytes
+
+    def candidates(self) -> tuple[Candidate, ...]:
+        width, sids = len(self.problem.start), self.nodes["sid"].tolist()
+        states = [self.states[at : at + width] for at in range(0, len(self.states), width)]
+        fields = self.nodes[["parent", "action", "depth", "sid", "value", "policy", "visits"]].tolist()
+        return tuple(
+            Candidate(
+                Step(self.problem, states[parent], action, state, depth),
+                sids[parent],
+                sid if sid >= 0 else None,
+                value,
+                None if math.isnan(policy) else policy,
+                sid == DROPPED,
+                visits,
+            )
+            for state, (parent, action, depth, sid, value, policy, visits) in zip(states[1:], fields[1:], strict=True)
+        )
+
+
+@dataclass(frozen=True)
 class Solution:
     ending: str
     """`solved`, `exhausted`, `over_budget`, `pruned`, or `invalid` if it ran out for lack of a scorer's verdicts."""
@@ -47,7 +76,12 @@ class Solution:
     tokens: int
     illegal: int
     seconds: float
-    candidates: tuple[Candidate, ...] = field(repr=False)
+    _tree: _Nodes = field(repr=False, compare=False)
+
+    @cached_property
+    def candidates(self) -> tuple[Candidate, ...]:
+        """Every step that was scored, in the order in which it came up."""
+        return self._tree.candidates()
 
 
 def solve(prompt: Text, *, search: str = "best-first", scorer: ScorerChoice = "rule", **options: Any) -> Solution:
@@ -69,25 +103,12 @@ def solve_many(
 
 def solution_of(search: Search) -> Solution:
     problem, nodes = search.problem, search.tree.nodes[: search.tree.tally["nodes"]]
-    fields = zip(*(nodes[name].tolist() for name in ("parent", "sid", "value", "policy", "visits")), strict=True)
-    candidates = tuple(
-        Candidate(
-            search.step(index),
-            int(nodes["sid"][parent]),
-            sid if sid >= 0 else None,
-            value,
-            None if math.isnan(policy) else policy,
-            sid == DROPPED,
-            visits,
-        )
-        for index, (parent, sid, value, policy, visits) in enumerate(fields)
-        if index
-    )
+    kept = _Nodes(problem, nodes.copy(), search.tree.states[: len(nodes) * len(problem.start)].tobytes())
 
     def plan_to(node: int) -> tuple[str, ...]:
         actions = []
         while node:
-            actions.append(search.step(node).action)
+            actions.append(problem.show_action(int(nodes["action"][node])))
             node = int(nodes["parent"][node])
         return tuple(reversed(actions))
 
@@ -99,4 +120,4 @@ def solution_of(search: Search) -> Solution:
         rendered = next(render(problem.puzzle, Ragged.of([problem.packed]), events))
         texts = {name: column[0].as_py() for name, column in rendered.completions.items()}
     costs = {name: search.outcome[name].item() for name in ("expansions", "calls", "tokens", "illegal", "seconds")}
-    return Solution(ENDINGS[search.outcome["ending"]], plans=plans, candidates=candidates, **texts, **costs)
+    return Solution(ENDINGS[search.outcome["ending"]], plans=plans, _tree=kept, **texts, **costs)

@@ -36,6 +36,22 @@ def test_labels_equal_a_plain_breadth_first_solvers(domain):
         assert steps["completions"] == [line for line in row["completion"].split("\n") if line.startswith("EXPAND")][1:]
 
 
+def test_a_room_of_four_boxes_is_listed_whole_and_agrees_with_a_search_from_each_node():
+    listed = made("sokoban", 6, boxes=4, size=8, labels=True)
+    assert None not in [label for labels in column(listed, "labels", "steps") for label in labels]
+    searched = made("sokoban", 6, boxes=4, size=8, labels=True, solver_states=1500)
+    rows = zip(column(listed, "distance", "steps"), column(searched, "distance", "steps"), strict=True)
+    pairs = [pair for row in rows for pair in zip(*row, strict=True) if pair[1] is not None]
+    assert len(pairs) > 50 and all(one == other for one, other in pairs)
+
+
+def test_boxes_that_jam_each_other_are_dead_ends_only_where_no_plan_exists():
+    dataset = made("sokoban", 12, labels=True, size=6, boxes=3)
+    for row, steps in zip(dataset.rows(), dataset.rows("steps"), strict=True):
+        puzzle = reference.puzzle_of(row["prompt"])
+        assert steps["distance"] == [reference.distance(puzzle, state) for state in states_of(puzzle, row)[1:]]
+
+
 def test_some_sokoban_steps_are_dead_ends():
     assert {
         flag for flags in column(made("sokoban", 25, labels=True, size=7), "reachable", "steps") for flag in flags
