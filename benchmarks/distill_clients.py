@@ -71,6 +71,7 @@ def with_datagen():
 
     from datagen.distill.batch import Batch
     from datagen.distill.options import LoopOptions, ServerOptions
+    from datagen.distill.packed import Packed
     from datagen.distill.plan import Plan
     from datagen.distill.prompting import Prompts
     from datagen.distill.tally import Tally
@@ -82,7 +83,7 @@ def with_datagen():
 
     server, loop = ServerOptions(base_url=url, concurrency=CONCURRENCY), LoopOptions(max_context=10**6)
     plan = Plan(teacher=MODEL, wiki=None, server=server, loop=loop, prompts=Prompts({}), rounds=1, independent=True)
-    questions = [Question(id=str(number), question="Which?") for number in range(conversations)]
+    questions = [Packed.of(Question(id=str(number), question="Which?")) for number in range(conversations)]
 
     def run():
         with patch.object(ToolRunner, "run", canned):

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, get_args
@@ -30,7 +31,7 @@ from formats.manifest import ShardFormat
 from formats.reader import Dataset
 from formats.schemas import REJECTED
 from formats.shards import batch_writer
-from formats.tables import COLUMNAR, READABLE, WRITABLE
+from formats.tables import COLUMNAR, READABLE, WRITABLE, read_rows
 
 log = logging.getLogger("datagen")
 
@@ -135,7 +136,9 @@ def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: b
             have = f"use --split {' or '.join(splits)}" if splits else "there is nothing to convert"
             raise DatagenError(f"{dataset.path} has no rows in {config}/{request.split or '*'}; {have}")
         names = [column.name for column in dataset.manifest.configs[config]]
-        converter = _converter(request.to, names, arguments, f"{dataset.path} ({config})")
+        converter = _converter(
+            request.to, names, arguments, f"{dataset.path} ({config})", [*map(dataset.file, shards[:1])]
+        )
         labelled = one_file and not request.split and len(splits) > 1 and "split" not in names
         # A second pass, with the arguments as text, does not say this again.
         if labelled and arguments == request.arguments:
@@ -172,12 +175,19 @@ def _table_job(path: Path, request: _Request, arguments: str, to_jsonl: bool) ->
     if to is None and "messages" in names and path.suffix.lower() not in COLUMNAR and not to_jsonl:
         # Left to infer a type, Arrow would give every call the arguments of all the others.
         to, arguments = "messages", "text"
-    converter = _converter(to, [*names, "tools"] if to_jsonl and "messages" in names else names, arguments, str(path))
+    converter = _converter(
+        to, [*names, "tools"] if to_jsonl and "messages" in names else names, arguments, str(path), [path]
+    )
     return Job(Piece(path, names, converter, request.skip_invalid, str(path)), "default", "train", None)
 
 
-def _converter(to: str | None, names: Sequence[str], arguments: str, place: str) -> Converter:
-    if converter := converter_for(to, names, arguments) if to else UNCHANGED:
+def _converter(
+    to: str | None, names: Sequence[str], arguments: str, place: str, tables: Sequence[Path] = ()
+) -> Converter:
+    # TRL wants a prompt and its completion both as text or both as messages.
+    firsts = (row for path in tables if to in TRACE_TARGETS for row in islice(read_rows(path, ["completion"]), 1))
+    as_chat = any(isinstance(row.get("completion"), list) for row in firsts)
+    if converter := converter_for(to, names, arguments, as_chat) if to else UNCHANGED:
         return converter
     needs = "completion" if to in TRACE_TARGETS else "messages, or prompt and completion, or question and answer"
     raise UsageError(f"--to {to} needs the columns {needs}; {place} has {', '.join(names)}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from datagen.checks.findings import Checked, Finding
 from datagen.checks.folder import check_folder
@@ -17,6 +18,9 @@ from formats.errors import DatagenError
 from formats.reader import Dataset
 from formats.schemas import REJECTED
 from formats.tables import READABLE, read_rows
+
+if TYPE_CHECKING:
+    from datagen.wiki.corpus import Corpus
 
 _STRUCTURE_ONLY = "There is no prompt, so only the structure was checked: no step or plan was replayed."
 
@@ -46,7 +50,7 @@ class Report:
 def validate(
     source: str | Path | Dataset,
     *,
-    corpus: str | Path | Dataset | None = None,
+    corpus: "str | Path | Dataset | Corpus | None" = None,
     max_expansions: int | None = None,
     workers: int | None = None,
 ) -> Report:
@@ -87,7 +91,7 @@ def _validate_table(path: Path, report: Report, max_expansions: int | None, work
 def _validate_folder(
     dataset: Dataset,
     report: Report,
-    corpus: str | Path | Dataset | None,
+    corpus: "str | Path | Dataset | Corpus | None",
     max_expansions: int | None,
     workers: int | None,
 ) -> None:
@@ -103,11 +107,12 @@ def _validate_folder(
 
                 results = check_config(dataset, config, max_expansions, pool)
             elif "messages" in columns:
-                results = check_samples(dataset, config)
+                results = check_samples(dataset, config, workers)
             elif config == "questions" and {"question", "tree"} <= columns:
-                from datagen.checks.questions import check_question_set
+                from datagen.checks.questions import check_questions
+                from datagen.wiki.opening import open_corpus
 
-                results = check_question_set(dataset, corpus)
+                results = check_questions(dataset, open_corpus(corpus) if corpus else None, workers)
                 report.notes += [] if corpus else ["Give --corpus to have the answers' uniqueness computed again."]
             else:
                 report.notes.append(f"Of {config}, only the hashes, counts and schema were checked.")

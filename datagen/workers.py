@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -78,6 +78,11 @@ def start_workers(count: int | None = None, *, processes: bool = False, ray: str
     finally:
         stopping.set()
         workers.executor.shutdown()
+
+
+def start_processes(count: int | None, units: int) -> AbstractContextManager[Workers]:
+    """No more processes than there are units. One unit is not worth starting any for."""
+    return start_workers(min(cores() if count is None else count, max(1, units)), processes=True)
 
 
 def _heed(stopping: threading.Event) -> None:

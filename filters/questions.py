@@ -37,7 +37,7 @@ class Measured(Worded, Protocol):
     @property
     def one_clue_matches(self) -> int: ...
     @property
-    def top_hits(self) -> Sequence[str]: ...
+    def root_is_top_hit(self) -> bool: ...
 
 
 def too_long(row: Worded) -> Reason | None:
@@ -74,7 +74,7 @@ def out_of_reach(row: Measured) -> Reason | None:
 
 
 def found_by_one_search(row: Measured) -> Reason | None:
-    return "found_by_one_search" if row.tree.nodes[0].title in row.top_hits else None
+    return "found_by_one_search" if row.root_is_top_hit else None
 
 
 TEXT_RULES: tuple[Rule[Worded], ...] = (too_long, placeholder_answer, answer_in_text, names_hidden_node)

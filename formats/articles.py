@@ -1,6 +1,8 @@
 """An encyclopedia article, as a record and as a row."""
 
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import attrgetter
 from urllib.parse import quote
 
 import msgspec
@@ -69,7 +71,13 @@ SCHEMA = pa.schema(
 
 
 def to_batch(articles: Sequence[Article]) -> pa.RecordBatch:
-    return pa.RecordBatch.from_struct_array(pa.array(msgspec.to_builtins(articles), pa.struct(SCHEMA)))
+    # A column at a time, which spares a dict for each article and each fact.
+    columns = {name: list(map(attrgetter(name), articles)) for name in SCHEMA.names}
+    facts = [fact for own in columns["facts"] for fact in own]
+    halves = [pa.array(map(attrgetter(half.name), facts), pa.string()) for half in _FACTS.value_type]
+    ends = pa.array(accumulate(map(len, columns["facts"]), initial=0), pa.int32())
+    nested = pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(halves, fields=list(_FACTS.value_type)))
+    return pa.record_batch(columns | {"facts": nested}, schema=SCHEMA)
 
 
 def from_batch(batch: pa.RecordBatch) -> list[Article]:

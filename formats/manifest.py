@@ -14,6 +14,8 @@ from formats.files import atomic
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 CARD = "README.md"
+JOURNAL = "journal"
+"""The folder in which a run keeps a teacher's or a model's replies."""
 
 ShardFormat = Literal["arrow", "parquet"]
 

@@ -14,10 +14,10 @@ Parameters = Mapping[str, Mapping[str, Any]]
 """The JSON schema of each tool's arguments, by the tool's name."""
 
 # How the common model families open a call. In a reply's text, it means that no parser took the call out.
-_RAW_CALL = re.compile(
-    r"<(?:\w+:)?tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<[|｜]tool[_▁]call|<｜DSML｜|to=functions\."
-    r"|\A\s*(?:```(?:json)?\s*)?\[?\s*\{\s*\"name\"\s*:\s*\"\w+\"\s*,\s*\"(?:arguments|parameters)\""
-)
+# As one pattern they would be much slower, since a search skips ahead only to a fixed first character.
+_RAW_TAG = re.compile(r"<(?:(?:\w+:)?tool_call>|function=|\|python_tag\|>|[|｜]tool[_▁]call|｜DSML｜)")
+_RAW_MARKS = ("[TOOL_CALLS]", "to=functions.")
+_RAW_JSON = re.compile(r"\s*(?:```(?:json)?\s*)?\[?\s*\{\s*\"name\"\s*:\s*\"\w+\"\s*,\s*\"(?:arguments|parameters)\"")
 _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
@@ -73,7 +73,9 @@ class Message(Struct, frozen=True, omit_defaults=True):
     def has_raw_call(self) -> bool:
         # A reasoning parser can swallow the call, which leaves the reply with nothing else.
         text = self.content if self.calls or self.content.strip() else self.reasoning_content or ""
-        return self.role == "assistant" and _RAW_CALL.search(text) is not None
+        return self.role == "assistant" and bool(
+            _RAW_TAG.search(text) or _RAW_JSON.match(text) or any(map(text.__contains__, _RAW_MARKS))
+        )
 
 
 _FUNCTION = pa.struct([("name", pa.string()), ("arguments", pa.string())])

@@ -1,12 +1,12 @@
 """Single table files, read as a stream: Arrow, Parquet, JSONL, JSON and CSV."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from formats.chunking import chunks
 from formats.errors import DatagenError, UsageError
 from formats.shards import BATCH_BYTES, bounded
 from formats.text_tables import READERS
@@ -77,12 +77,9 @@ def _parquet_batches(path: Path, columns: Sequence[str] | None) -> Iterator[pa.R
 
 
 def _text_batches(path: Path, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
-    def chunks() -> Iterator[list[dict[str, Any]]]:
-        rows = read_rows(path, columns)
-        return iter(lambda: list(itertools.islice(rows, _TEXT_BATCH_ROWS)), [])
-
     # A column may be absent or null until the last line, so the schema takes a pass of its own.
-    schemas = [pa.schema(pa.infer_type(chunk)) for chunk in chunks()]
+    schemas = [pa.schema(pa.infer_type(chunk)) for chunk in chunks(read_rows(path, columns), _TEXT_BATCH_ROWS)]
     if schemas:
         schema = pa.unify_schemas(schemas, promote_options="permissive")
-        yield from (pa.RecordBatch.from_pylist(chunk, schema=schema) for chunk in chunks())
+        for chunk in chunks(read_rows(path, columns), _TEXT_BATCH_ROWS):
+            yield pa.RecordBatch.from_pylist(chunk, schema=schema)

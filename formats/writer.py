@@ -13,7 +13,7 @@ import msgspec
 from formats import __version__
 from formats.errors import UsageError
 from formats.files import PARTIAL, locked
-from formats.manifest import CARD, MANIFEST, Column, Counts, Manifest, Part, Recipe
+from formats.manifest import CARD, JOURNAL, MANIFEST, Column, Counts, Manifest, Part, Recipe
 from formats.reader import Dataset
 from formats.schemas import description_of
 from formats.shards import Layout
@@ -125,9 +125,10 @@ class DatasetWriter:
                 raise UsageError(
                     f"{self.folder} was made with {difference}; use another --out, or --overwrite to replace it"
                 )
-            if old.recipe == new.recipe and old.configs == new.configs:
-                new.parts = [part for part in old.parts if self._is_sound(part)]
-                new.complete, new.facts = old.complete and new.parts == old.parts, old.facts
+            # Another licence, credit or name of an input changes the card, and no row.
+            if (old.recipe.adjustable, old.configs) == (new.recipe.adjustable, new.configs):
+                new.parts, new.facts = [part for part in old.parts if self._is_sound(part)], old.facts
+                new.complete = old.complete and (old.parts, old.recipe) == (new.parts, new.recipe)
         self._save()
         self._remove_unlisted(old or new)
 
@@ -143,7 +144,9 @@ class DatasetWriter:
 
     def _holds_nothing(self, old: Manifest) -> bool:
         """A run that failed before it made anything must not stand in the way of its corrected command."""
-        return not (old.parts or old.complete or any((self.folder / name).exists() for name in old.extras))
+        others = (self.folder / name for name in old.extras if Path(name).parts[0] != JOURNAL)
+        replies = (b'"reply":' in path.read_bytes() for path in (self.folder / JOURNAL).rglob("*.jsonl"))
+        return not (old.parts or old.complete or any(map(Path.exists, others)) or any(replies))
 
     def _is_sound(self, part: Part) -> bool:
         damaged = [(shard, damage) for shard in part.shards if (damage := shard.damage(self.folder))]

@@ -1,4 +1,4 @@
-"""Every command that writes a dataset, killed or out of disk at random moments, and then run again."""
+"""Every command that writes a folder, killed or out of disk at random moments, and then run again."""
 
 import os
 import random
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ COMMANDS = {
     "distill": "distill --limit 12 --workers 1",
     "filter": "filter {distill} --min-turns 5",
     "convert": "convert {traces} --to tree --shards parquet",
+    "eval": "eval {traces} --split train --limit 1500",
 }
 
 
@@ -92,23 +94,55 @@ def test_kills_and_a_lost_shard_cost_nothing_but_time(undisturbed, tmp_path, nam
 def test_a_full_disk_is_one_error_and_the_run_goes_on_once_there_is_room(undisturbed, tmp_path, name):
     command, whole, _ = undisturbed(name)
     out = Path(DISK or tmp_path, name)
-    # Without a disk to fill, a limit on the size of files makes the same writes fail.
-    total, largest = (
-        sum(file.stat().st_size for file in whole.path.rglob("*")),
-        max(s.bytes for s in whole.manifest.shards),
-    )
+    total = sum(file.stat().st_size for file in whole.path.rglob("*"))
+    largest = max(shard.bytes for shard in whole.manifest.shards)
     for share in (0.1, 0.5, 0.8) if DISK else (0.5,):
-        limit = (
-            None if DISK else lambda size=int(share * largest): resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-        )
-        resize(int(share * total))
-        run = subprocess.run([*command, out], capture_output=True, text=True, preexec_fn=limit)
-        resize(1 << 30)
-        assert (run.returncode, "Traceback" in run.stderr) == (1, False), run.stderr
-        assert run.stderr.splitlines()[-1].startswith("error: ")
+        assert_stops_for_lack_of_room(command, out, share * total, share * largest)
         assert_whole_or_refused(out, whole)
         assert_resumes(command, out, whole)
         shutil.rmtree(out)
+
+
+@pytest.mark.parametrize("fault", ["kill", "full disk"])
+def test_training_goes_on_from_its_last_whole_checkpoint_to_the_same_weights(trained, tmp_path, fault):
+    command, whole = trained
+    out, draw = Path(DISK or tmp_path, "model"), random.Random(0)
+    weights = (whole / "model.safetensors").read_bytes()
+    # In turn, room runs out in the tokenized rows, the weights, the optimiser's state and a later checkpoint.
+    for share in (0.05, 0.8, 1.5, 3.5) if DISK else (0.8,):
+        if fault == "kill":
+            with subprocess.Popen([*command, out]) as process:
+                while not any(out.glob(f"checkpoints/checkpoint-{draw.choice([4, 6])}")) and process.poll() is None:
+                    time.sleep(0.002)
+                time.sleep(draw.uniform(0, 0.05))
+                process.kill()
+        else:
+            assert_stops_for_lack_of_room(command, out, share * len(weights), share * len(weights))
+        with pytest.raises(datagen.DatagenError, match="unfinished"):
+            datagen.evaluate(command[2], model=out)
+        subprocess.run([*command, out], check=True)
+        assert (out / "model.safetensors").read_bytes() == weights
+        assert sorted(path.name for path in out.iterdir()) == sorted(path.name for path in whole.iterdir())
+        shutil.rmtree(out)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    root = tmp_path_factory.mktemp("trained")
+    traces = datagen.make_traces("navigation", size=5, train=200, rl=0, test=1, out=root / "traces")
+    command = [DATAGEN, "train", traces.path, "--model", "tiny", "--max-steps", "12", "--save-steps", "2", "--out"]
+    subprocess.run([*command, root / "model"], check=True)
+    return command, root / "model"
+
+
+def assert_stops_for_lack_of_room(command, out, disk_bytes, file_bytes):
+    """Without a disk to fill, a limit on the size of files makes the same writes fail."""
+    limit = None if DISK else partial(resource.setrlimit, resource.RLIMIT_FSIZE, (int(file_bytes),) * 2)
+    resize(int(disk_bytes))
+    run = subprocess.run([*command, out], capture_output=True, text=True, preexec_fn=limit)
+    resize(1 << 30)
+    assert (run.returncode, "Traceback" in run.stderr) == (1, False), run.stderr
+    assert run.stderr.splitlines()[-1].startswith("error: ")
 
 
 def resize(size):

@@ -42,6 +42,11 @@ def test_every_public_name_exists(name):
     assert getattr(datagen, name) is not None
 
 
+def test_a_type_checker_sees_the_names_that_a_program_gets():
+    stub = ast.parse((ROOT / "datagen/__init__.pyi").read_text(encoding="utf-8"))
+    assert {name.asname for line in stub.body for name in line.names} == {*dir(datagen), "__version__"}
+
+
 def test_help_imports_nothing_heavy():
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from datagen.cli import main; main()"
     loaded = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True).stdout

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from datagen.distill.packed import Packed
 from datagen.hub.address import input_name
 from datagen.locate import locate
 from datagen.questions.files import read_questions
@@ -15,7 +16,6 @@ from datagen.wiki.protocol import Wiki
 from datagen.wiki.sources.licensing import Terms
 from formats.errors import DatagenError, UsageError
 from formats.manifest import MANIFEST, Input, Manifest
-from formats.questions import Question
 from formats.reader import Dataset
 
 log = logging.getLogger("datagen")
@@ -23,7 +23,7 @@ log = logging.getLogger("datagen")
 
 @dataclass(frozen=True)
 class QuestionSet:
-    chosen: list[Question]
+    chosen: list[Packed]
     available: int | None = None
     """How many the source holds; None for questions that are made as needed."""
     input: Input | None = None
@@ -43,14 +43,14 @@ class QuestionSet:
 def load_questions(source: str | Path | Dataset, limit: int | None, split: str | None = None) -> QuestionSet:
     """The first `limit` questions. The hash covers them all, so a pilot and the full run have the same input."""
     path = locate(source)
-    chosen: list[Question] = []
+    chosen: list[Packed] = []
     available, content = 0, hashlib.sha256()
     for question in read_questions(path):
         if split in (None, question.split):
             available += 1
             content.update(msgspec.json.encode((question.id, question.question, question.answers, question.root)))
             if limit is None or len(chosen) < limit:
-                chosen.append(question)
+                chosen.append(Packed.of(question))
     if not chosen:
         raise DatagenError(f"{path} has no {split + ' ' if split else ''}questions; give a set that has some")
     manifest = Dataset.open(path).manifest if (path / MANIFEST).is_file() else None

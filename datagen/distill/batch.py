@@ -13,6 +13,7 @@ from datagen.distill.background import Background, together
 from datagen.distill.client import PARSER_FLAGS, RequestFailed, ServerDown
 from datagen.distill.flatten import sample_of
 from datagen.distill.journal import Closed, Drafted, Event, Extracted, Journal, Replied, Round, Stalled
+from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
 from datagen.distill.replies import Reply
 from datagen.distill.rules import default_rules
@@ -32,14 +33,14 @@ class _OutOfTokens(Exception):
 class Batch:
     plan: Plan
     journal: Path
-    questions: Sequence[Question]
+    questions: Sequence[Packed]
     min_turns: int = 0
     max_total_tokens: int | None = None
     """No request is begun once the tally has reached this."""
     proven: bool = False
     """Whether the teacher has taken a sound turn in this folder."""
 
-    def run(self, tally: Tally, on_round: Callable[[Round], None] = lambda round: None) -> list[Question]:
+    def run(self, tally: Tally, on_round: Callable[[Round], None] = lambda round: None) -> list[Packed]:
         """Gives the questions that are left unfinished."""
         run = _Run(self, tally, on_round)
         try:
@@ -70,7 +71,7 @@ class _Run:
     misconfigured: bool = False
     replies: int = 0
 
-    async def work(self) -> list[Question]:
+    async def work(self) -> list[Packed]:
         plan, waiting = self.batch.plan, deque(self.batch.questions)
         # More questions than requests, so that a slot is taken again while a tool runs.
         lanes = plan.server.concurrency + plan.server.concurrency // 4 if plan.is_paid else 1
@@ -78,7 +79,7 @@ class _Run:
             agents = await plan.agents(sessions, self.batch.proven)
             # A second pass gives a failed question another chance, and another server if its own is down.
             for _ in range(2):
-                stalled: list[Question] = []
+                stalled: list[Packed] = []
                 await together(*(self._lane(agent, agents, waiting, stalled) for agent in agents * lanes))
                 waiting.extend(stalled)
                 if not (stalled and self.replies):
@@ -87,21 +88,20 @@ class _Run:
             raise self._misconfigured()
         return list(waiting)
 
-    async def _lane(
-        self, agent: Agent, healthy: list[Agent], waiting: deque[Question], stalled: list[Question]
-    ) -> None:
+    async def _lane(self, agent: Agent, healthy: list[Agent], waiting: deque[Packed], stalled: list[Packed]) -> None:
         """Takes one question after another to one server, whose prefix cache then holds its history."""
         while waiting and agent in healthy and not self._is_spent():
-            question = waiting.popleft()
+            packed = waiting.popleft()
+            question = packed.unpack()
             with Journal(self.batch.journal, question, partial(self._watch, question)) as journal:
                 try:
                     await agent.research(question.id, question.question, journal, self.batch.plan.rounds)
                     self.tally.questions += 1
                 except _OutOfTokens:
-                    waiting.appendleft(question)
+                    waiting.appendleft(packed)
                 except RequestFailed as error:
                     journal.add(Stalled())
-                    stalled.append(question)
+                    stalled.append(packed)
                     self.tally.failure = str(error)
                     if isinstance(error, ServerDown) and agent in healthy:
                         healthy.remove(agent)

@@ -6,26 +6,29 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from datagen.distill.batch import Batch, count_round, is_failed_turn
 from datagen.distill.journal import Journal
 from datagen.distill.judge import Judge, open_judge
 from datagen.distill.options import JudgeOptions
+from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
 from datagen.distill.tally import Tally, display
 from datagen.terminal import progress
 from datagen.wiki.corpus import Corpus
-from datagen.workers import Workers, cores, start_workers, wait_for_any
+from datagen.workers import Workers, cores, start_processes, start_workers, wait_for_any
+from formats.chunking import chunks
 from formats.errors import DatagenError
-from formats.questions import Question
 
 log = logging.getLogger("datagen")
 
 # Enough for the rule-based teacher to repay the start of a process, and for a model's last stragglers to matter little.
-_QUESTIONS_PER_PROCESS, _QUESTIONS_PER_BATCH, _QUESTIONS_PER_SLOT = 100, 16, 8
+_QUESTIONS_PER_PROCESS, _QUESTIONS_PER_BATCH, _QUESTIONS_PER_SLOT = 100, 50, 8
+_QUESTIONS_PER_SURVEY = 1000
 
-_Outcome = tuple[Tally, list[Question], Exception | None]
+_Outcome = tuple[Tally, list[Packed], Exception | None]
 
 
 @dataclass(kw_only=True)
@@ -34,28 +37,31 @@ class Campaign:
 
     plan: Plan
     journal: Path
-    questions: Sequence[Question]
+    questions: Sequence[Packed]
     min_turns: int | None = None
     """None if no samples will be made, so that the yield is of no interest."""
     max_total_tokens: int | None = None
+    workers: int | None = None
+    ray: str | None = None
     tally: Tally = field(default_factory=Tally)
-    pending: list[Question] = field(default_factory=list)
+    pending: list[Packed] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        stalled: list[Question] = []
-        with progress("Reading the journal", len(self.questions)) as advance:
-            for question in self.questions:
-                journal = Journal(self.journal, question)
-                for round in journal.rounds[: self.plan.rounds]:
-                    self.tally.usage += round.usage
-                    self.tally.sound_turns += not all(map(is_failed_turn, round.turns))
-                    if round.closed:
-                        count_round(self.tally, question, round, self.min_turns or 0)
-                if len(journal.finished) >= self.plan.rounds:
-                    self.tally.questions += 1
-                else:
-                    (stalled if journal.stalled else self.pending).append(question)
-                advance(1)
+        if not self.journal.exists():
+            self.pending = list(self.questions)
+            return
+        stalled: list[Packed] = []
+        survey = partial(_survey, self.journal, self.plan.rounds, self.min_turns or 0)
+        units = list(chunks(self.questions, _QUESTIONS_PER_SURVEY))
+        with (
+            start_processes(self.workers, len(units)) as pool,
+            progress("Reading the journal", len(self.questions)) as advance,
+        ):
+            for tally, pending, given_up in pool.map(survey, units):
+                self.tally.add(tally)
+                self.pending += pending
+                stalled += given_up
+                advance(tally.questions + len(pending) + len(given_up))
         # A few requests that always fail must not make the server look down before the rest have had their turn.
         self.pending += stalled
 
@@ -63,10 +69,10 @@ class Campaign:
     def is_spent(self) -> bool:
         return self.max_total_tokens is not None and self.tally.usage.total >= self.max_total_tokens
 
-    def run(self, serving: Plan, workers: int | None = None, ray: str | None = None) -> None:
+    def run(self, serving: Plan) -> None:
         """Work on the servers of `serving` until all is done, the tokens are spent or the servers fail."""
         plan = replace(self.plan, server=serving.server, server_window=serving.server_window)
-        total = len(self.questions) * self.plan.rounds
+        total, workers, ray = len(self.questions) * self.plan.rounds, self.workers, self.ray
         if self.tally.rounds:
             log.info("going on from the journal, which holds %s of %s rounds", f"{self.tally.rounds:,}", f"{total:,}")
         if workers is None and not ray:
@@ -96,7 +102,7 @@ class Campaign:
             f"{left:,} of {len(self.questions):,} questions are unfinished: {cause}. The same command goes on with them"
         )
 
-    def _batch(self, plan: Plan, questions: Sequence[Question], max_total_tokens: int | None) -> Batch:
+    def _batch(self, plan: Plan, questions: Sequence[Packed], max_total_tokens: int | None) -> Batch:
         return Batch(
             plan=plan,
             journal=self.journal,
@@ -139,9 +145,7 @@ class Campaign:
 
 
 @contextmanager
-def research_then_judge(
-    campaigns: Sequence[Campaign], judging: JudgeOptions, out: Path, workers: int | None, ray: str | None
-) -> Iterator[Judge]:
+def research_then_judge(campaigns: Sequence[Campaign], judging: JudgeOptions, out: Path) -> Iterator[Judge]:
     """Run the campaigns, which share a teacher, and yield the judge. With nothing pending, no teacher is contacted."""
     plan = campaigns[0].plan
     working = [campaign for campaign in campaigns if campaign.pending and not campaign.is_spent]
@@ -154,11 +158,31 @@ def research_then_judge(
                 # A wrong name or URL should come out now, and not after a week.
                 judge.chats.connect()
             for campaign in working:
-                campaign.run(serving, workers, ray)
+                campaign.run(serving)
             if not same_model:
                 # If we started the teacher's vLLM, the judge's will need its GPUs.
                 teacher.close()
             yield judge
+
+
+def _survey(
+    folder: Path, rounds: int, min_turns: int, questions: Sequence[Packed]
+) -> tuple[Tally, list[Packed], list[Packed]]:
+    """What the journals hold, then the unfinished questions: those that never stalled, and those that did."""
+    tally, pending, stalled = Tally(), list[Packed](), list[Packed]()
+    for packed in questions:
+        question = packed.unpack()
+        journal = Journal(folder, question)
+        for round in journal.rounds[:rounds]:
+            tally.usage += round.usage
+            tally.sound_turns += not all(map(is_failed_turn, round.turns))
+            if round.closed:
+                count_round(tally, question, round, min_turns)
+        if len(journal.finished) >= rounds:
+            tally.questions += 1
+        else:
+            (stalled if journal.stalled else pending).append(packed)
+    return tally, pending, stalled
 
 
 def _run_elsewhere(batch: Batch) -> _Outcome:

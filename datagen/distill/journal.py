@@ -17,8 +17,6 @@ from formats.messages import Message, ToolCall
 from formats.questions import Question
 from formats.samples import Ending
 
-JOURNAL = "journal"
-
 
 class _Event(Struct, frozen=True, tag_field="event", tag=str.lower):
     pass
@@ -95,13 +93,17 @@ class Round:
         return sum((reply.usage for reply in (*self.turns, *self.extracts.values(), *self.drafts)), Usage())
 
 
+def journal_path(folder: Path, question: Question) -> Path:
+    name = digest((question.id, question.question))[:20]
+    return folder / name[:2] / f"{name}.jsonl"
+
+
 class Journal:
     """Reads the question's file at once. To add to it, use it with `with`."""
 
     def __init__(self, folder: Path, question: Question, watch: "Watch | None" = None) -> None:
         self._watch = watch
-        name = digest((question.id, question.question))[:20]
-        self.path = folder / name[:2] / f"{name}.jsonl"
+        self.path = journal_path(folder, question)
         self.rounds: list[Round] = []
         self.stalled = False
         self.size = 0

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,11 @@ from msgspec.structs import replace
 
 from datagen.distill.chats import Chats
 from datagen.distill.identity import digest, public_name
-from datagen.distill.journal import JOURNAL
 from datagen.distill.options import KEY_VARIABLE, JudgeOptions, ServerOptions
 from datagen.distill.prompting import JUDGING, Prompts
 from datagen.distill.replies import Reply, Usage
+from formats.chunking import chunks
+from formats.manifest import JOURNAL
 from formats.messages import Message
 from formats.questions import Question
 from formats.samples import Sample
@@ -39,11 +39,10 @@ class Judge:
 
     def label(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """An answer that matches the gold one is right without asking. An unclear verdict leaves a label null."""
-        pairs = iter(pairs)
         if self.chats is None:
             yield from pairs
             return
-        while batch := list(islice(pairs, _BATCH)):
+        for batch in chunks(pairs, _BATCH):
             asked = {
                 index: self.prompts.render(
                     "judge", question=question.question, answers=question.answers, response=answer[-_ANSWER_CHARS:]

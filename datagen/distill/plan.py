@@ -10,7 +10,6 @@ from datagen.distill.agent import Agent
 from datagen.distill.background import Background
 from datagen.distill.client import Client, api_root
 from datagen.distill.identity import digest, identity_of, public_name
-from datagen.distill.journal import JOURNAL
 from datagen.distill.options import KEY_VARIABLE, JudgeOptions, LoopOptions, ServerOptions, WikiOptions
 from datagen.distill.prompting import JUDGING, Prompts
 from datagen.distill.teachers import RULE_BASED, ModelTeacher, RuleTeacher, Teacher
@@ -22,6 +21,7 @@ from datagen.wiki.corpus import Corpus
 from datagen.wiki.opening import open_wiki
 from datagen.wiki.protocol import Wiki
 from formats.errors import UsageError
+from formats.manifest import JOURNAL
 from formats.messages import Message
 
 

@@ -15,9 +15,10 @@ from cards.kinds import commands_into, made_after
 from datagen.distill.judge import Pair, judge_settings, open_judge
 from datagen.distill.options import FilterOptions, JudgeOptions, ServerOptions
 from datagen.distill.outside import read_trajectories
+from datagen.distill.packed import Packed
 from datagen.distill.prompting import Prompts
 from datagen.distill.rules import chosen_rules, filter_settings
-from datagen.distill.store import PART, layout_of, never_began, store
+from datagen.distill.store import PART, layout_of, store
 from datagen.hub.address import input_name
 from datagen.locate import locate
 from datagen.options import arguments_for, refuse_others
@@ -73,8 +74,8 @@ def filter_samples(
     rules = chosen_rules(filters)
     stem = Path(origin.name.partition("@")[0]).stem
     layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser())
-    with DatasetWriter(layout, recipe, overwrite=overwrite or never_began(layout.folder), reads=[source]) as writer:
-        if PART in writer.parts and Manifest.load(layout.folder).complete:
+    with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source]) as writer:
+        if PART in writer.parts and Manifest.load(layout.folder).facts:
             return writer.finish(write_card)
         with open_judge(judging, server, wording, layout.folder) as judge:
             part, facts = store(layout, judge.label(_shown(pairs, run.counts.read if run else None)), rules)
@@ -105,11 +106,11 @@ def _without_filters(recipe: Recipe) -> dict[str, Any]:
 def _rounds_of(run: Dataset) -> Iterator[Pair]:
     """Kept and dropped rounds, back in the order in which they were made."""
     for split in run.splits(QUESTIONS):
-        questions = {row["id"]: Question.from_row(row) for row in run.rows(QUESTIONS, split)}
+        questions = {row["id"]: Packed.of(Question.from_row(row)) for row in run.rows(QUESTIONS, split)}
         places = {id: place for place, id in enumerate(questions)}
         both = (map(Sample.from_row, run.rows(config, split)) for config in (SAMPLES, REJECTED))
         for sample in heapq.merge(*both, key=lambda sample: (places[sample.question_id], sample.round)):
-            yield questions[sample.question_id], sample
+            yield questions[sample.question_id].unpack(), sample
 
 
 def _shown(pairs: Iterable[Pair], total: int | None) -> Iterator[Pair]:

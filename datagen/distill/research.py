@@ -10,6 +10,7 @@ from datagen.distill.batch import Batch
 from datagen.distill.flatten import sample_of
 from datagen.distill.identity import digest
 from datagen.distill.journal import Journal, Round
+from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
 from datagen.distill.scratch import journal_place
 from datagen.distill.tally import Tally, display
@@ -59,14 +60,14 @@ def research(
         samples.append(sample_of(asked, round, plan.teacher_name))
         on_round(samples[-1])
 
-    with journal_place(out, plan, [asked]) as place:
+    with journal_place(out, plan, [text]) as place:
         folder = plan.journal_in(place)
         for round in Journal(folder, asked).finished[:rounds]:
             finish(round)
         if len(samples) < rounds:
             tally = Tally(rounds=len(samples))
             with plan.serving() as serving, display(tally, rounds, watch_yield=False):
-                batch = Batch(plan=serving, journal=folder, questions=[asked], proven=bool(samples))
+                batch = Batch(plan=serving, journal=folder, questions=[Packed.of(asked)], proven=bool(samples))
                 batch.run(tally, finish)
             if len(samples) < rounds:
                 raise DatagenError(f"round {len(samples) + 1} is unfinished: {tally.failure}. The same command goes on")

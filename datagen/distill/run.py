@@ -13,22 +13,21 @@ from cards.card import write_card
 from cards.kinds import commands_into, made_after
 from datagen.distill.asking import QuestionSet, check_corpus, load_questions
 from datagen.distill.campaign import Campaign, research_then_judge
-from datagen.distill.flatten import sample_of, with_checks
+from datagen.distill.harvest import harvest
 from datagen.distill.identity import public_name
-from datagen.distill.journal import JOURNAL, Journal
-from datagen.distill.judge import Pair, judge_settings
+from datagen.distill.judge import judge_settings
 from datagen.distill.options import CostOptions, FilterOptions, JudgeOptions
+from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
 from datagen.distill.replies import Usage
 from datagen.distill.rules import chosen_rules, filter_settings
-from datagen.distill.store import PART, Facts, Projection, layout_of, never_began, store
+from datagen.distill.store import PART, Facts, Projection, layout_of
 from datagen.options import arguments_for, at_least, refuse_others
 from datagen.questions.generate import own_questions
-from datagen.terminal import progress
 from datagen.wiki.corpus import Corpus
 from datagen.wiki.sources.licensing import CC0, Terms
 from formats.errors import DatagenError, UsageError
-from formats.manifest import MANIFEST, Manifest, Recipe
+from formats.manifest import JOURNAL, MANIFEST, Manifest, Recipe
 from formats.reader import Dataset
 from formats.samples import SAMPLES
 from formats.writer import DatasetWriter
@@ -81,7 +80,6 @@ def make_samples(
     if plan.is_paid:
         _guard_paid_work(journal, recipe, overwrite)
 
-    overwrite = overwrite or never_began(folder)
     with ExitStack() as stack:
         writer = DatasetWriter(layout, recipe, overwrite=overwrite, extras=extras, reads=map(Path, reads))
         stack.enter_context(writer)
@@ -93,15 +91,17 @@ def make_samples(
             questions=asked.chosen,
             min_turns=filters.min_turns,
             max_total_tokens=costs.max_total_tokens,
+            workers=workers,
+            ray=ray,
         )
-        judge = stack.enter_context(research_then_judge([campaign], judging, folder, workers, ray))
+        judge = stack.enter_context(research_then_judge([campaign], judging, folder))
         if (shortfall := campaign.shortfall()) and not skip_unfinished:
             raise DatagenError(f"{shortfall}; with --skip-unfinished, it writes the dataset without them")
-        spent: list[Usage] = []
-        part, facts = store(layout, judge.label(_samples(campaign, spent, skip_unfinished)), rules)
+        part, facts = harvest(
+            campaign, layout, judge, rules, in_order=filters.drop_duplicates or bool(filters.tokenizer)
+        )
         writer.commit(part)
-        facts.unfinished, facts.usage = len(asked.chosen) - facts.questions, sum(spent, Usage())
-        facts.judge_usage = judge.usage
+        facts.unfinished, facts.judge_usage = len(asked.chosen) - facts.questions, judge.usage
         _project(facts, part.counts.kept, asked, costs)
         earlier = made_after(_earlier_commands(plan, asked, corpus is not None), SAMPLES)
         return writer.finish(write_card, msgspec.to_builtins(facts) | earlier)
@@ -110,7 +110,7 @@ def make_samples(
 def _own_questions(plan: Plan, limit: int | None, seed: int) -> QuestionSet:
     if not isinstance(plan.wiki, Corpus):
         raise UsageError("questions cannot be made from a live wiki; give --questions, or a corpus folder")
-    return QuestionSet(own_questions(plan.wiki, limit or OWN_QUESTIONS, seed))
+    return QuestionSet([*map(Packed.of, own_questions(plan.wiki, limit or OWN_QUESTIONS, seed))])
 
 
 def _guard_paid_work(journal: Path, recipe: Recipe, overwrite: bool) -> None:
@@ -179,22 +179,6 @@ def _earlier_commands(plan: Plan, asked: QuestionSet, corpus_given: bool) -> Ite
         yield from commands_into(plan.wiki.dataset.manifest, plan.wiki.as_input.name)
     if asked.manifest and asked.input:
         yield from commands_into(asked.manifest, asked.input.name)
-
-
-def _samples(campaign: Campaign, spent: list[Usage], skip_unfinished: bool) -> Iterator[Pair]:
-    """Each finished question's samples, in the questions' order. Each round's tokens are added to `spent`."""
-    plan = campaign.plan
-    with progress("Writing samples", len(campaign.questions)) as advance:
-        for question in campaign.questions:
-            journal = Journal(campaign.journal, question)
-            rounds = journal.finished[: plan.rounds]
-            if len(rounds) == plan.rounds:
-                spent += (round.usage for round in rounds)
-                samples = (sample_of(question, round, plan.teacher_name) for round in rounds)
-                yield from ((question, sample) for sample in with_checks(samples, plan.loop.state))
-            elif not skip_unfinished:
-                raise DatagenError(f"{journal.path} lacks rounds; see that all nodes share the folder, and run again")
-            advance(1)
 
 
 def _project(facts: Facts, kept: int, asked: QuestionSet, costs: CostOptions) -> None:

@@ -17,6 +17,7 @@ from datagen.distill.flatten import sample_of
 from datagen.distill.journal import Journal
 from datagen.distill.judge import Judge
 from datagen.distill.options import JudgeOptions
+from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
 from datagen.distill.scratch import journal_place
 from datagen.options import at_least, refuse_others
@@ -91,15 +92,24 @@ def evaluate_questions(
     plan.check_call(judging, ray)
     asked = load_questions(questions, limit, split)
     check_corpus(asked, plan.wiki, corpus is not None)
-    if unanswered := next((question for question in asked.chosen if not question.answers), None):
+    chosen = [packed.unpack() for packed in asked.chosen]
+    if unanswered := next((question for question in chosen if not question.answers), None):
         raise DatagenError(f"question {unanswered.id} has no answer to score against; add one, or remove the question")
-    copies = [msgspec.structs.replace(each, id=f"{each.id}#{run}") for each in asked.chosen for run in range(runs)]
+    copies = [
+        Packed.of(msgspec.structs.replace(each, id=f"{each.id}#{run}", tree=None))
+        for each in chosen
+        for run in range(runs)
+    ]
     voting = replace(plan, rounds=1, independent=True)
     scores: dict[str, Score] = {}
-    with journal_place(out, plan, asked.chosen) as place:
-        recursive = Campaign(plan=plan, journal=plan.journal_in(place), questions=asked.chosen)
-        independent = Campaign(plan=voting, journal=voting.journal_in(place), questions=copies)
-        with research_then_judge([recursive, independent], judging, place, workers, ray) as judge:
+    with journal_place(out, plan, [question.question for question in chosen]) as place:
+        recursive = Campaign(
+            plan=plan, journal=plan.journal_in(place), questions=asked.chosen, workers=workers, ray=ray
+        )
+        independent = Campaign(
+            plan=voting, journal=voting.journal_in(place), questions=copies, workers=workers, ray=ray
+        )
+        with research_then_judge([recursive, independent], judging, place) as judge:
             for campaign, family, count in ((recursive, _BY_ROUND, rounds), (independent, _BY_RUN, runs)):
                 if shortfall := campaign.shortfall():
                     raise DatagenError(shortfall)
@@ -110,7 +120,7 @@ def evaluate_questions(
 def _attempts(campaign: Campaign, judge: Judge) -> Iterator[_Attempt]:
     pairs = (
         (question, sample_of(question, round))
-        for question in campaign.questions
+        for question in map(Packed.unpack, campaign.questions)
         for round in Journal(campaign.journal, question).finished[: campaign.plan.rounds]
     )
     for _, sample in judge.label(pairs):

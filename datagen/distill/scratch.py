@@ -8,16 +8,14 @@ from pathlib import Path
 from datagen.distill.identity import digest
 from datagen.distill.plan import Plan
 from formats.files import cache_home, locked
-from formats.questions import Question
 
 
 @contextmanager
-def journal_place(out: str | Path | None, plan: Plan, questions: Sequence[Question]) -> Iterator[Path]:
+def journal_place(out: str | Path | None, plan: Plan, asked: Sequence[str]) -> Iterator[Path]:
     """Yield `out`, locked. Without one, a folder in the cache that lasts until the run succeeds.
 
     So an interrupted run goes on, and a finished one is not mistaken for that of a new model under the same name.
     """
-    asked = [question.question for question in questions]
     folder = Path(out).expanduser() if out else cache_home() / "journals" / digest((plan.settings, asked))[:16]
     with locked(folder):
         yield folder

@@ -9,12 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from cards.plots import short
-from datagen.distill.journal import JOURNAL
 from datagen.distill.judge import Pair
 from datagen.distill.replies import Usage
 from filters.runner import Funnel, Rule
 from formats import questions, samples
-from formats.manifest import MANIFEST, Manifest, Part
+from formats.manifest import Counts, Part
 from formats.questions import QUESTIONS
 from formats.samples import SAMPLES, Sample
 from formats.schemas import REJECTED, with_reason
@@ -30,6 +29,16 @@ class RoundFacts(Struct):
     dropped: dict[str, int] = {}
     labelled: int = 0
     correct: int = 0
+
+    def __add__(self, other: "RoundFacts") -> "RoundFacts":
+        return RoundFacts(
+            self.round,
+            self.samples + other.samples,
+            self.kept + other.kept,
+            _summed(self.dropped, other.dropped),
+            self.labelled + other.labelled,
+            self.correct + other.correct,
+        )
 
 
 class Projection(Struct, frozen=True):
@@ -60,22 +69,15 @@ def layout_of(out: Path) -> Layout:
     return Layout(out, {SAMPLES: samples.SCHEMA, QUESTIONS: questions.SCHEMA, REJECTED: with_reason(samples.SCHEMA)})
 
 
-def never_began(folder: Path) -> bool:
-    """Whether a mistake stopped the folder's run before any reply, so that the corrected command destroys nothing."""
-    if not (folder / MANIFEST).is_file():
-        return False
-    manifest = Manifest.load(folder)
-    replied = (b'"event":"replied"' in path.read_bytes() for path in folder.glob(f"{JOURNAL}/*/*/*.jsonl"))
-    return manifest.recipe.kind == SAMPLES and not (manifest.complete or manifest.parts or any(replied))
-
-
-def store(layout: Layout, pairs: Iterable[Pair], rules: Sequence[Rule[Sample]]) -> tuple[Part, Facts]:
+def store(
+    layout: Layout, pairs: Iterable[Pair], rules: Sequence[Rule[Sample]], number: int | None = None
+) -> tuple[Part, Facts]:
     funnel, stored = Funnel(rules), set()
     rounds: dict[int, RoundFacts] = {}
     endings: Counter[str] = Counter()
     checks: Counter[str] = Counter()
     teacher = None
-    with PartWriter(layout, PART) as part:
+    with PartWriter(layout, PART, number) as part:
         for question, sample in pairs:
             if (key := (question.id, question.split)) not in stored:
                 stored.add(key)
@@ -88,6 +90,26 @@ def store(layout: Layout, pairs: Iterable[Pair], rules: Sequence[Rule[Sample]]) 
         by_round = [rounds[number] for number in sorted(rounds)]
         facts = Facts(teacher, len(stored), rounds=by_round, endings=dict(endings), checks=dict(checks))
         return part.close(funnel.counts), facts
+
+
+def joined(pieces: Iterable[tuple[Part, Facts]]) -> tuple[Part, Facts]:
+    """What `store` gave for consecutive runs of questions, as if it had been given them all."""
+    whole, facts = Part(PART, (), Counts()), Facts()
+    for part, more in pieces:
+        whole = Part(PART, whole.shards + part.shards, whole.counts + part.counts)
+        facts = Facts(
+            teacher=facts.teacher or more.teacher,
+            questions=facts.questions + more.questions,
+            rounds=[*map(RoundFacts.__add__, facts.rounds, more.rounds)] or facts.rounds or more.rounds,
+            endings=_summed(facts.endings, more.endings),
+            checks=_summed(facts.checks, more.checks),
+            usage=facts.usage + more.usage,
+        )
+    return whole, facts
+
+
+def _summed(counts: dict[str, int], more: dict[str, int]) -> dict[str, int]:
+    return {name: counts.get(name, 0) + more.get(name, 0) for name in counts | more}
 
 
 def report(manifest_facts: Mapping[str, Any]) -> Iterator[str]:

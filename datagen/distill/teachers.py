@@ -1,6 +1,6 @@
 """Who takes the turns: a served model, or the rule-based program."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import msgspec
@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from datagen.distill.client import Client
 from datagen.distill.replies import History, Reply, messages_in
-from datagen.distill.rule_teacher.teacher import reply as reply_by_rule
+from datagen.distill.rule_teacher.teacher import Researcher
 from datagen.wiki.tools import TOOLS
+from formats.messages import Message
 from formats.state import SECTIONS, State, StateKind
 
 RULE_BASED = "rule-based program"
@@ -43,11 +44,11 @@ class ModelTeacher:
 @dataclass(frozen=True)
 class RuleTeacher:
     kind: StateKind
+    researcher: Researcher = field(default_factory=Researcher)
 
     async def turn(self, history: History, max_tokens: int | None) -> Reply:
-        return Reply(reply_by_rule(messages_in(history), want_state=False))
+        return Reply(self.researcher.turn(messages_in(history)))
 
     async def state(self, history: History, max_tokens: int | None) -> Reply:
-        message = reply_by_rule(messages_in(history), want_state=True)
-        state = State(*State.parse(message.content).sections[: SECTIONS[self.kind]])
-        return Reply(replace(message, content=state.render()))
+        sections = self.researcher.state(messages_in(history)).sections[: SECTIONS[self.kind]]
+        return Reply(Message("assistant", State(*sections).render()))

@@ -71,12 +71,22 @@ class Converter:
 UNCHANGED = Converter((), (), (), lambda columns: Change(()))
 
 
-def converter_for(to: str, names: Collection[str], arguments: str) -> Converter | None:
-    """None if rows with these columns hold nothing to convert. `arguments` is `auto`, `objects` or `text`."""
+def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool = False) -> Converter | None:
+    """None if rows with these columns hold nothing to convert.
+
+    `arguments` is `auto`, `objects` or `text`. With `as_chat`, a trace is written as one assistant message.
+    """
     if to in TRACE_TARGETS:
-        text = column("completion", pa.string(), f"The search trace in the {to} format, then the plan.")
+        as_chat = as_chat and to != "tree"
+        text = column(
+            "completion",
+            pa.list_(_TURN) if as_chat else pa.string(),
+            f"The search trace in the {to} format, then the plan.",
+        )
         writes = column("tree", JSON, "The search as JSON nodes and edges, with the plan.") if to == "tree" else text
-        converter = Converter(("prompt", "completion", "parents"), ("completion",), [writes], partial(_traces, to))
+        converter = Converter(
+            ("prompt", "completion", "parents"), ("completion",), [writes], partial(_traces, to, as_chat)
+        )
         return converter if "completion" in names else None
     if "messages" in names:
         read = ("messages", "tools")
@@ -91,7 +101,7 @@ def converter_for(to: str, names: Collection[str], arguments: str) -> Converter 
     return None
 
 
-def _traces(to: str, columns: Columns) -> Change:
+def _traces(to: str, as_chat: bool, columns: Columns) -> Change:
     from datagen.traces.convert import convert_traces
 
     prompts, completions = (_trace_texts(columns[name]) for name in _PAIRS[0])
@@ -102,7 +112,10 @@ def _traces(to: str, columns: Columns) -> Change:
         parents = None
     converted = convert_traces(None if prompts.null_count == len(prompts) else prompts, completions, to, parents)
     refused = {row: Refusal(fault.code, fault.message, fault.line) for row, fault in converted.faults.items()}
-    return Change([converted.texts.cast(JSON) if to == "tree" else converted.texts], refused, converted.ambiguous)
+    texts = converted.texts.cast(JSON) if to == "tree" else converted.texts
+    if as_chat:
+        texts = pa.array([[{"role": "assistant", "content": text}] for text in texts.to_pylist()], pa.list_(_TURN))
+    return Change([texts], refused, converted.ambiguous)
 
 
 def _trace_texts(cells: pa.Array | list[Any]) -> pa.Array:

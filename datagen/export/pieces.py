@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from datagen.export.converters import Change, Converter
+from formats.chunking import chunks_by_weight
 from formats.errors import DatagenError
 from formats.jsonl import batch_lines, row_lines
 from formats.schemas import column
@@ -124,13 +125,5 @@ def column_names(path: Path, most_rows: int | None) -> list[str]:
 
 
 def _blocks(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    block, size = [], 0
-    for row in rows:
-        block.append(row)
-        # The quickest way to weigh nested values.
-        size += len(pickle.dumps(row))
-        if size >= BATCH_BYTES:
-            yield block
-            block, size = [], 0
-    if block:
-        yield block
+    # Pickling is the quickest way to weigh nested values.
+    return chunks_by_weight(rows, lambda row: len(pickle.dumps(row)), BATCH_BYTES)

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from cards.card import plot_files
 from cards.statistics import Statistics
-from datagen.distill.journal import JOURNAL
 from datagen.terminal import progress
 from datagen.workers import cores, start_workers
-from formats.manifest import MANIFEST, Manifest, Shard, sha256_of
+from formats.manifest import JOURNAL, MANIFEST, Manifest, Shard, sha256_of
 from formats.reader import Dataset
 from formats.schemas import REJECTED
 from formats.shards import batch_writer

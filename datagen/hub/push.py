@@ -13,7 +13,6 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from cards.card import Home, paragraphs
 from cards.kinds import name_of
 from cards.statistics import measure
-from datagen.distill.journal import JOURNAL
 from datagen.hub.contents import Contents
 from datagen.hub.errors import LOG_IN, hub_errors
 from datagen.hub.layout import Member
@@ -21,7 +20,7 @@ from datagen.hub.repo import Repo
 from datagen.locate import open_dataset
 from datagen.validation import validate
 from formats.errors import DatagenError, UsageError
-from formats.manifest import CARD
+from formats.manifest import CARD, JOURNAL
 from formats.reader import Dataset
 
 log = logging.getLogger("datagen")

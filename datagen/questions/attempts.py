@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from random import Random
 
 from msgspec.structs import replace
@@ -22,16 +23,10 @@ TEMPLATES = "templates"
 
 Outcome = Question | Reason
 
-_growers: dict[tuple[str, str], Grower] = {}
 
-
+@lru_cache(1)
 def grower_for(corpus: Corpus) -> Grower:
-    """A worker gets the corpus anew with each unit of work, and should not lose what it has cached."""
-    key = (str(corpus.dataset.path), corpus.sha256)
-    if (grower := _growers.get(key)) is None:
-        _growers.clear()
-        grower = _growers[key] = Grower(Solver(corpus))
-    return grower
+    return Grower(Solver(corpus))
 
 
 @dataclass(frozen=True)

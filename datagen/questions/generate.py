@@ -14,7 +14,6 @@ import msgspec
 from cards.card import write_card
 from cards.kinds import commands_into, made_after
 from datagen.distill.identity import identity_of, public_name
-from datagen.distill.journal import JOURNAL
 from datagen.distill.options import ServerOptions
 from datagen.hub.address import input_name
 from datagen.locate import locate
@@ -30,7 +29,7 @@ from datagen.wiki.corpus import Corpus
 from datagen.wiki.opening import open_corpus
 from datagen.workers import start_workers
 from formats.errors import DatagenError, UsageError
-from formats.manifest import Counts, Input, Recipe
+from formats.manifest import JOURNAL, Counts, Input, Recipe
 from formats.questions import QUESTIONS, SCHEMA, Question
 from formats.reader import Dataset
 from formats.schemas import REJECTED, with_reason
@@ -124,7 +123,7 @@ def own_questions(corpus: Corpus, count: int, seed: int = 0) -> list[Question]:
 
 def _cores_for(count: int) -> int | None:
     """Starting processes takes longer than a few hundred questions do."""
-    return 1 if count <= COUNT else None
+    return 1 if count <= 300 else None
 
 
 def _as_input(path: Path, questions: list[Question]) -> Input:

@@ -52,7 +52,7 @@ class Measures(Wording):
                 if not self._solver.has_rival([*kind, clue], {}):
                     return 1
             elif clue not in kind:
-                counts.append(len(list(self._solver.matches([*kind, clue], self._solved))))
+                counts.append(self._solver.count([*kind, clue], self._solved))
         return min(counts)
 
     @cached_property
@@ -75,11 +75,11 @@ class Measures(Wording):
         ]
 
     @property
-    def top_hits(self) -> list[str]:
-        """For the question as it stands, where quoted names are required, and for its words alone."""
-        text = self.question.question
+    def root_is_top_hit(self) -> bool:
+        """For the question as it stands, where quoted names are required, or for its words alone."""
+        text, root = self.question.question, self._solver.number(self.tree.nodes[0].title)
         queries = (Query.parse(text), Query(words=tuple(dict.fromkeys(words(text)))))
-        return [self._corpus.titles[number] for query in queries for number in self._corpus.rank(query, HITS_PER_PAGE)]
+        return root is not None and any(self._corpus.ranks_among(root, query, HITS_PER_PAGE) for query in queries)
 
     @property
     def difficulty(self) -> Difficulty:

@@ -17,6 +17,7 @@ Solutions = Mapping[int, Sequence[int]]
 """The articles that each node may be."""
 
 CACHED_ARTICLES = 8192
+_CACHED_PHRASES = 256
 _RIVALS_READ = 2000
 _NOTHING: Numbers = np.empty(0, np.int32)
 
@@ -35,6 +36,7 @@ class Solver:
         self.article = lru_cache(CACHED_ARTICLES)(corpus.article)
         self.years = lru_cache(CACHED_ARTICLES)(lambda number: frozenset(years_in(self.article(number).text)))
         self.number = lru_cache(CACHED_ARTICLES)(corpus.titles.find)
+        self._matching = lru_cache(_CACHED_PHRASES)(corpus.matching)
         self._category = lru_cache(CACHED_ARTICLES)(corpus.category_names.find)
 
     def solve(self, tree: Tree) -> Solutions:
@@ -51,6 +53,10 @@ class Solver:
         """Whether a second article fits. Rather than read a large part of a corpus to find one, it says no."""
         return len(list(islice(self.matches(clues, children, among=_RIVALS_READ), 2))) == 2
 
+    def count(self, clues: Sequence[Clue], children: Solutions) -> int:
+        is_read = any(map(needs_reading, clues))
+        return sum(1 for _ in self.matches(clues, children)) if is_read else len(self.candidates(clues, children))
+
     def matches(self, clues: Sequence[Clue], children: Solutions, among: int | None = None) -> Iterator[int]:
         """The articles that fit all the clues; with `among`, of only so many candidates."""
         to_read = [clue for clue in clues if needs_reading(clue)]
@@ -64,7 +70,8 @@ class Solver:
         if any(isinstance(clue, Mentions) for clue in clues):
             # The other operators change nothing, but spare the index from listing every use of a common phrase.
             known = {child: self.corpus.titles[found[0]] for child, found in children.items() if len(found) == 1}
-            sets.append(self.corpus.matching(search_for(clues, known)))
+            query = search_for(clues, known)
+            sets.append(self.corpus.matching(query) if query.links else self._matching(query))
         return reduce(common, sorted(sets, key=len)) if sets else self._everything
 
     def bears_out(self, number: int, clue: Clue, children: Solutions) -> bool:

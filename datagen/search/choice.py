@@ -16,11 +16,10 @@ from datagen.options import refuse_others
 from datagen.search.run import AnyScorer
 from datagen.search.scorers import Oracle, Scorer
 from formats.errors import UsageError
-from formats.manifest import Input
+from formats.manifest import JOURNAL, Input
 
 ScorerChoice = str | Scorer
 
-_JOURNAL = "journal"
 _PLAIN = ("rule", "random", "oracle")
 _WITH_TARGET = {"rate": "MODEL", "propose": "MODEL", "head": "FOLDER", "python": "MODULE.FUNCTION"}
 
@@ -54,7 +53,7 @@ class ChosenScorer:
 
     @property
     def extras(self) -> list[str]:
-        return [_JOURNAL] if self.server else []
+        return [JOURNAL] if self.server else []
 
     @contextmanager
     def start(self, folder: Path | None = None) -> Iterator[AnyScorer]:
@@ -63,7 +62,7 @@ class ChosenScorer:
             from datagen.distill.chats import Chats
             from datagen.search.thoughts import Proposer, Rater
 
-            with Chats(self.target, self.server, folder and folder / _JOURNAL) as chats:
+            with Chats(self.target, self.server, folder and folder / JOURNAL) as chats:
                 yield Rater(chats) if self.kind == "rate" else Proposer(chats)
         elif self.kind == "head":
             require("train", "a trained heuristic")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from formats.chunking import chunks_by_weight
 from formats.errors import DatagenError, UsageError
 from formats.ragged import Ragged
 from formats.shards import BATCH_BYTES
@@ -42,15 +43,8 @@ def given_text(value: Any) -> str:
 
 def in_batches(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[Ragged, Ragged]]:
     """Prompts and completions, a few megabytes at a time."""
-    prompts, completions, size = [], [], 0
-    for prompt, completion in pairs:
-        prompts.append(prompt)
-        completions.append(completion)
-        size += len(prompt) + len(completion) + _ROW_BYTES
-        if size >= BATCH_BYTES:
-            yield Ragged.of_texts(prompts), Ragged.of_texts(completions)
-            prompts, completions, size = [], [], 0
-    if prompts:
+    for chunk in chunks_by_weight(pairs, lambda pair: len(pair[0]) + len(pair[1]) + _ROW_BYTES, BATCH_BYTES):
+        prompts, completions = zip(*chunk, strict=True)
         yield Ragged.of_texts(prompts), Ragged.of_texts(completions)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from transformers import TopPLogitsWarper
 
+from datagen.train.caching import make_roomy
 from datagen.train.constraint import Constraint
 from datagen.train.grammar import Cursor
 from datagen.train.models import Model, best_device, has_fast_bfloat16, tokens_of
@@ -77,6 +78,7 @@ class Decoder:
             given = {"attention_mask": mask, "position_ids": positions, self._cache_name: cache}
             output = self._network(tokens, **given, use_cache=True, logits_to_keep=1)
             logits, cache = output.logits[:, -1].float(), getattr(output, self._cache_name)
+            make_roomy(cache)
             chosen = self._pick(logits).tolist()
             if constraint := self._constraint:
                 for at, row in enumerate(rows):

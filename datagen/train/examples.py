@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from datagen.train.chat import Transcript, UnfitError, transcripts
 from datagen.train.models import tokens_of
-from datagen.train.source import chunks
+from formats.chunking import chunks
 from formats.conversations import read_conversation
 from formats.files import atomic
 

@@ -11,7 +11,7 @@ from datagen.train.job import Job
 from datagen.train.models import tokens_of
 from datagen.train.settings import TINY
 from datagen.train.sft import take_prompts_as_they_are
-from datagen.train.source import chunks
+from formats.chunking import chunks
 from formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")

@@ -13,7 +13,7 @@ from transformers import AutoModel
 from datagen.search.scorers import Scorer, Step
 from datagen.train.models import Model, best_device, has_fast_bfloat16, loading, open_model, tokens_of
 from datagen.train.record import HEURISTIC
-from datagen.train.source import chunks
+from formats.chunking import chunks
 from formats.errors import UsageError
 
 _HEAD = "head.safetensors"

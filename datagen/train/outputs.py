@@ -16,9 +16,9 @@ from datagen.traces.metrics import measure
 from datagen.traces.verdicts import Verdict, verify_many
 from datagen.train.settings import TINY
 from datagen.train.solvers import Attempt
-from datagen.train.source import chunks
+from formats.chunking import chunks
 from formats.lintree.schema import TRACES
-from formats.manifest import Counts, Manifest, Recipe
+from formats.manifest import JOURNAL, Counts, Manifest, Recipe
 from formats.reader import Dataset
 from formats.schemas import column
 from formats.shards import Layout, PartWriter
@@ -40,17 +40,16 @@ SCHEMA = pa.schema(
     ]
 )
 _PART_ROWS = 256
-_JOURNAL = "journal"
 
 
 def write_outputs(attempt: Attempt, out: str | Path | None, overwrite: bool) -> Dataset:
     source, recipe, budget = attempt.source, _recipe(attempt), attempt.options.max_expansions
     layout = Layout(Path(out).expanduser() if out else _default_out(recipe), {OUTPUTS: SCHEMA})
-    with DatasetWriter(layout, recipe, overwrite=overwrite, extras=[_JOURNAL], reads=[source.dataset.path]) as writer:
+    with DatasetWriter(layout, recipe, overwrite=overwrite, extras=[JOURNAL], reads=[source.dataset.path]) as writer:
         if writer.is_complete:
             log.info("these outputs are from an earlier run; --overwrite makes them again")
             return writer.finish(write_card)
-        with attempt.start(layout.folder / _JOURNAL) as solve, progress("solving", len(source)) as advance:
+        with attempt.start(layout.folder / JOURNAL) as solve, progress("solving", len(source)) as advance:
             for number, part in enumerate(chunks(source.rows("id", "domain", "prompt"), _PART_ROWS)):
                 if f"{number:05}" in writer.parts:
                     advance(len(part))

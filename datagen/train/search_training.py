@@ -22,7 +22,7 @@ from datagen.train.job import Job, in_similar_lengths, processes
 from datagen.train.models import tokens_of
 from datagen.train.record import HEURISTIC
 from datagen.train.settings import Preset, TrainOptions
-from datagen.train.source import chunks
+from formats.chunking import chunks
 
 _PAIRS = pa.schema([("input_ids", pa.list_(pa.int32())), ("target", pa.float32()), ("length", pa.int32())])
 _EPSILON = 1e-4

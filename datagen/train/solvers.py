@@ -17,7 +17,8 @@ from datagen.train.briefing import Briefing
 from datagen.train.grammar import start_of_trace
 from datagen.train.record import HEURISTIC, Lesson, local_lesson
 from datagen.train.settings import TINY, TRACE_TOKENS, EvalOptions
-from datagen.train.source import Source, chunks
+from datagen.train.source import Source
+from formats.chunking import chunks
 from formats.errors import UsageError
 from formats.messages import Message
 

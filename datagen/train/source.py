@@ -1,22 +1,15 @@
 """The rows that a run trains on or is scored on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from datagen.distill.identity import digest
 from datagen.hub.address import input_name
 from formats.errors import DatagenError
 from formats.manifest import Input
 from formats.reader import Dataset
-
-Item = TypeVar("Item")
-
-
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import math
 import os
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -27,7 +28,7 @@ from datagen.wiki.words import words
 from formats.articles import Article
 from formats.errors import DatagenError, UsageError
 from formats.files import cache_home
-from formats.manifest import MANIFEST, Input
+from formats.manifest import MANIFEST, Input, Manifest
 from formats.reader import Dataset
 
 log = logging.getLogger("datagen")
@@ -35,6 +36,9 @@ log = logging.getLogger("datagen")
 _NAME_BOOST = 1000.0
 _MAX_WORDS = 32
 _FEW_MATCHES = 100
+_QUICK_TO_RANK = 20_000
+# More than the order in which a score is summed can change it.
+_ROUNDING = 1e-3
 
 _decode = msgspec.msgpack.Decoder(Article).decode
 
@@ -77,8 +81,7 @@ class Corpus:
         return cls(dataset, index)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        dataset = Dataset(self.dataset.path.resolve(), self.dataset.manifest)
-        return type(self), (dataset, self._index.resolve())
+        return _reopen, (self.dataset.path.resolve(), msgspec.json.encode(self.dataset.manifest), self._index.resolve())
 
     def __repr__(self) -> str:
         return f"<Corpus of {len(self):,} articles in {self.dataset.path}>"
@@ -132,6 +135,16 @@ class Corpus:
         """The numbers of the best matches, in `search`'s order, without the cost of snippets."""
         return self._best(_parsed(query), limit)[1]
 
+    def ranks_among(self, number: int, query: Query, limit: int) -> bool:
+        """`number in rank(query, limit)`, mostly without the cost of scoring every page that has a common word."""
+        if len(self) > _QUICK_TO_RANK:
+            if query.phrases or query.categories or query.links:
+                if self._most_score(number, replace(query, words=())) is None:
+                    return False
+            elif self._is_outranked(number, query, limit):
+                return False
+        return number in self.rank(query, limit)
+
     def count(self, query: str | Query) -> int:
         return self._best(_parsed(query), 0)[0]
 
@@ -157,6 +170,25 @@ class Corpus:
         # Without a count tantivy skips ahead, and the last bit of a score, so the order of ties, follows `limit`.
         found: Any = self._searcher.search(self._compile(query), max(1, min(limit, len(self))), count=True)
         return found.count, [self._starts[place.segment_ord] + place.doc for _, place in found.hits[:limit]]
+
+    def _is_outranked(self, number: int, query: Query, limit: int) -> bool:
+        """Whether `limit` pages score more on the query's rarest words alone than this one does on all of them."""
+        if (most := self._most_score(number, query)) is None:
+            return True
+        rarest = self._ranking_words(query)
+        for count in (2, 4, 8, 16, _MAX_WORDS):
+            terms = [(Occur.Should, term) for word in rarest[:count] for term in self._ranker(word)]
+            hits = self._searcher.search(tantivy.Query.boolean_query(terms), limit, count=False).hits
+            if len(hits) == limit and hits[-1][0] > most + _ROUNDING:
+                return True
+        return False
+
+    def _most_score(self, number: int, query: Query) -> float | None:
+        """The best score among the pages that share this one's name. None if none of them matches."""
+        name = tantivy.Query.term_query(self._schema, "name", " ".join(words(self.titles[number])), "basic")
+        clauses = (tantivy.Query.const_score_query(name, 0), self._compile(query))
+        found = self._searcher.search(tantivy.Query.boolean_query([(Occur.Must, each) for each in clauses]), 1)
+        return found.hits[0][0] if found.hits else None
 
     def _compile(self, query: Query) -> tantivy.Query:
         required = [self._phrase(phrase) for phrase in map(words, query.phrases) if phrase]
@@ -200,6 +232,12 @@ class Corpus:
         notes = [f'No category is named "{name}".' for name in query.categories if self._find_category(name) is None]
         notes += [f'No page is titled "{title}".' for title in query.links if self.titles.find(title) is None]
         return " ".join(notes)
+
+
+@lru_cache(1)
+def _reopen(path: Path, manifest: bytes, index: Path) -> Corpus:
+    """A worker is sent the corpus with each unit of work, and should not lose what it has cached."""
+    return Corpus(Dataset(path, msgspec.json.decode(manifest, type=Manifest)), index)
 
 
 def _parsed(query: str | Query) -> Query:

@@ -1,6 +1,7 @@
 """Names and lists of numbers in flat files, which open at once and which processes share through memory maps."""
 
 import unicodedata
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,9 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 Numbers = NDArray[np.int32]
+
+# Sorting takes 30 bytes a value, and Wikipedia has hundreds of millions of links.
+_VALUES_A_PASS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,14 @@ class Adjacency:
 
     def reversed(self, count: int) -> Self:
         """For each of `count` values, the numbers whose lists hold it."""
-        pairs = self.values.astype(np.int64)
-        pairs <<= 32
-        pairs |= np.repeat(np.arange(len(self), dtype=np.int32), self.sizes())
-        pairs.sort()
-        return self.of_sizes(np.bincount(self.values, minlength=count), pairs.astype(np.int32))
+        sizes, sources, done = np.zeros(count, np.int64), np.empty_like(self.values), 0
+        step = max(1, count * _VALUES_A_PASS // max(1, len(self.values)))
+        for low in range(0, count, step):
+            places = np.flatnonzero((low <= self.values) & (self.values < low + step))
+            pairs = np.sort(self.values[places].astype(np.int64) << 32 | self.offsets.searchsorted(places, "right") - 1)
+            sizes += np.bincount(pairs >> 32, minlength=count)
+            sources[done : done + len(pairs)], done = pairs.astype(np.int32), done + len(pairs)
+        return self.of_sizes(sizes, sources)
 
 
 class Names:
@@ -94,31 +101,40 @@ class NamesWriter:
         self.count = 0
         self._text = bytearray()
         self._sizes = [np.zeros(0, np.int32)]
-        self._names: list[tuple[NDArray[np.uint64], Numbers]] = []
-        self._aliases: list[tuple[NDArray[np.uint64], Numbers]] = []
+        self._names, self._aliases = _Entries(), _Entries()
 
     def add(self, names: Sequence[str]) -> None:
         encoded = [name.encode() for name in names]
         self._text += b"".join(encoded)
         self._sizes.append(np.array([len(name) for name in encoded], np.int32))
-        self._names.append(_entries(names, np.arange(self.count, self.count + len(names))))
+        self._names.add(names, np.arange(self.count, self.count + len(names)), loose=True)
         self.count += len(names)
 
-    def add_aliases(self, aliases: Sequence[str], numbers: NDArray[Any]) -> None:
-        self._aliases.append(_entries(aliases, numbers))
+    def add_aliases(self, aliases: Sequence[str], numbers: NDArray[Any], loose: bool = True) -> None:
+        """Unless they are `loose`, they must be given in their own letter case."""
+        self._aliases.add(aliases, numbers, loose)
 
     def save(self, stem: Path) -> None:
+        """Uses the writer up."""
+        _save(stem, text=np.frombuffer(self._text, np.uint8), offsets=_offsets(np.concatenate(self._sizes)))
         # The greatest key closes the table, so that a search never runs off its end.
-        end = np.array([2**64 - 1], np.uint64), np.array([-1], np.int32)
-        keys, numbers = map(np.concatenate, zip(*self._names, *self._aliases, end, strict=True))
-        keys, first = np.unique(keys, return_index=True)
-        text, offsets = np.frombuffer(self._text, np.uint8), _offsets(np.concatenate(self._sizes))
-        _save(stem, text=text, offsets=offsets, keys=keys, numbers=numbers[first])
+        keys = np.concatenate([self._names.keys, self._aliases.keys, array("Q", [2**64 - 1])])
+        numbers = np.concatenate([self._names.numbers, self._aliases.numbers, array("i", [-1])])
+        del self._text, self._names, self._aliases
+        # A search finds the first of equal keys.
+        _save(stem, numbers=numbers[keys.argsort(kind="stable")])
+        keys.sort()
+        _save(stem, keys=keys)
 
 
-def _entries(names: Sequence[str], numbers: NDArray[Any]) -> tuple[NDArray[np.uint64], Numbers]:
-    keys = np.array([*map(_key, names), *map(_loose_key, names)], np.uint64)
-    return keys, np.tile(numbers.astype(np.int32), 2)
+class _Entries:
+    def __init__(self) -> None:
+        self.keys, self.numbers = array("Q"), array("i")
+
+    def add(self, names: Sequence[str], numbers: NDArray[Any], loose: bool) -> None:
+        for key in (_key, _loose_key) if loose else (_key,):
+            self.keys.extend(map(key, names))
+            self.numbers.extend(numbers.tolist())
 
 
 def _key(name: str, seed: int = 0) -> int:
@@ -134,8 +150,8 @@ def _offsets(sizes: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def _save(stem: Path, **arrays: NDArray[Any]) -> None:
-    for name, array in arrays.items():
-        np.save(f"{stem}.{name}.npy", array)
+    for name, values in arrays.items():
+        np.save(f"{stem}.{name}.npy", values)
 
 
 def _load(stem: Path, name: str) -> NDArray[Any]:

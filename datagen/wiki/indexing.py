@@ -23,7 +23,7 @@ from filelock import FileLock
 from datagen.terminal import progress
 from datagen.wiki.graph import Adjacency, Names, NamesWriter
 from datagen.wiki.words import spaced, words
-from datagen.workers import start_workers
+from datagen.workers import start_processes
 from formats.articles import ARTICLES, Article, from_batch
 from formats.errors import DatagenError
 from formats.files import atomic
@@ -86,7 +86,7 @@ def ensure_index(dataset: Dataset, folder: Path, workers: int | None = None) -> 
             _save(seal, folder)
         runs = [_Run(dataset, folder, *span) for span in itertools.pairwise(_write_names(dataset, folder))]
         with (
-            start_workers(workers if len(runs) > 1 else 1, processes=True) as pool,
+            start_processes(workers, len(runs)) as pool,
             progress("Indexing", dataset.counts.kept) as advance,
         ):
             for count in pool.map(_write_run, runs):
@@ -126,7 +126,7 @@ def _write_names(dataset: Dataset, folder: Path) -> list[int]:
         titles.add(batch["title"].to_pylist())
         redirects = batch["redirects"]
         titles.add_aliases(redirects.flatten().to_pylist(), first + redirects.value_parent_indices().to_numpy())
-        titles.add_aliases(batch["url"].to_pylist(), np.arange(first, titles.count))
+        titles.add_aliases(batch["url"].to_pylist(), np.arange(first, titles.count), loose=False)
         distinct.update(batch["categories"].flatten().unique().to_pylist())
         sizes.append(pc.binary_length(batch["text"]).to_numpy() + _ARTICLE_BYTES)
     categories.add(sorted(distinct))

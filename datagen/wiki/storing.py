@@ -15,6 +15,7 @@ from datagen.wiki.indexing import INDEX, ensure_index
 from datagen.wiki.sources.source import Source, Workshop
 from datagen.wiki.words import one_line
 from formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
+from formats.chunking import chunks_by_weight
 from formats.manifest import Counts, Recipe
 from formats.reader import Dataset
 from formats.shards import BATCH_BYTES, Layout, PartWriter
@@ -61,15 +62,12 @@ def _write(source: Source, workshop: Workshop, part: PartWriter) -> tuple[Counts
                     yield article
                 advance(1)
 
-    articles, size = [], 0
-    for article in sound_articles():
-        encoded = msgspec.msgpack.encode(article)
-        digest.update(encoded)
-        articles.append(article)
-        if (size := size + len(encoded)) >= BATCH_BYTES:
-            part.write(ARTICLES, "train", to_batch(articles))
-            articles, size = [], 0
-    part.write(ARTICLES, "train", to_batch(articles))
+    def hashed_bytes(article: Article) -> int:
+        digest.update(encoded := msgspec.msgpack.encode(article))
+        return len(encoded)
+
+    for articles in chunks_by_weight(sound_articles(), hashed_bytes, BATCH_BYTES):
+        part.write(ARTICLES, "train", to_batch(articles))
     return Counts.of(len(titles), dropped), digest.hexdigest()
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from datagen import open_dataset, validate
 from datagen.distill.journal import Ended, Journal, Opened, Replied
 from datagen.distill.replies import Reply
 from formats.messages import Message
@@ -109,6 +110,33 @@ def test_other_settings_are_refused_and_overwrite_deletes_no_reply(distill, serv
     assert rows()[0]["teacher"] == "other"
     assert distill("--overwrite").code == 0
     assert (rows()[0]["teacher"], len(server.requests)) == ("m", 8)
+
+
+def test_an_unfinished_run_is_not_paid_for_again_because_a_setting_was_mistyped(distill, server):
+    assert distill("--max-total-tokens", 1).code == 1
+    paid = len(server.requests)
+    assert "was made with temperature None, not 0.5" in distill("--temperature", 0.5).err
+    assert len(server.requests) == paid > 0
+
+
+def test_a_run_that_got_no_reply_does_not_stand_in_the_way_of_its_corrected_command(distill, server):
+    server.script = lambda request: refuse(401)
+    assert distill("--temperature", 9).code == 1
+    server.script = researcher
+    assert distill().code == 0
+
+
+def test_journals_that_are_read_and_written_out_in_many_pieces_give_the_same_dataset(distill, monkeypatch):
+    distill("--rounds", 2, questions=30)
+    whole = open_dataset("out")
+    expected = rows(), rows(config="questions"), whole.counts, whole.manifest.facts
+    monkeypatch.setattr("datagen.distill.harvest.SHARD_BYTES", 40_000)
+    monkeypatch.setattr("datagen.distill.campaign._QUESTIONS_PER_SURVEY", 7)
+    Path("out/samples/train-00000.arrow").unlink()
+    assert distill("--rounds", 2, "--workers", 2, questions=30).code == 0
+    pieces = open_dataset("out")
+    assert len(pieces.shards(split="train")) > 3 and validate(pieces).ok
+    assert (rows(), rows(config="questions"), pieces.counts, pieces.manifest.facts) == expected
 
 
 def test_no_other_command_can_overwrite_a_models_replies(distill, cli, tiny_wiki):

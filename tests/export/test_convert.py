@@ -186,3 +186,18 @@ def test_a_wrong_call_gets_one_error_and_changes_nothing(cli, made, arguments, s
     run = cli("convert", *arguments.split())
     assert (bool(run.code), run.err.count("error:"), files_of(".")) == (True, 1, before)
     assert said in run.err
+
+
+@pytest.mark.parametrize("out", ["out.jsonl", "out.parquet"])
+def test_a_completion_in_chat_messages_stays_in_them(tmp_path, out):
+    def as_chat(row):
+        prompt, completion = (
+            {"role": "user", "content": row["prompt"]},
+            {"role": "assistant", "content": row["completion"]},
+        )
+        return {"prompt": [prompt], "completion": [completion]}
+
+    dataset = datagen.make_traces("blocks", train=5, rl=0, test=0, out=tmp_path / "made")
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps(as_chat(row)) + "\n" for row in dataset.rows("explicit")))
+    datagen.convert(tmp_path / "in.jsonl", tmp_path / out, to="implicit")
+    assert list(read_rows(tmp_path / out)) == [*map(as_chat, dataset.rows("implicit"))]

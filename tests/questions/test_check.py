@@ -3,7 +3,6 @@ import json
 import pytest
 
 import datagen
-from datagen.questions.check import check_questions
 from datagen.questions.generate import own_questions
 from datagen.questions.templates import Puzzle
 from formats.manifest import Counts, Recipe
@@ -25,7 +24,7 @@ def codes(folder, corpus, *rows, split=None):
             for row in rows:
                 part.add("questions", split or split_of(row["root"]), row)
             writer.commit(part.close(Counts.of(len(rows))))
-        return {code for _, code, _ in check_questions(writer.finish(lambda dataset: []), corpus)}
+        return {error.code for error in datagen.validate(writer.finish(lambda dataset: []), corpus=corpus).errors}
 
 
 def with_tree(row, change):
@@ -92,3 +91,14 @@ def test_a_check_against_the_wrong_corpus_says_so(cli, plain):
     datagen.make_questions(plain, "asked", count=2)
     assert "another corpus, named plain" in cli("validate", "asked", "--corpus", "fiction").err
     assert not cli("validate", "asked", "--corpus", plain.dataset.path).err
+
+
+def test_rows_keep_their_numbers_and_a_repeat_is_found_across_processes(tmp_path, sound):
+    rows = [
+        sound | {"id": str(number % 2100), "answer": "Wrong" if number == 1234 else sound["answer"]}
+        for number in range(2101)
+    ]
+    assert codes(tmp_path, None, *rows) == {"duplicate_id", "wrong_answer"}
+    report = datagen.validate(tmp_path, workers=2)
+    assert [(error.row, error.code) for error in report.errors] == [(1234, "wrong_answer"), (2100, "duplicate_id")]
+    assert (report.rows, report.valid) == (2101, 2099)

@@ -121,6 +121,26 @@ def test_a_lost_shard_is_made_again_by_the_same_command(cli, tmp_path):
     assert datagen.open_dataset("data/corpus").manifest == before
 
 
+def test_a_licence_given_afterwards_changes_the_card_and_makes_nothing_again(cli, tmp_path):
+    def made_at():
+        return [file.stat().st_mtime_ns for name in ("articles", "index/text") for file in out.glob(f"{name}/[!.]*")]
+
+    out = tmp_path / "data/corpus"
+    cli("corpus", "fiction", "--count", 200)
+    before = made_at(), datagen.open_corpus(out).sha256
+    assert cli("corpus", "fiction", "--count", 200, "--license", "mit", "--credit", "By the archive.").code == 0
+    assert (made_at(), datagen.open_corpus(out).sha256) == before
+    assert all(text in (out / "README.md").read_text() for text in ("license: mit", "By the archive."))
+
+
+def test_backlinks_that_are_sorted_in_many_passes_are_the_links_reversed(monkeypatch, tmp_path):
+    monkeypatch.setattr("datagen.wiki.graph._VALUES_A_PASS", 50)
+    corpus = datagen.open_corpus(datagen.make_corpus("fiction", tmp_path, count=300))
+    links = [corpus.links[number].tolist() for number in range(300)]
+    for target in range(300):
+        assert corpus.backlinks[target].tolist() == [number for number in range(300) if target in links[number]]
+
+
 def test_other_settings_are_refused_and_overwrite_replaces_the_index_too(cli):
     cli("corpus", "fiction", "--count", 200)
     first = datagen.open_corpus("data/corpus").titles[0]

@@ -139,3 +139,18 @@ def test_a_snippet_shows_the_match_however_far_down_it_is(corpus_of, query):
     long = Article(title="Diary", text=text, links=("Airship",), anchors=("zeppelin",))
     [hit] = corpus_of(long, Article(title="Airship", text="It flies.")).search(query).hits
     assert "a grey, zeppelin landed" in hit.snippet and len(hit.snippet) < 250
+
+
+def test_the_quick_test_for_a_top_hit_agrees_with_the_whole_ranking(corpus_of, monkeypatch):
+    monkeypatch.setattr("datagen.wiki.corpus._QUICK_TO_RANK", 0)
+    draw, vocabulary = random.Random(0), [f"w{number}" for number in range(60)]
+
+    def text(length):
+        return " ".join(draw.choices(vocabulary, [1 / (rank + 1) for rank in range(60)], k=length))
+
+    titles = ["?!", "w1", "W1", "w2 w3", *(f"{text(1)} {number}" for number in range(76))]
+    corpus = corpus_of(*(datagen.Article(title=title, text=text(draw.choice([3, 3, 30]))) for title in titles))
+    for _ in range(100):
+        query = Query.parse(text(draw.randint(1, 50)) + draw.choice(["", "", f' "{text(1)}"']))
+        best = corpus.rank(query, 5)
+        assert [number for number in range(80) if corpus.ranks_among(number, query, 5)] == sorted(best)

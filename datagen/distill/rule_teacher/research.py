@@ -35,10 +35,10 @@ class Research:
         self._calls = 0
         self._thoughts: list[str] = []
 
+    @property
     def thought(self) -> str:
         """What it has thought since its last call."""
-        thoughts, self._thoughts = self._thoughts, []
-        return " ".join(thoughts).replace(f" {_BREAK} ", _BREAK).strip()
+        return " ".join(self._thoughts).replace(f" {_BREAK} ", _BREAK).strip()
 
     def run(self) -> Generator[Call, str, None]:
         notes = self.notes
@@ -60,6 +60,11 @@ class Research:
 
     def _think(self, thought: str) -> None:
         self._thoughts.append(thought)
+
+    def _call(self, tool: str, arguments: dict[str, Any]) -> Call:
+        call, self._thoughts = Call(self.thought, tool, arguments), []
+        self._calls += 1
+        return call
 
     def _take_stock(self) -> None:
         notes = self.notes
@@ -84,8 +89,7 @@ class Research:
         return str(search_for(self._clues(letter), self.notes.titles))
 
     def _search(self, query: str, page: int = 1) -> Generator[Call, str, Results]:
-        self._calls += 1
-        text = yield Call(self.thought(), "search", {"query": [query]} | ({"page": page} if page > 1 else {}))
+        text = yield self._call("search", {"query": [query]} | ({"page": page} if page > 1 else {}))
         return next(iter(parse_search(text)), Results(query, page, 0))
 
     def _not_ruled_out(self, results: Results, letter: str) -> list[Hit]:
@@ -97,9 +101,8 @@ class Research:
         puzzle, clues = self.notes.puzzle, self._clues(letter)
         titles = self.notes.titles if puzzle else {}
         attribute = puzzle.tree.attribute if puzzle and letter == ROOT else ""
-        self._calls += 1
         goal = goal_for(clues, titles, attribute) if puzzle else self._question[:500]
-        text = yield Call(self.thought(), "visit", {"url": [hit.url], "goal": goal})
+        text = yield self._call("visit", {"url": [hit.url], "goal": goal})
         if not (pages := parse_visit(text)):
             return Verdict(False, "its page did not open", certain=False), None
         verdict = examine(pages[0], clues, titles)

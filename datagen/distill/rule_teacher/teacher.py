@@ -1,4 +1,4 @@
-"""The teacher's next message. It keeps nothing between calls: each time it works through the round's results anew."""
+"""The teacher's next message, which follows from the round's messages alone."""
 
 from collections.abc import Sequence
 
@@ -6,34 +6,43 @@ from datagen.distill.rule_teacher.notes import Notes
 from datagen.distill.rule_teacher.research import Call, Research
 from datagen.questions.templates import ROOT, listed, quoted, read_puzzle
 from formats.messages import Message, ToolCall
-from formats.state import tagged
+from formats.state import State, tagged
 
 
-def reply(messages: Sequence[Message], want_state: bool = False) -> Message:
-    """A call, the round's answer or, when that is what is asked for, the state."""
-    opening = next(message.content for message in messages if message.role == "user")
-    question = tagged(opening, "question") or opening
-    research = Research(question, Notes.read(read_puzzle(question), tagged(opening, "state") or ""))
-    results = [message.content for message in messages if message.role == "tool"]
-    call = _replay(research, results)
-    if want_state:
-        return Message("assistant", research.notes.state().render())
-    if call is None:
-        sureness = f"\n<confidence>{_confidence(research.notes)}</confidence>" if "<confidence>" in opening else ""
-        return Message("assistant", _conclusion(research.notes) + sureness, research.thought() or None)
-    made = ToolCall.of(f"call-{len(results) + 1}", call.tool, **call.arguments)
-    return Message("assistant", "", call.thought, (made,))
+class Researcher:
+    """Goes on from its last turn if the messages do. Otherwise it works through the round's results anew."""
 
+    def __init__(self) -> None:
+        self._seen: list[str] = []
 
-def _replay(research: Research, results: Sequence[str]) -> Call | None:
-    steps = research.run()
-    try:
-        call = next(steps)
-        for result in results:
-            call = steps.send(result)
-    except StopIteration:
-        return None
-    return call
+    def turn(self, messages: Sequence[Message]) -> Message:
+        """A call, or the round's answer."""
+        self._catch_up(messages)
+        if call := self._call:
+            made = ToolCall.of(f"call-{len(self._seen)}", call.tool, **call.arguments)
+            return Message("assistant", "", call.thought, (made,))
+        notes = self._research.notes
+        sureness = f"\n<confidence>{_confidence(notes)}</confidence>" if "<confidence>" in self._seen[0] else ""
+        return Message("assistant", _conclusion(notes) + sureness, self._research.thought or None)
+
+    def state(self, messages: Sequence[Message]) -> State:
+        self._catch_up(messages)
+        return self._research.notes.state()
+
+    def _catch_up(self, messages: Sequence[Message]) -> None:
+        opening = next(message.content for message in messages if message.role == "user")
+        texts = [opening, *(message.content for message in messages if message.role == "tool")]
+        if not self._seen or texts[: len(self._seen)] != self._seen:
+            question = tagged(opening, "question") or opening
+            self._research = Research(question, Notes.read(read_puzzle(question), tagged(opening, "state") or ""))
+            self._steps, self._seen = self._research.run(), [opening]
+            self._call: Call | None = next(self._steps, None)
+        for result in texts[len(self._seen) :]:
+            try:
+                self._call = self._steps.send(result)
+            except StopIteration:
+                self._call = None
+        self._seen = texts
 
 
 def _confidence(notes: Notes) -> int:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from datagen.wiki.sources.licensing import Terms
 from datagen.workers import start_workers
 from formats.articles import Article
+from formats.chunking import chunks_by_weight
 from formats.files import atomic
 from formats.manifest import Input
 
@@ -65,15 +66,7 @@ def _make(work: Callable[[Unit], Result], job: tuple[Unit, Kept[Result]]) -> Kep
 
 
 def in_units(items: Iterable[Unit], chars: Callable[[Unit], int]) -> Iterator[list[Unit]]:
-    """Cut by content alone, so that every run of a source has the same units."""
-    unit, size = [], 0
-    for item in items:
-        unit.append(item)
-        if (size := size + 100 + chars(item)) >= UNIT_CHARS:
-            yield unit
-            unit, size = [], 0
-    if unit:
-        yield unit
+    return chunks_by_weight(items, lambda item: 100 + chars(item), UNIT_CHARS)
 
 
 @dataclass(frozen=True, kw_only=True)

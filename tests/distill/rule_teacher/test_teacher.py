@@ -7,11 +7,16 @@ from hypothesis import strategies as st
 
 import datagen
 from datagen.distill.rule_teacher.notes import Notes
-from datagen.distill.rule_teacher.teacher import reply
+from datagen.distill.rule_teacher.teacher import Researcher
 from datagen.questions.generate import own_questions
 from datagen.questions.templates import read_puzzle
 from formats.messages import Message
 from formats.state import State, answer_in, urls_in
+
+
+def reply(messages, want_state=False):
+    """From a researcher that has seen nothing but these messages."""
+    return Message("assistant", Researcher().state(messages).render()) if want_state else Researcher().turn(messages)
 
 
 @dataclass
@@ -60,6 +65,14 @@ def hard(fiction):
 
 def test_it_answers_every_question_from_the_messages_alone(solved):
     assert [rounds[-1].answer for _, rounds in solved] == [question.answer for question, _ in solved]
+
+
+def test_a_researcher_that_goes_on_from_turn_to_turn_says_what_a_new_one_would(solved):
+    researcher = Researcher()
+    for one in (one for _, rounds in solved for one in rounds):
+        for at in (*range(1, len(one.messages), 2), 1, len(one.messages) - 1, len(one.messages) - 1):
+            assert researcher.turn(one.messages[:at]) == one.messages[at]
+        assert researcher.state(one.messages).render() == one.state
 
 
 def test_a_round_has_at_most_twenty_calls_and_is_cut_short_only_there(solved):
