@@ -70,12 +70,13 @@ def with_datagen():
     from unittest.mock import patch
 
     from datagen.distill.batch import Batch
-    from datagen.distill.options import LoopOptions, ServerOptions
+    from datagen.distill.options import LoopOptions
     from datagen.distill.packed import Packed
     from datagen.distill.plan import Plan
     from datagen.distill.prompting import Prompts
     from datagen.distill.tally import Tally
     from datagen.distill.toolrun import ToolRunner
+    from datagen.serving.options import ServerOptions
     from formats.questions import Question
 
     async def canned(self, call, journal):

@@ -5,8 +5,8 @@ from datagen.distill.refilter import filter_samples as filter_samples
 from datagen.distill.research import research as research
 from datagen.distill.run import make_samples as make_samples
 from datagen.evaluation import evaluate as evaluate
-from datagen.hub.push import push as push
 from datagen.locate import open_dataset as open_dataset
+from datagen.publishing import push as push
 from datagen.puzzles.chance import below as below
 from datagen.puzzles.problem import Problem as Problem
 from datagen.puzzles.puzzle import Puzzle as Puzzle

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datagen.distill.options import JudgeOptions, LoopOptions, ServerOptions, WikiOptions
+from datagen.distill.options import JudgeOptions, LoopOptions, WikiOptions
 from datagen.locate import locate
 from datagen.options import at_least, flag, refuse_others
+from datagen.serving.options import ServerOptions
 from datagen.traces.metrics import Metrics
 from datagen.train.outputs import RULE, write_outputs
 from datagen.train.record import model_name

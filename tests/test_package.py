@@ -37,6 +37,17 @@ def test_imports_run_one_way():
     assert set(TopologicalSorter(graph).static_order()) == set(graph)
 
 
+def test_the_parts_of_datagen_import_each_other_one_way_too():
+    graph, parts = imports(), {}
+    # `--scorer head:FOLDER` loads a trained model when it is asked for.
+    graph["datagen.search.choice"].remove("datagen.train.heuristic")
+    for module, names in graph.items():
+        own, *others = (".".join(name.split(".")[:2]) for name in (module, *names))
+        parts.setdefault(own, set()).update({*others} - {own})
+    order = list(TopologicalSorter(parts).static_order())
+    assert order.index("datagen.wiki") < order.index("datagen.questions") < order.index("datagen.distill")
+
+
 @pytest.mark.parametrize("name", datagen.__all__)
 def test_every_public_name_exists(name):
     assert getattr(datagen, name) is not None

@@ -7,8 +7,8 @@ from typer import Argument, Option
 from datagen.cli.common import AsJson, Seed, say, say_json
 from datagen.cli.option_groups import takes
 from datagen.cli.traces import SCORER_HELP
-from datagen.distill.options import ServerOptions
 from datagen.search.settings import STRATEGIES, SearchOptions
+from datagen.serving.options import ServerOptions
 
 if TYPE_CHECKING:
     from datagen.search.calibration import Calibration

@@ -4,7 +4,8 @@ from typer import Option
 
 from datagen.cli.common import License, Out, RayAddress, Seed, WorkerCount, report_made, say
 from datagen.cli.option_groups import takes
-from datagen.distill.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, ServerOptions, WikiOptions
+from datagen.distill.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
+from datagen.serving.options import ServerOptions
 
 if TYPE_CHECKING:
     from formats.reader import Dataset

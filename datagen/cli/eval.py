@@ -5,7 +5,8 @@ from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json
 from datagen.cli.option_groups import takes
-from datagen.distill.options import JudgeOptions, LoopOptions, ServerOptions, WikiOptions
+from datagen.distill.options import JudgeOptions, LoopOptions, WikiOptions
+from datagen.serving.options import ServerOptions
 from datagen.train.settings import EvalOptions, ResearchOptions
 
 

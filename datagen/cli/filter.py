@@ -5,7 +5,8 @@ from typer import Argument, Option
 from datagen.cli.common import License, Out, Overwrite
 from datagen.cli.distill import report_samples
 from datagen.cli.option_groups import takes
-from datagen.distill.options import FilterOptions, JudgeOptions, ServerOptions
+from datagen.distill.options import FilterOptions, JudgeOptions
+from datagen.serving.options import ServerOptions
 
 
 @takes(FilterOptions, JudgeOptions, ServerOptions, without=("temperature", "top_p", "max_tokens", "extra_body"))

@@ -5,8 +5,8 @@ from typer import Option
 from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made
 from datagen.cli.corpus import CorpusSource
 from datagen.cli.option_groups import takes
-from datagen.distill.options import ServerOptions
 from datagen.questions.settings import COUNT, PER_ROOT, Shape
+from datagen.serving.options import ServerOptions
 
 
 @takes(Shape, ServerOptions)

@@ -5,7 +5,8 @@ from typer import Argument, Option
 from datagen.cli.common import AsJson, say, say_json
 from datagen.cli.distill import Teacher, Wiki
 from datagen.cli.option_groups import takes
-from datagen.distill.options import LoopOptions, ServerOptions, WikiOptions
+from datagen.distill.options import LoopOptions, WikiOptions
+from datagen.serving.options import ServerOptions
 
 if TYPE_CHECKING:
     from formats.samples import Sample

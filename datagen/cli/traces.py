@@ -4,8 +4,8 @@ from typer import Option
 
 from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made
 from datagen.cli.option_groups import takes
-from datagen.distill.options import ServerOptions
 from datagen.search.settings import SOLVER_STATES, STRATEGIES, SearchOptions
+from datagen.serving.options import ServerOptions
 
 SCORER_HELP = "rule, random, oracle, rate:MODEL, propose:MODEL, head:FOLDER or python:MODULE.FUNCTION."
 
@@ -30,7 +30,7 @@ def traces(
     search: Annotated[str, Option(help=f"{', '.join(STRATEGIES)}.")] = "best-first",
     scorer: Annotated[str, Option(help=SCORER_HELP)] = "rule",
     labels: Annotated[bool, Option("--labels", help="Add optimal_length, and the steps and frontier configs.")] = False,
-    solver_states: Annotated[int, Option(help="A label that needs more states than this is null.")] = SOLVER_STATES,
+    solver_states: Annotated[int, Option(help="The most states in a search for one label, or it is null.")] = SOLVER_STATES,
     out: Out = None,
     overwrite: Overwrite = False,
     license: License = None,

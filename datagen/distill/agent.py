@@ -6,14 +6,14 @@ never stopped take the same path. The loop is given the question's text and neve
 
 from dataclasses import dataclass
 
-from datagen.distill.client import ContextOverflow
 from datagen.distill.journal import Closed, Drafted, Ended, Journal, Observed, Opened, Replied, Round
 from datagen.distill.options import LoopOptions
 from datagen.distill.prompting import Prompts
-from datagen.distill.replies import History, Reply
 from datagen.distill.teachers import Teacher
 from datagen.distill.toolrun import ToolRunner
 from datagen.distill.window import Window, shortened
+from datagen.serving.client import ContextOverflow
+from datagen.serving.replies import History, Reply
 from formats.messages import Message, ToolCall
 from formats.samples import Ending
 from formats.state import State, tagged

@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from datagen.distill.agent import Agent, ending_at
-from datagen.distill.background import Background, together
-from datagen.distill.client import PARSER_FLAGS, RequestFailed, ServerDown
 from datagen.distill.flatten import sample_of
 from datagen.distill.journal import Closed, Drafted, Event, Extracted, Journal, Replied, Round, Stalled
 from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
-from datagen.distill.replies import Reply
 from datagen.distill.rules import default_rules
 from datagen.distill.tally import Tally
+from datagen.serving.background import Background, together
+from datagen.serving.client import PARSER_FLAGS, RequestFailed, ServerDown
+from datagen.serving.replies import Reply
 from filters.runner import Funnel
 from formats.errors import DatagenError
 from formats.questions import Question

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec.structs import replace
 
-from datagen.distill.answers import is_right
 from datagen.distill.journal import Round
-from datagen.distill.replies import messages_in
 from datagen.distill.teachers import TOOLS_JSON
+from datagen.questions.answers import is_right
+from datagen.serving.replies import messages_in
 from datagen.wiki.tool_text import render_missing
 from formats.messages import Message, ToolCall
 from formats.questions import Question

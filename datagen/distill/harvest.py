@@ -9,8 +9,8 @@ from datagen.distill.flatten import sample_of, with_checks
 from datagen.distill.journal import Journal, journal_path
 from datagen.distill.judge import Judge, Pair
 from datagen.distill.packed import Packed
-from datagen.distill.replies import Usage
 from datagen.distill.store import Facts, joined, store
+from datagen.serving.replies import Usage
 from datagen.terminal import progress
 from datagen.workers import start_processes
 from filters.runner import Rule

@@ -9,9 +9,9 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from datagen.distill.identity import digest
-from datagen.distill.logfile import HEADER, append, read_entries
-from datagen.distill.replies import Reply, Usage
+from datagen.serving.identity import digest
+from datagen.serving.logfile import HEADER, append, read_entries
+from datagen.serving.replies import Reply, Usage
 from formats.files import atomic
 from formats.messages import Message, ToolCall
 from formats.questions import Question

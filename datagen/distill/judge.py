@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from datagen.distill.chats import Chats
-from datagen.distill.identity import digest, public_name
-from datagen.distill.options import KEY_VARIABLE, JudgeOptions, ServerOptions
+from datagen.distill.options import JudgeOptions
 from datagen.distill.prompting import JUDGING, Prompts
-from datagen.distill.replies import Reply, Usage
+from datagen.serving.chats import Chats
+from datagen.serving.identity import digest, public_name
+from datagen.serving.options import KEY_VARIABLE, ServerOptions
+from datagen.serving.replies import Reply, Usage
 from formats.chunking import chunks
 from formats.manifest import JOURNAL
 from formats.messages import Message

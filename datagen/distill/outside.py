@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from datagen.distill.agent import ending_at
-from datagen.distill.answers import is_right
 from datagen.distill.flatten import with_checks
-from datagen.distill.identity import digest
 from datagen.distill.judge import Pair
-from datagen.distill.replies import Reply
+from datagen.questions.answers import is_right
+from datagen.serving.identity import digest
+from datagen.serving.replies import Reply
 from formats.conversations import read_conversation
 from formats.errors import DatagenError
 from formats.messages import Message, parameters_of

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from datagen.distill.agent import Agent
-from datagen.distill.background import Background
-from datagen.distill.client import Client, api_root
-from datagen.distill.identity import digest, identity_of, public_name
-from datagen.distill.options import KEY_VARIABLE, JudgeOptions, LoopOptions, ServerOptions, WikiOptions
+from datagen.distill.options import JudgeOptions, LoopOptions, WikiOptions
 from datagen.distill.prompting import JUDGING, Prompts
 from datagen.distill.teachers import RULE_BASED, ModelTeacher, RuleTeacher, Teacher
 from datagen.distill.toolrun import Extractor, ToolRunner
-from datagen.distill.vllm import served
 from datagen.distill.window import Window
 from datagen.options import flag
+from datagen.serving.background import Background
+from datagen.serving.client import Client, api_root
+from datagen.serving.identity import digest, identity_of, public_name
+from datagen.serving.options import KEY_VARIABLE, ServerOptions
+from datagen.serving.vllm import served
 from datagen.wiki.corpus import Corpus
 from datagen.wiki.opening import open_wiki
 from datagen.wiki.protocol import Wiki

@@ -13,7 +13,7 @@ from cards.card import write_card
 from cards.header import fingerprint
 from cards.kinds import commands_into, made_after
 from datagen.distill.judge import Pair, judge_settings, open_judge
-from datagen.distill.options import FilterOptions, JudgeOptions, ServerOptions
+from datagen.distill.options import FilterOptions, JudgeOptions
 from datagen.distill.outside import read_trajectories
 from datagen.distill.packed import Packed
 from datagen.distill.prompting import Prompts
@@ -22,6 +22,7 @@ from datagen.distill.store import PART, layout_of, store
 from datagen.hub.address import input_name
 from datagen.locate import locate
 from datagen.options import arguments_for, refuse_others
+from datagen.serving.options import ServerOptions
 from datagen.terminal import progress
 from formats.errors import UsageError
 from formats.manifest import Input, Manifest, Recipe, sha256_of

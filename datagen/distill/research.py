@@ -8,13 +8,13 @@ from typing import Any
 
 from datagen.distill.batch import Batch
 from datagen.distill.flatten import sample_of
-from datagen.distill.identity import digest
 from datagen.distill.journal import Journal, Round
 from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
 from datagen.distill.scratch import journal_place
 from datagen.distill.tally import Tally, display
 from datagen.options import at_least, refuse_others
+from datagen.serving.identity import digest
 from datagen.wiki.corpus import Corpus
 from formats.errors import DatagenError, UsageError
 from formats.questions import Question

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from datagen.distill.identity import public_name
 from datagen.distill.options import FilterOptions
 from datagen.extras import require
+from datagen.serving.identity import public_name
 from filters import samples as rules
 from filters.runner import Rule
 from formats.errors import DatagenError

@@ -14,16 +14,16 @@ from cards.kinds import commands_into, made_after
 from datagen.distill.asking import QuestionSet, check_corpus, load_questions
 from datagen.distill.campaign import Campaign, research_then_judge
 from datagen.distill.harvest import harvest
-from datagen.distill.identity import public_name
 from datagen.distill.judge import judge_settings
 from datagen.distill.options import CostOptions, FilterOptions, JudgeOptions
 from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
-from datagen.distill.replies import Usage
 from datagen.distill.rules import chosen_rules, filter_settings
 from datagen.distill.store import PART, Facts, Projection, layout_of
 from datagen.options import arguments_for, at_least, refuse_others
 from datagen.questions.generate import own_questions
+from datagen.serving.identity import public_name
+from datagen.serving.replies import Usage
 from datagen.wiki.corpus import Corpus
 from datagen.wiki.sources.licensing import CC0, Terms
 from formats.errors import DatagenError, UsageError

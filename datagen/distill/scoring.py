@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from datagen.distill.answers import normalised
 from datagen.distill.asking import check_corpus, load_questions
 from datagen.distill.campaign import Campaign, research_then_judge
 from datagen.distill.flatten import sample_of
@@ -21,6 +20,7 @@ from datagen.distill.packed import Packed
 from datagen.distill.plan import Plan
 from datagen.distill.scratch import journal_place
 from datagen.options import at_least, refuse_others
+from datagen.questions.answers import normalised
 from datagen.wiki.corpus import Corpus
 from formats.errors import DatagenError
 from formats.reader import Dataset

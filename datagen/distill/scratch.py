@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from datagen.distill.identity import digest
 from datagen.distill.plan import Plan
+from datagen.serving.identity import digest
 from formats.files import cache_home, locked
 
 

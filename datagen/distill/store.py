@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from cards.plots import short
 from datagen.distill.judge import Pair
-from datagen.distill.replies import Usage
+from datagen.serving.replies import Usage
 from filters.runner import Funnel, Rule
 from formats import questions, samples
 from formats.manifest import Counts, Part

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from cards.plots import short
-from datagen.distill.replies import Usage
+from datagen.serving.replies import Usage
 
 log = logging.getLogger("datagen")
 

@@ -6,9 +6,9 @@ from typing import Protocol
 import msgspec
 from msgspec.structs import replace
 
-from datagen.distill.client import Client
-from datagen.distill.replies import History, Reply, messages_in
 from datagen.distill.rule_teacher.teacher import Researcher
+from datagen.serving.client import Client
+from datagen.serving.replies import History, Reply, messages_in
 from datagen.wiki.tools import TOOLS
 from formats.messages import Message
 from formats.state import SECTIONS, State, StateKind

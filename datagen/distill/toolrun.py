@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from datagen.distill.background import together
-from datagen.distill.client import ContextOverflow
-from datagen.distill.identity import digest
 from datagen.distill.journal import Extracted, Journal
 from datagen.distill.prompting import Prompts
-from datagen.distill.replies import Reply
 from datagen.distill.teachers import ModelTeacher
+from datagen.serving.background import together
+from datagen.serving.client import ContextOverflow
+from datagen.serving.identity import digest
+from datagen.serving.replies import Reply
 from datagen.wiki.protocol import Wiki
 from datagen.wiki.tools import Toolbox
 from formats.messages import Message, ToolCall

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from datagen.distill.replies import CHARS_PER_TOKEN, History, Reply, estimate_tokens
 from datagen.distill.teachers import TOOLS_JSON
+from datagen.serving.replies import CHARS_PER_TOKEN, History, Reply, estimate_tokens
 from formats.messages import Message
 
 _SMALLEST_TURN_TOKENS = 1024

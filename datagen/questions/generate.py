@@ -13,8 +13,6 @@ import msgspec
 
 from cards.card import write_card
 from cards.kinds import commands_into, made_after
-from datagen.distill.identity import identity_of, public_name
-from datagen.distill.options import ServerOptions
 from datagen.hub.address import input_name
 from datagen.locate import locate
 from datagen.options import arguments_for, at_least, flag, refuse_others
@@ -24,6 +22,8 @@ from datagen.questions.files import read_questions
 from datagen.questions.parts import Parts
 from datagen.questions.selection import Selection
 from datagen.questions.settings import COUNT, PER_ROOT, Shape
+from datagen.serving.identity import identity_of, public_name
+from datagen.serving.options import ServerOptions
 from datagen.terminal import progress
 from datagen.wiki.corpus import Corpus
 from datagen.wiki.opening import open_corpus
@@ -91,8 +91,8 @@ def make_questions(
         folder = stack.enter_context(DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads))
         rewording = None
         if writer:
-            from datagen.distill.chats import Chats
             from datagen.questions.rewording import Rewording
+            from datagen.serving.chats import Chats
 
             chats = stack.enter_context(Chats(writer, server, layout.folder / JOURNAL))
             rewording = Rewording(chats, public_name(writer), grower_for(source).solver, exclusion)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from datagen.distill.answers import is_right
-from datagen.distill.chats import Chats
-from datagen.distill.replies import Reply
+from datagen.questions.answers import is_right
 from datagen.questions.measures import Measures
 from datagen.questions.parts import Draft
 from datagen.questions.solver import Solver
 from datagen.questions.templates import Puzzle, quoted
+from datagen.serving.chats import Chats
+from datagen.serving.replies import Reply
 from datagen.wiki.words import one_line
 from filters.questions import MAX_WORDS, WORDING_RULES
 from filters.runner import Reason, Rule

@@ -10,11 +10,11 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from datagen.distill.options import ServerOptions
 from datagen.extras import require
 from datagen.options import refuse_others
 from datagen.search.run import AnyScorer
 from datagen.search.scorers import Oracle, Scorer
+from datagen.serving.options import ServerOptions
 from formats.errors import UsageError
 from formats.manifest import JOURNAL, Input
 
@@ -59,8 +59,8 @@ class ChosenScorer:
     def start(self, folder: Path | None = None) -> Iterator[AnyScorer]:
         """A model's replies are journalled in `folder`, if there is one."""
         if self.server:
-            from datagen.distill.chats import Chats
             from datagen.search.thoughts import Proposer, Rater
+            from datagen.serving.chats import Chats
 
             with Chats(self.target, self.server, folder and folder / JOURNAL) as chats:
                 yield Rater(chats) if self.kind == "rate" else Proposer(chats)

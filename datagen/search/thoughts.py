@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from datagen.distill.chats import Chats
-from datagen.distill.replies import Reply
 from datagen.search.scorers import Score, Step
+from datagen.serving.chats import Chats
+from datagen.serving.replies import Reply
 from formats.messages import Message
 
 _BEST_RATING = 10

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from cards.card import write_card
-from datagen.distill.identity import digest, identity_of, public_name
 from datagen.options import arguments_for
+from datagen.serving.identity import digest, identity_of, public_name
 from datagen.terminal import progress
 from datagen.traces.metrics import measure
 from datagen.traces.verdicts import Verdict, verify_many

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from datagen.distill.identity import digest, identity_of
 from datagen.extras import require
 from datagen.locate import open_dataset
 from datagen.options import flag, refuse_others
+from datagen.serving.identity import digest, identity_of
 from datagen.train.folder import FITTED, claimed
 from datagen.train.record import Preview, Training, local_lesson, model_name
 from datagen.train.settings import DEFAULT_MODELS, TINY, Method, TrainOptions

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from datagen.distill.chats import Chats
-from datagen.distill.identity import digest
-from datagen.distill.options import ServerOptions
 from datagen.extras import require
 from datagen.search.choice import ScorerChoice
 from datagen.search.run import SIDE_BY_SIDE
+from datagen.serving.chats import Chats
+from datagen.serving.identity import digest
+from datagen.serving.options import ServerOptions
 from datagen.traces.solving import solve_many
 from datagen.train.briefing import Briefing
 from datagen.train.grammar import start_of_trace

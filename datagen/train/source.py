@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from datagen.distill.identity import digest
 from datagen.hub.address import input_name
+from datagen.serving.identity import digest
 from formats.errors import DatagenError
 from formats.manifest import Input
 from formats.reader import Dataset

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from datagen import DatagenError
-from datagen.distill.chats import Chats
-from datagen.distill.options import ServerOptions
+from datagen.serving.chats import Chats
+from datagen.serving.options import ServerOptions
 from formats.messages import Message
 from tests.distill.server import ChatServer, refuse, say
 

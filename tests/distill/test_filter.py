@@ -8,7 +8,7 @@ import pytest
 from pyarrow import parquet
 
 from datagen import filter_samples, open_dataset
-from datagen.distill.answers import is_right
+from datagen.questions.answers import is_right
 from formats.errors import DatagenError
 from formats.state import tagged
 from tests.distill.scripts import STATE, number, researcher, rows, write_rows

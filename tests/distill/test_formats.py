@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datagen.distill.replies import parse_reply
 from datagen.distill.teachers import TOOLS_JSON
+from datagen.serving.replies import parse_reply
 from formats.conversations import read_conversation
 from formats.messages import Function, Message, ToolCall, check_call, check_messages, parameters_of
 from formats.state import HEADINGS, State, answer_in, urls_in

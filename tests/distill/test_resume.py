@@ -14,7 +14,7 @@ import pytest
 
 from datagen import open_dataset, validate
 from datagen.distill.journal import Ended, Journal, Opened, Replied
-from datagen.distill.replies import Reply
+from datagen.serving.replies import Reply
 from formats.messages import Message
 from formats.questions import Question
 from tests.distill.scripts import researcher, rows

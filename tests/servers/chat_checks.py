@@ -17,11 +17,11 @@ from urllib.request import urlopen
 import pytest
 
 from datagen import open_dataset
-from datagen.distill.client import Client, ContextOverflow
-from datagen.distill.options import ServerOptions
-from datagen.distill.replies import Reply
 from datagen.distill.teachers import ModelTeacher
-from datagen.distill.vllm import served
+from datagen.serving.client import Client, ContextOverflow
+from datagen.serving.options import ServerOptions
+from datagen.serving.replies import Reply
+from datagen.serving.vllm import served
 from formats.messages import Function, Message, ToolCall, check_calls, messages_of, parameters_of
 from tests.distill.scripts import make_wiki, write_questions
 

@@ -16,8 +16,8 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-from datagen.distill.options import ServerOptions
 from datagen.extras import require
+from datagen.serving.options import ServerOptions
 from formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")

@@ -12,13 +12,13 @@ from typing import Any, Self
 
 import msgspec
 
-from datagen.distill.background import Background, together
-from datagen.distill.client import Client, ContextOverflow
-from datagen.distill.identity import digest, identity_of
-from datagen.distill.logfile import HEADER, append, read_entries
-from datagen.distill.options import KEY_VARIABLE, ServerOptions
-from datagen.distill.replies import Reply, Usage
-from datagen.distill.vllm import served
+from datagen.serving.background import Background, together
+from datagen.serving.client import Client, ContextOverflow
+from datagen.serving.identity import digest, identity_of
+from datagen.serving.logfile import HEADER, append, read_entries
+from datagen.serving.options import KEY_VARIABLE, ServerOptions
+from datagen.serving.replies import Reply, Usage
+from datagen.serving.vllm import served
 from formats.messages import Message
 
 

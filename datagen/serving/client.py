@@ -17,9 +17,9 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from datagen.distill.gate import Gate
-from datagen.distill.options import KEY_VARIABLE, ServerOptions
-from datagen.distill.replies import History, Reply, parse_reply
+from datagen.serving.gate import Gate
+from datagen.serving.options import KEY_VARIABLE, ServerOptions
+from datagen.serving.replies import History, Reply, parse_reply
 from formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")
