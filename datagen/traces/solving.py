@@ -17,6 +17,7 @@ from datagen.search.settings import SearchSettings
 from datagen.search.tree import DROPPED
 from datagen.traces.files import Text, given_text
 from datagen.traces.render import render
+from formats.chunking import chunks
 from formats.kernel import Records
 from formats.ragged import Ragged, offsets_of
 
@@ -95,10 +96,14 @@ def solve_many(
     """Search the problems side by side, so that the scorer gets the steps of all of them in each batch."""
     options = {"strategy": search, **options}
     settings = SearchSettings.take(options)
+    solutions: list[Solution] = []
     with choose_scorer(scorer, options).start() as ready:
-        searches = [Search(Problem.parse(given_text(prompt)), settings, ready) for prompt in prompts]
-        run_side_by_side(searches, ready)
-    return [solution_of(finished) for finished in searches]
+        # A tree takes far more memory than its solution, and the kernel's own scorers gain nothing from company.
+        for group in [prompts] if callable(ready) else chunks(prompts, 1):
+            searches = [Search(Problem.parse(given_text(prompt)), settings, ready) for prompt in group]
+            run_side_by_side(searches, ready)
+            solutions += map(solution_of, searches)
+    return solutions
 
 
 def solution_of(search: Search) -> Solution:
