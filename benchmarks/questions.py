@@ -6,7 +6,6 @@ python -m benchmarks.questions --table articles.parquet --count 33000 --sizes 20
 import argparse
 import re
 import tempfile
-import time
 from pathlib import Path
 
 import datagen
@@ -30,11 +29,10 @@ def measure(label, source, count, folder):
     corpus = datagen.open_corpus(datagen.make_corpus(out=folder / "corpus", **source))
     cost = run(DATAGEN, "questions", "--corpus", folder / "corpus", "--count", count, "--out", folder / "questions")
     dataset = datagen.open_dataset(folder / "questions")
-    start = time.process_time()
     found = faults(dataset, corpus)
     sizes = f"{len(corpus):,}", f"{dataset.counts.kept:,}", f"{dataset.counts.read:,}"
     seconds = f"{cost.wall_s:.1f}", f"{cost.cpu_s:.1f}"
-    return label, *sizes, *seconds, f"{cost.peak_mb:,.0f}", *found, f"{time.process_time() - start:.1f}"
+    return label, *sizes, *seconds, f"{cost.peak_mb:,.0f}", *found
 
 
 def main():
@@ -47,7 +45,7 @@ def main():
     cases = [(options.table.name, {"source": options.table}, options.count)] if options.table else []
     cases += [("fiction", {"source": "fiction", "count": size}, options.fiction_count) for size in options.sizes]
     header = ["Corpus", "Articles", "Questions", "Attempts", "Wall s", "CPU s", "Peak MB"]
-    header += ["Not unique", "Out of reach", "Answer in text", "Root in top 5", "Any fault", "CPU s to check"]
+    header += ["Not unique", "Out of reach", "Answer in text", "Root in top 5", "Any fault"]
     with tempfile.TemporaryDirectory() as scratch:
         print_table(header, (measure(*case, Path(scratch, str(n))) for n, case in enumerate(cases)))
 

@@ -4,7 +4,7 @@ python -m benchmarks.sweep [FOLDER]
 
 Each command is a new process, so its time includes starting Python. Later rows read what earlier ones made.
 With a FOLDER, that is kept there, and a row that has been measured is not run again.
-It needs Linux, about 55 GB of disk, and on two cores about two hours. `push` goes to the tests' loopback Hub.
+It needs Linux, about 55 GB of disk, and on two cores an hour and a half. `push` goes to the tests' loopback Hub.
 """
 
 import ctypes

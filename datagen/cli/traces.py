@@ -30,7 +30,9 @@ def traces(
     search: Annotated[str, Option(help=f"{', '.join(STRATEGIES)}.")] = "best-first",
     scorer: Annotated[str, Option(help=SCORER_HELP)] = "rule",
     labels: Annotated[bool, Option("--labels", help="Add optimal_length, and the steps and frontier configs.")] = False,
-    solver_states: Annotated[int, Option(help="The most states in a search for one label, or it is null.")] = SOLVER_STATES,
+    solver_states: Annotated[
+        int, Option(help="The most states in a search for one label, or it is null.")
+    ] = SOLVER_STATES,
     out: Out = None,
     overwrite: Overwrite = False,
     license: License = None,
