@@ -176,7 +176,7 @@ class Corpus:
         if (most := self._most_score(number, query)) is None:
             return True
         rarest = self._ranking_words(query)
-        for count in (2, 4, 8, 16, _MAX_WORDS):
+        for count in sorted({min(step, len(rarest)) for step in (2, 4, 8, 16, _MAX_WORDS)}):
             terms = [(Occur.Should, term) for word in rarest[:count] for term in self._ranker(word)]
             hits = self._searcher.search(tantivy.Query.boolean_query(terms), limit, count=False).hits
             if len(hits) == limit and hits[-1][0] > most + _ROUNDING:
