@@ -21,7 +21,7 @@ docs: .venv/installed
 	$(BIN)/python -m tests.command_reference > docs/commands.md
 
 fuzz: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.traces.fuzz 2000
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.lintree.traces.fuzz 2000
 
 comparison: .venv/installed-dev
 	$(BIN)/python -m benchmarks.comparison $(SIZE)

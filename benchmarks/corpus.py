@@ -22,9 +22,9 @@ import mwxml
 
 import datagen
 from benchmarks.timing import DATAGEN, print_table, run
-from datagen.wiki.query import Query
-from datagen.wiki.sources.dump import dump_source
-from datagen.wiki.sources.source import Workshop
+from datagen.retrac.corpus.query import Query
+from datagen.retrac.corpus.sources.dump import dump_source
+from datagen.retrac.corpus.sources.source import Workshop
 
 CALLS = 300
 

@@ -21,9 +21,9 @@ from pyarrow import parquet
 
 import datagen
 from benchmarks.timing import DATAGEN, print_table, run
-from datagen.wiki.opening import open_corpus
-from datagen.wiki.tools import TOOLS
-from formats.questions import SCHEMA
+from datagen.retrac.corpus.opening import open_corpus
+from datagen.retrac.tools.toolbox import TOOLS
+from datagen_formats.questions import SCHEMA
 
 HERE = Path(__file__).parent
 SLOTS = 256

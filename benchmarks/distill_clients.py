@@ -69,15 +69,15 @@ def with_datatrove():
 def with_datagen():
     from unittest.mock import patch
 
-    from datagen.distill.batch import Batch
-    from datagen.distill.options import LoopOptions
-    from datagen.distill.packed import Packed
-    from datagen.distill.plan import Plan
-    from datagen.distill.prompting import Prompts
-    from datagen.distill.tally import Tally
-    from datagen.distill.toolrun import ToolRunner
-    from datagen.serving.options import ServerOptions
-    from formats.questions import Question
+    from datagen.llm.options import ServerOptions
+    from datagen.retrac.agent.options import LoopOptions
+    from datagen.retrac.agent.prompting import Prompts
+    from datagen.retrac.agent.toolrun import ToolRunner
+    from datagen.retrac.distill.batch import Batch
+    from datagen.retrac.distill.packed import Packed
+    from datagen.retrac.distill.plan import Plan
+    from datagen.retrac.distill.tally import Tally
+    from datagen_formats.questions import Question
 
     async def canned(self, call, journal):
         return RESULT

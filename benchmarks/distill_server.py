@@ -13,7 +13,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from formats.state import State
+from datagen_formats.state import State
 
 STATE = State(*["What was learned, at about the length that models write it. " * 6] * 8).render()
 TITLES = itertools.cycle(json.loads(Path(sys.argv[2]).read_text()))

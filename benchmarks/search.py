@@ -15,10 +15,10 @@ from pathlib import Path
 
 import datagen
 from benchmarks.timing import DATAGEN, print_table, run
-from datagen.puzzles.registry import BUILT_IN
-from datagen.puzzles.sampling import sample_problems
-from datagen.search.run import search_all
-from datagen.search.settings import STRATEGIES, SearchSettings
+from datagen.lintree.puzzles.registry import BUILT_IN
+from datagen.lintree.puzzles.sampling import sample_problems
+from datagen.lintree.search.run import search_all
+from datagen.lintree.search.settings import STRATEGIES, SearchSettings
 
 PYPERPLAN = """
 import pathlib, sys, time

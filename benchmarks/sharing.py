@@ -16,15 +16,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.timing import DATAGEN, Cost, print_table, run
-from tests.hub.server import Hub, environment
+from tests.dataset.push.server import Hub, environment
 
 # By the time that a run writes its card, it has loaded Arrow. The card's own imports are counted.
 _CARD = """
 import json, pathlib, sys, time
-import formats.writer
-dataset = formats.writer.Dataset.open(pathlib.Path(sys.argv[1]))
+import datagen_formats.writer
+dataset = datagen_formats.writer.Dataset.open(pathlib.Path(sys.argv[1]))
 wall_s, cpu_s = time.perf_counter(), time.process_time()
-from cards.card import write_card
+from datagen_cards.card import write_card
 write_card(dataset)
 print(json.dumps([time.perf_counter() - wall_s, time.process_time() - cpu_s]))
 """

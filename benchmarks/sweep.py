@@ -26,7 +26,7 @@ from typing import Any
 
 import datagen
 from benchmarks.timing import DATAGEN, Cost, print_table, run
-from tests.hub.server import Hub, environment
+from tests.dataset.push.server import Hub, environment
 
 ONLY_TRAIN = "--rl 0 --test 0 --train"
 TRACES = {"t100": "100 rows", "t41k": "41,000 rows", "t10m": "10,000,000 rows"}

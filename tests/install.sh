@@ -12,18 +12,18 @@ export DATAGEN_CACHE="$place/cache"
 bare/bin/pip install --quiet --constraint "$root/requirements-dev.txt" dist/*.whl
 site=$(bare/bin/python -c 'import site; print(site.getsitepackages()[0])')
 
-listing() { find "$site"/{datagen,formats,filters,cards} -type f -exec cksum {} + | sort; }
+listing() { find "$site"/datagen{,_formats,_filters,_cards} -type f -exec cksum {} + | sort; }
 
 check() {
   # Root ignores permissions, so the listings also prove that nothing was written.
-  chmod -R a-w "$site"/{datagen,formats,filters,cards}
+  chmod -R a-w "$site"/datagen{,_formats,_filters,_cards}
   listing > before
   bare/bin/datagen traces --domain blocks --train 100 --rl 0 --test 0 --out "$1/traces"
   bare/bin/datagen distill --limit 5 --out "$1/samples"
   bare/bin/datagen validate "$1/samples"
   bare/bin/datagen show "$1/samples" --html "$1/page.html"
   listing | diff before -
-  chmod -R u+w "$site"/{datagen,formats,filters,cards}
+  chmod -R u+w "$site"/datagen{,_formats,_filters,_cards}
 
   for extra in "train $1/traces --model tiny" "traces --domain blocks --ray auto" "distill --teacher some/model"; do
     # shellcheck disable=SC2086

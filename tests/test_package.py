@@ -10,22 +10,23 @@ import datagen
 
 ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
-    "formats": {"formats"},
-    "filters": {"filters", "formats"},
-    "cards": {"cards", "formats"},
-    "datagen": {"datagen", "filters", "cards", "formats"},
+    "datagen_formats": {"datagen_formats"},
+    "datagen_filters": {"datagen_filters", "datagen_formats"},
+    "datagen_cards": {"datagen_cards", "datagen_formats"},
+    "datagen": {"datagen", "datagen_filters", "datagen_cards", "datagen_formats"},
 }
+SOURCE_ROOTS = {package: ROOT / package.partition("_")[2] for package in MAY_IMPORT}
 
 
 def imports():
     """Each of our modules, with those of ours that it imports anywhere in its text."""
     graph = {}
-    for path in (path for package in MAY_IMPORT for path in (ROOT / package).rglob("*.py")):
+    for root, path in ((top, path) for name, top in SOURCE_ROOTS.items() for path in (top / name).rglob("*.py")):
         names = set()
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             names |= {node.module} if isinstance(node, ast.ImportFrom) else set()
             names |= {alias.name for alias in node.names} if isinstance(node, ast.Import) else set()
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
         graph[module] = {name for name in names if name.split(".")[0] in MAY_IMPORT}
     return graph
 
@@ -40,12 +41,19 @@ def test_imports_run_one_way():
 def test_the_parts_of_datagen_import_each_other_one_way_too():
     graph, parts = imports(), {}
     # `--scorer head:FOLDER` loads a trained model when it is asked for.
-    graph["datagen.search.choice"].remove("datagen.train.heuristic")
+    graph["datagen.lintree.search.choice"].remove("datagen.train.heuristic")
     for module, names in graph.items():
         own, *others = (".".join(name.split(".")[:2]) for name in (module, *names))
         parts.setdefault(own, set()).update({*others} - {own})
     order = list(TopologicalSorter(parts).static_order())
-    assert order.index("datagen.wiki") < order.index("datagen.questions") < order.index("datagen.distill")
+    assert order.index("datagen.llm") < order.index("datagen.retrac") < order.index("datagen.dataset")
+
+
+def test_a_users_own_modules_do_not_shadow_ours(tmp_path):
+    for name in ("formats", "filters", "cards"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module was imported')")
+    script = "import datagen; datagen.make_samples, datagen.show, datagen.filter_samples"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("name", datagen.__all__)

@@ -11,9 +11,9 @@ from typing import Annotated
 
 import typer
 
-from datagen.terminal import printable
-from formats import __version__
-from formats.errors import DatagenError
+from datagen.runtime.terminal import printable
+from datagen_formats import __version__
+from datagen_formats.errors import DatagenError
 
 # Each is a module of this package, with a function of the same name.
 COMMANDS = (

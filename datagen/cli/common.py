@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from datagen.terminal import printable
-from formats.errors import DatagenError
+from datagen.runtime.terminal import printable
+from datagen_formats.errors import DatagenError
 
 if TYPE_CHECKING:
-    from formats.reader import Dataset
+    from datagen_formats.reader import Dataset
 
 Out = Annotated[Path | None, Option(help="The folder to write; by default, one under data/.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the dataset that is already in the folder.")]

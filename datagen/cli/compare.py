@@ -7,12 +7,12 @@ from typer import Argument, Option
 from datagen.cli.common import AsJson, Seed, say, say_json
 from datagen.cli.option_groups import takes
 from datagen.cli.traces import SCORER_HELP
-from datagen.search.settings import STRATEGIES, SearchOptions
-from datagen.serving.options import ServerOptions
+from datagen.lintree.search.settings import STRATEGIES, SearchOptions
+from datagen.llm.options import ServerOptions
 
 if TYPE_CHECKING:
-    from datagen.search.calibration import Calibration
-    from datagen.traces.comparison import Comparison
+    from datagen.lintree.search.calibration import Calibration
+    from datagen.lintree.traces.comparison import Comparison
 
 
 @takes(SearchOptions, ServerOptions)
@@ -40,7 +40,7 @@ def compare(
     datagen compare data/sokoban
     datagen compare data/blocks --search beam --search mcts --scorer rule --scorer oracle
     """
-    from datagen.traces.comparison import SEARCHES, compare
+    from datagen.lintree.traces.comparison import SEARCHES, compare
 
     given = {"split": split, "limit": limit, "seed": seed, "plot": plot, "journal": journal, **options}
     comparison = compare(datasets, search=search or SEARCHES, scorer=scorer or "rule", **given)

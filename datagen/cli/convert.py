@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json
-from formats.errors import DatagenError
+from datagen_formats.errors import DatagenError
 
 
 def convert(
@@ -38,7 +38,7 @@ def convert(
     datagen convert data/blocks --shards parquet --out data/blocks-parquet
     datagen convert outputs.jsonl --to explicit --skip-invalid --out explicit.jsonl
     """
-    from datagen.conversion import convert
+    from datagen.dataset.convert.run import convert
 
     done = convert(
         source,

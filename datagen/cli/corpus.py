@@ -49,7 +49,7 @@ def corpus(
     datagen corpus wikimedia/wikipedia --config 20231101.simple --out data/simple
     datagen corpus wikipedia --title "Ada Lovelace" --contact EMAIL --out data/ada
     """
-    from datagen.wiki.build import make_corpus
+    from datagen.retrac.corpus.build import make_corpus
 
     dataset = make_corpus(
         source,

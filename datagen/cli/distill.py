@@ -4,11 +4,11 @@ from typer import Option
 
 from datagen.cli.common import License, Out, RayAddress, Seed, WorkerCount, report_made, say
 from datagen.cli.option_groups import takes
-from datagen.distill.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
-from datagen.serving.options import ServerOptions
+from datagen.llm.options import ServerOptions
+from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
 
 if TYPE_CHECKING:
-    from formats.reader import Dataset
+    from datagen_formats.reader import Dataset
 
 Wiki = Annotated[
     str | None, Option(help="A corpus folder, or `wikipedia` for the live site; by default, the fictional one.")
@@ -48,7 +48,7 @@ def distill(
     datagen distill
     datagen distill --corpus data/wiki --teacher zai-org/GLM-4.7 --base-url http://gpu1:8000/v1 --limit 50
     """
-    from datagen.distill.run import make_samples
+    from datagen.retrac.distill.run import make_samples
 
     dataset = make_samples(
         corpus=corpus,
@@ -69,7 +69,7 @@ def distill(
 
 
 def report_samples(dataset: "Dataset") -> None:
-    from datagen.distill.store import report
+    from datagen.retrac.distill.store import report
 
     say("\n".join(report(dataset.manifest.facts)))
     report_made(dataset)

@@ -5,8 +5,8 @@ from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json
 from datagen.cli.option_groups import takes
-from datagen.distill.options import JudgeOptions, LoopOptions, WikiOptions
-from datagen.serving.options import ServerOptions
+from datagen.llm.options import ServerOptions
+from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
 from datagen.train.settings import EvalOptions, ResearchOptions
 
 
@@ -39,7 +39,7 @@ def eval(
     datagen eval data/blocks --model Qwen/Qwen3-8B --base-url http://localhost:8000/v1 --limit 100
     datagen eval data/questions --model data/models/student --rounds 8
     """
-    from datagen.evaluation import evaluate
+    from datagen.evaluation.run import evaluate
 
     report = evaluate(
         dataset,

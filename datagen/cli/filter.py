@@ -5,8 +5,8 @@ from typer import Argument, Option
 from datagen.cli.common import License, Out, Overwrite
 from datagen.cli.distill import report_samples
 from datagen.cli.option_groups import takes
-from datagen.distill.options import FilterOptions, JudgeOptions
-from datagen.serving.options import ServerOptions
+from datagen.llm.options import ServerOptions
+from datagen.retrac.agent.options import FilterOptions, JudgeOptions
 
 
 @takes(FilterOptions, JudgeOptions, ServerOptions, without=("temperature", "top_p", "max_tokens", "extra_body"))
@@ -27,7 +27,7 @@ def filter(
     datagen filter data/samples --min-turns 8 --correct-only --out data/correct
     datagen filter trajectories.jsonl --drop-duplicates --out data/theirs
     """
-    from datagen.distill.refilter import filter_samples
+    from datagen.dataset.filter import filter_samples
 
     report_samples(
         filter_samples(path, out=out, state=state, prompts=prompts, overwrite=overwrite, license=license, **options)

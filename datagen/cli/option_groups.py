@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from typer import Option
 
-from datagen.options import Options, flag
+from datagen.runtime.options import Options, flag
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

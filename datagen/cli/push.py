@@ -24,7 +24,7 @@ def push(
     datagen push data/blocks OWNER/lintree
     datagen push data/sokoban OWNER/lintree    # a second puzzle joins the first
     """
-    from datagen.publishing import push
+    from datagen.dataset.push.run import push
 
     pushed = push(source, repo_id, name=name, public=public, rejected=rejected, raw=raw, dry_run=dry_run)
     if as_json:

@@ -5,8 +5,8 @@ from typer import Option
 from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made
 from datagen.cli.corpus import CorpusSource
 from datagen.cli.option_groups import takes
-from datagen.questions.settings import COUNT, PER_ROOT, Shape
-from datagen.serving.options import ServerOptions
+from datagen.llm.options import ServerOptions
+from datagen.retrac.questions.settings import COUNT, PER_ROOT, Shape
 
 
 @takes(Shape, ServerOptions)
@@ -35,7 +35,7 @@ def questions(
     datagen questions --corpus data/wiki --count 33000 --exclude benchmark.csv
     datagen questions --corpus data/wiki --writer Qwen/Qwen3-32B --base-url http://localhost:8000/v1
     """
-    from datagen.questions.generate import make_questions
+    from datagen.retrac.questions.generate import make_questions
 
     dataset = make_questions(
         corpus,

@@ -5,11 +5,11 @@ from typer import Argument, Option
 from datagen.cli.common import AsJson, say, say_json
 from datagen.cli.distill import Teacher, Wiki
 from datagen.cli.option_groups import takes
-from datagen.distill.options import LoopOptions, WikiOptions
-from datagen.serving.options import ServerOptions
+from datagen.llm.options import ServerOptions
+from datagen.retrac.agent.options import LoopOptions, WikiOptions
 
 if TYPE_CHECKING:
-    from formats.samples import Sample
+    from datagen_formats.samples import Sample
 
 
 @takes(ServerOptions, LoopOptions, WikiOptions, without=("concurrency",))
@@ -27,7 +27,7 @@ def research(
     \b
     datagen research "Which river ...?" --corpus data/wiki --teacher Qwen/Qwen3-4B-Instruct-2507
     """
-    from datagen.distill.research import research as run
+    from datagen.retrac.distill.research import research as run
 
     show = (lambda sample: None) if as_json else _show
     found = run(question, corpus=corpus, teacher=teacher, rounds=rounds, out=out, on_round=show, **options)

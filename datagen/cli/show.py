@@ -27,7 +27,7 @@ def show(
     datagen show data/blocks --row 0
     datagen show data/blocks --html blocks.html
     """
-    from datagen.viewing import show
+    from datagen.dataset.show.run import show
 
     show(source, id, row=row, config=config, split=split, html=html, limit=limit, full=full)
     if html:

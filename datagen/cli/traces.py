@@ -4,8 +4,8 @@ from typer import Option
 
 from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made
 from datagen.cli.option_groups import takes
-from datagen.search.settings import SOLVER_STATES, STRATEGIES, SearchOptions
-from datagen.serving.options import ServerOptions
+from datagen.lintree.search.settings import SOLVER_STATES, STRATEGIES, SearchOptions
+from datagen.llm.options import ServerOptions
 
 SCORER_HELP = "rule, random, oracle, rate:MODEL, propose:MODEL, head:FOLDER or python:MODULE.FUNCTION."
 
@@ -47,7 +47,7 @@ def traces(
     datagen traces --domain sokoban --from levels.txt --boxes 2
     datagen traces --from data/blocks --search astar --labels
     """
-    from datagen.traces.generate import make_traces
+    from datagen.lintree.traces.generate import make_traces
 
     dataset = make_traces(
         domain,

@@ -22,7 +22,7 @@ def validate(
     """
     from collections import Counter
 
-    from datagen.validation import validate
+    from datagen.dataset.validate.run import validate
 
     report = validate(path, corpus=corpus, max_expansions=max_expansions, workers=workers)
     if as_json:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from formats.tables import READABLE
+from datagen_formats.tables import READABLE
 
 # A `Path` turns `hf://` into `hf:/`.
 SCHEME = re.compile(r"(?:hf:/+|https:/+(?:huggingface|hf)\.co/)(?:datasets/)?")

@@ -13,8 +13,8 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from datagen.hub.address import Address
 from datagen.hub.errors import hub_errors
 from datagen.hub.layout import MANIFESTS, Member, members_in
-from formats.errors import DatagenError, UsageError
-from formats.manifest import CARD
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.manifest import CARD
 
 log = logging.getLogger("datagen")
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from huggingface_hub import errors
 
-from formats.errors import DatagenError, UsageError
+from datagen_formats.errors import DatagenError, UsageError
 
 LOG_IN = "run `hf auth login`, or set HF_TOKEN"
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cards.header import Header, config_entries, header_of
-from cards.kinds import name_of
-from formats.errors import DatagenError
-from formats.manifest import MANIFEST, Manifest
+from datagen_cards.header import Header, config_entries, header_of
+from datagen_cards.kinds import name_of
+from datagen_formats.errors import DatagenError
+from datagen_formats.manifest import MANIFEST, Manifest
 
 MANIFESTS = (MANIFEST, f"*/{MANIFEST}")
 

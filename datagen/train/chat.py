@@ -15,8 +15,8 @@ from jinja2 import TemplateError
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id
 
 from datagen.train.models import Model
-from formats.errors import DatagenError, UsageError
-from formats.messages import Message, ToolCall
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.messages import Message, ToolCall
 
 log = logging.getLogger("datagen")
 

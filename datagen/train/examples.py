@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from datagen.train.chat import Transcript, UnfitError, transcripts
 from datagen.train.models import tokens_of
-from formats.chunking import chunks
-from formats.conversations import read_conversation
-from formats.files import atomic
+from datagen_formats.chunking import chunks
+from datagen_formats.conversations import read_conversation
+from datagen_formats.files import atomic
 
 IGNORED = -100
 SCHEMA = pa.schema([("input_ids", pa.list_(pa.int32())), ("labels", pa.list_(pa.int32())), ("length", pa.int32())])

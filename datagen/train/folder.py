@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from datagen.options import flag
+from datagen.runtime.options import flag
 from datagen.train.record import RECORD, Training
-from formats.errors import UsageError
-from formats.files import LOCK, PARTIAL, locked
+from datagen_formats.errors import UsageError
+from datagen_formats.files import LOCK, PARTIAL, locked
 
 WORK = "checkpoints"
 """Holds all that only an unfinished run needs."""

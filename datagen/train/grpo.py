@@ -6,13 +6,13 @@ from typing import Any
 import datasets
 from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 
-from datagen.traces.rewards import reward
+from datagen.lintree.traces.rewards import reward
 from datagen.train.job import Job
 from datagen.train.models import tokens_of
 from datagen.train.settings import TINY
 from datagen.train.sft import take_prompts_as_they_are
-from formats.chunking import chunks
-from formats.errors import DatagenError, UsageError
+from datagen_formats.chunking import chunks
+from datagen_formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")
 

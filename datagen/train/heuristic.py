@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel
 
-from datagen.search.scorers import Scorer, Step
+from datagen.lintree.search.scorers import Scorer, Step
 from datagen.train.models import Model, best_device, has_fast_bfloat16, loading, open_model, tokens_of
 from datagen.train.record import HEURISTIC
-from formats.chunking import chunks
-from formats.errors import UsageError
+from datagen_formats.chunking import chunks
+from datagen_formats.errors import UsageError
 
 _HEAD = "head.safetensors"
 _START = re.compile(r"^Start: .*\n", re.MULTILINE)

@@ -16,14 +16,14 @@ from msgspec.structs import replace
 from safetensors import SafetensorError
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from datagen.terminal import progress
+from datagen.runtime.terminal import progress
 from datagen.train.folder import WORK, last_checkpoint, publish, seal_checkpoint
 from datagen.train.models import Model, best_device, has_fast_bfloat16
 from datagen.train.muon import Muon
 from datagen.train.record import Progress, Training
 from datagen.train.settings import PRESETS, TINY_PRESETS, Preset, TrainOptions
 from datagen.train.source import Source
-from formats.errors import DatagenError, UsageError
+from datagen_formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")
 

@@ -18,8 +18,8 @@ from datagen.train.settings import TrainOptions
 from datagen.train.sft import max_length, preview_sft, train_sft
 from datagen.train.source import Source
 from datagen.train.tiny import chat_tokenizer, trace_tokenizer
-from formats.errors import UsageError
-from formats.samples import SAMPLES
+from datagen_formats.errors import UsageError
+from datagen_formats.samples import SAMPLES
 
 _TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURISTIC: reinforce_heuristic}
 

@@ -14,11 +14,11 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
-from datagen.locate import locate
+from datagen.hub.locate import locate
 from datagen.train.record import LESSON, Lesson, lesson_in, local_lesson
 from datagen.train.settings import TINY
 from datagen.train.tiny import tiny_config
-from formats.errors import DatagenError
+from datagen_formats.errors import DatagenError
 
 
 @dataclass(frozen=True)

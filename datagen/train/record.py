@@ -7,10 +7,10 @@ from typing import Any, Self
 import msgspec
 from msgspec import Struct
 
-from datagen.extras import require
+from datagen.runtime.extras import require
 from datagen.train.settings import Engine
-from formats.errors import DatagenError
-from formats.files import atomic
+from datagen_formats.errors import DatagenError
+from datagen_formats.files import atomic
 
 HEURISTIC = "heuristic"
 RECORD = "training.json"

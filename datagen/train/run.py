@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from datagen.extras import require
-from datagen.locate import open_dataset
-from datagen.options import flag, refuse_others
-from datagen.serving.identity import digest, identity_of
+from datagen.hub.locate import open_dataset
+from datagen.llm.identity import digest, identity_of
+from datagen.runtime.extras import require
+from datagen.runtime.options import flag, refuse_others
 from datagen.train.folder import FITTED, claimed
 from datagen.train.record import Preview, Training, local_lesson, model_name
 from datagen.train.settings import DEFAULT_MODELS, TINY, Method, TrainOptions
 from datagen.train.source import Source
-from formats.errors import DatagenError, UsageError
-from formats.lintree.schema import FORMATS
-from formats.reader import Dataset
-from formats.samples import SAMPLES
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.lintree.schema import FORMATS
+from datagen_formats.reader import Dataset
+from datagen_formats.samples import SAMPLES
 
 if TYPE_CHECKING:
     from datagen.train.job import Job

@@ -12,17 +12,17 @@ import torch
 from torch import Tensor
 from transformers import Trainer, TrainingArguments
 
-from datagen.search.scorers import Step
-from datagen.terminal import progress
-from datagen.traces.rewards import solved_reward
-from datagen.traces.solving import Solution, solve_many
+from datagen.lintree.search.scorers import Step
+from datagen.lintree.traces.rewards import solved_reward
+from datagen.lintree.traces.solving import Solution, solve_many
+from datagen.runtime.terminal import progress
 from datagen.train.examples import store, stored
 from datagen.train.heuristic import Heuristic, text_of
 from datagen.train.job import Job, in_similar_lengths, processes
 from datagen.train.models import tokens_of
 from datagen.train.record import HEURISTIC
 from datagen.train.settings import Preset, TrainOptions
-from formats.chunking import chunks
+from datagen_formats.chunking import chunks
 
 _PAIRS = pa.schema([("input_ids", pa.list_(pa.int32())), ("target", pa.float32()), ("length", pa.int32())])
 _EPSILON = 1e-4

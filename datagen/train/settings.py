@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
-from datagen.options import Options, at_least
-from formats.errors import UsageError
+from datagen.runtime.options import Options, at_least
+from datagen_formats.errors import UsageError
 
 Method = Literal["sft", "grpo", "heuristic"]
 Engine = Literal["auto", "transformers", "vllm"]

@@ -9,15 +9,15 @@ from typing import Any
 import msgspec
 from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
-from datagen.terminal import progress
+from datagen.runtime.terminal import progress
 from datagen.train.chat import keeps_reasoning
 from datagen.train.examples import SCHEMA, Example, Tally, encode_samples, encode_traces, store, stored
 from datagen.train.job import Job, in_similar_lengths, processes
 from datagen.train.models import tokens_of
 from datagen.train.settings import TINY_TRACES, TRACE_TOKENS
-from formats.errors import DatagenError
-from formats.files import atomic
-from formats.samples import SAMPLES
+from datagen_formats.errors import DatagenError
+from datagen_formats.files import atomic
+from datagen_formats.samples import SAMPLES
 
 log = logging.getLogger("datagen")
 

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from datagen.hub.address import input_name
-from datagen.serving.identity import digest
-from formats.errors import DatagenError
-from formats.manifest import Input
-from formats.reader import Dataset
+from datagen.llm.identity import digest
+from datagen_formats.errors import DatagenError
+from datagen_formats.manifest import Input
+from datagen_formats.reader import Dataset
 
 
 @dataclass(frozen=True)

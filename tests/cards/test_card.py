@@ -13,15 +13,15 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 import datagen
-from cards.card import write_card
-from cards.edits import with_part
-from cards.markdown import fenced, table
-from cards.plots import bar_plot, line_plot
-from cards.statistics import measure
-from formats.manifest import Counts, Recipe
-from formats.schemas import column
-from formats.shards import Layout, PartWriter
-from formats.writer import DatasetWriter
+from datagen_cards.card import write_card
+from datagen_cards.edits import with_part
+from datagen_cards.markdown import fenced, table
+from datagen_cards.plots import bar_plot, line_plot
+from datagen_cards.statistics import measure
+from datagen_formats.manifest import Counts, Recipe
+from datagen_formats.schemas import column
+from datagen_formats.shards import Layout, PartWriter
+from datagen_formats.writer import DatasetWriter
 
 KINDS = ["blocks", "labelled", "corpus", "questions", "samples"]
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import datagen
-from cards.rows import Rows
+from datagen_cards.rows import Rows
 from tests.cards.made import write_jsonl
 
 PROMPT = "Domain: sokoban\nSize: 2x4\nWalls: (1,3)\nStart: P=(0,0) B={(0,1)}\nGoal: B={(0,3)}\n"

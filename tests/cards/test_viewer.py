@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 import datagen
-from formats.lintree.prompt import cells
-from formats.state import State
+from datagen_formats.lintree.prompt import cells
+from datagen_formats.state import State
 from tests.cards.browser import CHROMIUM, Browser
 from tests.cards.made import write_jsonl
 from tests.cards.test_show import PROMPT, TRACE

@@ -4,13 +4,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-import formats.shards
-from cards.card import write_card
+import datagen_formats.shards
 from datagen import DatagenError, open_dataset
-from formats.manifest import Counts, Recipe
-from formats.schemas import column
-from formats.shards import Layout, PartWriter
-from formats.writer import DatasetWriter
+from datagen_cards.card import write_card
+from datagen_formats.manifest import Counts, Recipe
+from datagen_formats.schemas import column
+from datagen_formats.shards import Layout, PartWriter
+from datagen_formats.writer import DatasetWriter
 
 SCHEMA = pa.schema([column("id", pa.string(), "A name."), column("words", pa.list_(pa.string()), "Words.")])
 ROWS = [{"id": f"{part}-{row}", "words": ["a\u2028b", "c\x85"] * row} for part in range(3) for row in range(4)]
@@ -115,7 +115,7 @@ def test_a_manifest_that_cannot_be_trusted_is_refused(tmp_path, change, message)
 
 
 def test_shards_are_bounded_in_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats.shards, "SHARD_BYTES", 8 << 20)
+    monkeypatch.setattr(datagen_formats.shards, "SHARD_BYTES", 8 << 20)
     with PartWriter(Layout(tmp_path, {"notes": SCHEMA}), "all") as part:
         for _ in range(300):
             part.add("notes", "train", {"id": "x" * 100_000})

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from formats.errors import DatagenError
-from formats.tables import read_rows
+from datagen_formats.errors import DatagenError
+from datagen_formats.tables import read_rows
 
 ROWS = [{"question": "Who, in 1843?", "answer": "Ada"}, {"question": "Where; when?", "answer": None}]
 CSV = 'question,answer\n"Who, in 1843?",Ada\nWhere; when?,\n'

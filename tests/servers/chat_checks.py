@@ -17,13 +17,13 @@ from urllib.request import urlopen
 import pytest
 
 from datagen import open_dataset
-from datagen.distill.teachers import ModelTeacher
-from datagen.serving.client import Client, ContextOverflow
-from datagen.serving.options import ServerOptions
-from datagen.serving.replies import Reply
-from datagen.serving.vllm import served
-from formats.messages import Function, Message, ToolCall, check_calls, messages_of, parameters_of
-from tests.distill.scripts import make_wiki, write_questions
+from datagen.llm.client import Client, ContextOverflow
+from datagen.llm.options import ServerOptions
+from datagen.llm.replies import Reply
+from datagen.llm.vllm import served
+from datagen.retrac.agent.teachers import ModelTeacher
+from datagen_formats.messages import Function, Message, ToolCall, check_calls, messages_of, parameters_of
+from tests.retrac.distill.scripts import make_wiki, write_questions
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = Path(__file__).parents[2] / "datagen/train/hermes.jinja"

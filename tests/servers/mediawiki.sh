@@ -29,7 +29,7 @@ $wgPingback = false;
 $wgRightsUrl = "https://creativecommons.org/licenses/by-sa/4.0/";
 PHP
 echo "Main Page" | maintain deleteBatch --quiet
-"$python" tests/wiki/pages.py | maintain importDump --quiet
+"$python" tests/retrac/corpus/pages.py | maintain importDump --quiet
 maintain rebuildtextindex --quiet
 maintain refreshLinks --quiet
 maintain dumpBackup --current --quiet >"$work/pages.xml"
@@ -43,5 +43,5 @@ until grep -q started "$work/server.log"; do
 done
 
 DATAGEN_TEST_MEDIAWIKI=http://127.0.0.1:$port/api.php DATAGEN_TEST_MEDIAWIKI_DUMP=$work/pages.xml \
-    "$python" -m pytest tests/wiki/test_live.py "$@"
+    "$python" -m pytest tests/retrac/corpus/test_live.py "$@"
 echo "MediaWiki answered $(grep -c "GET /api.php" "$work/server.log") requests."

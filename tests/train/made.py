@@ -6,18 +6,18 @@ from pathlib import Path
 import trl
 from safetensors.torch import load_file
 
-from datagen.locate import open_dataset
+from datagen.hub.locate import open_dataset
+from datagen.retrac.tools.toolbox import TOOLS
 from datagen.train import methods
 from datagen.train.settings import TrainOptions
 from datagen.train.sft import sft_trainer
 from datagen.train.source import Source
 from datagen.train.tiny import chat_tokenizer, tiny_config
-from datagen.wiki.tools import TOOLS
-from formats.manifest import Counts, Recipe
-from formats.messages import Message, ToolCall
-from formats.samples import SCHEMA, Sample
-from formats.shards import Layout, PartWriter
-from formats.writer import DatasetWriter
+from datagen_formats.manifest import Counts, Recipe
+from datagen_formats.messages import Message, ToolCall
+from datagen_formats.samples import SCHEMA, Sample
+from datagen_formats.shards import Layout, PartWriter
+from datagen_formats.writer import DatasetWriter
 
 
 def round_of(page="PAGE-TEXT", arguments=None):

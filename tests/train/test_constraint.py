@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import datagen
-from datagen.train.constraint import Constraint
-from datagen.train.grammar import start_of_trace
+from datagen.evaluation.constraint import Constraint
+from datagen.evaluation.grammar import start_of_trace
 
 PROMPTS = [
     "Domain: navigation\nSize: 3x3\nWalls: (1,1) (0,2)\nStart: A=(0,0)\nGoal: A=(2,2)\n",

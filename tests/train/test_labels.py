@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import datagen
+from datagen.retrac.tools.toolbox import TOOLS
 from datagen.train.chat import transcripts
 from datagen.train.tiny import trace_tokenizer
-from datagen.wiki.tools import TOOLS
-from formats.messages import Function, ToolCall
+from datagen_formats.messages import Function, ToolCall
 from tests.train.made import job_of, real_batch, round_of, template, weightless_model, write_samples
 
 UNTRAINED = ("SYSTEM-PROMPT", "THE-QUESTION", "SEARCH-HITS", "PAGE-TEXT", "STATE-REQUEST", "<|im_start|>")

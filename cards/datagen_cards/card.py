@@ -1,0 +1,171 @@
+"""The dataset card, for a folder on disk and for a repo on the Hub."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from datagen_cards import kinds
+from datagen_cards.edits import LOCAL, with_part
+from datagen_cards.examples import example
+from datagen_cards.header import Header, join_card, local_header, split_card
+from datagen_cards.markdown import bullets, fenced, plain, prose, table
+from datagen_cards.statistics import Statistics, Table, measure
+from datagen_formats.errors import DatagenError
+from datagen_formats.files import atomic
+from datagen_formats.manifest import CARD, Manifest
+from datagen_formats.reader import Dataset
+from datagen_formats.schemas import REJECTED
+from datagen_formats.writer import PLOTS
+
+_CREATIVE_COMMONS = re.compile(r"cc-(by(?:-nc)?(?:-sa|-nd)?)-(\d\.\d)")
+_GFDL_URL = "https://www.gnu.org/copyleft/fdl.html"
+_LLAMA_FACTORY_COLUMNS = {"messages": "conversations", "system": "system", "tools": "tools"}
+
+
+@dataclass(frozen=True)
+class Home:
+    """Where the reader of a card finds the dataset."""
+
+    address: str = "path/to/this/folder"
+    folder: str = ""
+    """The dataset's folder as seen from the card, with its closing slash."""
+    prefix: str = ""
+    """What stands before the name of each config."""
+
+
+def write_card(dataset: Dataset) -> list[str]:
+    """Write `README.md` and its plots, and give the plots' paths. What the user added to an earlier card stays."""
+    statistics, plots = measure(dataset), dataset.path / PLOTS
+    files = plot_files(statistics)
+    for name, svg in files.items():
+        with atomic(dataset.path / name) as partial:
+            partial.write_text(svg, encoding="utf-8")
+    for stale in plots.glob(".*.partial"):
+        stale.unlink()
+    header, text = read_card(dataset)
+    text = with_part(text, LOCAL, list(paragraphs(dataset, dataset.manifest, statistics, Home())))
+    with atomic(dataset.path / CARD) as partial:
+        partial.write_text(join_card(header | local_header(dataset.manifest), text), encoding="utf-8")
+    return list(files)
+
+
+def read_card(dataset: Dataset) -> tuple[Header, str]:
+    path = dataset.path / CARD
+    try:
+        return split_card(path.read_text(encoding="utf-8", errors="replace")) if path.is_file() else ({}, "")
+    except yaml.YAMLError as error:
+        raise DatagenError(f"the YAML at the top of {path} is broken ({error}); fix it or delete the file") from None
+
+
+def plot_files(statistics: Statistics) -> dict[str, str]:
+    """The SVG text of each plot, by its path. A figure that is the same in every row gets none."""
+    return {f"{PLOTS}/{item.name}.svg": item.svg for item in statistics.distributions if item.least < item.most}
+
+
+def paragraphs(dataset: Dataset, shown: Manifest, statistics: Statistics, home: Home) -> Iterator[str]:
+    """The card's text. `shown` is the dataset as its reader gets it, which on the Hub is without the rejects."""
+    kind, present = kinds.kind_of(shown), Dataset(dataset.path, shown)
+    yield f"# {kinds.title_of(shown)}"
+    yield kinds.about(shown)
+    yield plain(kinds.authorship(shown))
+    if present.configs:
+        yield from _loading(present, statistics.splits, home)
+    if present.shards():
+        name, text = example(dataset)
+        yield from ("## Example", f"The row {plain(name)}:", fenced(text))
+    yield from _columns(present, home)
+    if statistics.tables:
+        yield from ("## Statistics", *_tables(statistics.tables))
+    if plots := plot_files(statistics):
+        yield "\n".join(f"![{_words(path)}]({home.folder}{path})" for path in plots)
+
+    yield "## Filters"
+    yield f"Of {shown.counts.read:,} rows, {shown.counts.kept:,} were kept." + (
+        f" The `{home.prefix}{REJECTED}` config holds dropped rows with their reasons." * (REJECTED in present.configs)
+    )
+    yield from _tables(statistics.funnel)
+    yield from _making(shown)
+    if limits := kinds.limits(shown):
+        yield from ("## Limits", bullets(limits))
+    yield from _credit(shown)
+    if kind.papers:
+        yield from ("## Papers", bullets(kind.papers))
+
+
+def _loading(dataset: Dataset, splits: Table, home: Home) -> Iterator[str]:
+    config = dataset.configs[0]
+    arguments = ", ".join(map(json.dumps, (home.address, home.prefix + config)))
+    split = json.dumps(next(iter(dataset.splits(config))))
+    yield "## Load it"
+    yield fenced(f"from datasets import load_dataset\n\nrows = load_dataset({arguments}, split={split})", "python")
+    yield table(splits.header, [[home.prefix + name, *rows] for name, *rows in splits.rows if name in dataset.configs])
+    if dataset.kind == "sharegpt":
+        yield "In LLaMA-Factory's `dataset_info.json`, the dataset's entry needs:"
+        yield fenced(json.dumps({"formatting": "sharegpt", "columns": _LLAMA_FACTORY_COLUMNS}), "json")
+
+
+def _columns(dataset: Dataset, home: Home) -> Iterator[str]:
+    """One table for each set of configs with the same columns; the rejects' table has only those that they add."""
+    configs = dataset.manifest.configs
+    main, present = configs[dataset.default_config], dataset.configs or [dataset.default_config]
+    yield "## Columns"
+    for columns in dict.fromkeys(configs[config] for config in present):
+        names = " and ".join(plain(home.prefix + name) for name in present if configs[name] == columns)
+        extends = columns != main and dataset.default_config in present and columns[: len(main)] == main
+        yield f"**{names}**" + f", after the columns of {plain(home.prefix + dataset.default_config)}" * extends
+        rows = [[item.name, _type(item.type), item.description] for item in columns[len(main) * extends :]]
+        yield table(["Column", "Type", "Holds"], rows)
+
+
+def _making(manifest: Manifest) -> Iterator[str]:
+    yield "## How it was made"
+    yield f"With datagen {plain(manifest.tool_version)}:"
+    yield fenced("\n".join(kinds.commands(manifest)), "sh")
+    if rows := kinds.details(manifest):
+        yield table(["Setting or fact", "Value"], rows)
+    if inputs := manifest.recipe.inputs:
+        more = [[f"and {len(inputs) - 10:,} more", "see manifest.json"]] * (len(inputs) > 10)
+        yield table(["Input", "SHA-256"], [*([item.name, item.sha256] for item in inputs[:10]), *more])
+
+
+def _credit(manifest: Manifest) -> Iterator[str]:
+    license = manifest.recipe.license
+    yield "## Licence and credit"
+    if license in ("unknown", "other"):
+        yield "The licence of the inputs is not on record here. Check their terms before you pass these rows on."
+    elif url := _terms_url(license):
+        duty = "the credit below and this licence" if "-sa" in license or license == "gfdl" else "the credit below"
+        yield (
+            f"The licence is [{license}]({url}). The sources' text has been changed: selected, cut or reformatted. "
+            f"What you derive from the rows must keep {duty}."
+        )
+    else:
+        yield f"The licence is {plain(license)}."
+    if manifest.recipe.credits:
+        yield bullets(map(prose, manifest.recipe.credits))
+
+
+def _terms_url(license: str) -> str | None:
+    """For the licences that ask whoever passes a text on to credit it, to point to them, and to say that it changed."""
+    if match := _CREATIVE_COMMONS.fullmatch(license):
+        return f"https://creativecommons.org/licenses/{match[1]}/{match[2]}/"
+    return _GFDL_URL if license == "gfdl" else None
+
+
+def _tables(tables: Sequence[Table]) -> Iterator[str]:
+    for item in tables:
+        yield from (f"### {item.title}", table(item.header, item.rows))
+
+
+def _type(arrow_type: str) -> str:
+    """`list<item: string>` as `list of string`, and anything with fields as a record."""
+    if arrow_type.startswith(("list<", "large_list<")):
+        return "list of " + _type(arrow_type.partition(": ")[2][:-1])
+    return "record" if arrow_type.startswith("struct<") else "JSON" if "arrow.json" in arrow_type else arrow_type
+
+
+def _words(path: str) -> str:
+    return path.removeprefix(f"{PLOTS}/").removesuffix(".svg").replace("-", " ")

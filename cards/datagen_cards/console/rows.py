@@ -1,0 +1,104 @@
+"""One row in a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.rule import Rule
+from rich.text import Text
+from rich.tree import Tree
+
+from datagen_cards.console.summary import terminal
+from datagen_cards.console.traces import trace_parts
+from datagen_cards.views import Facts, QuestionView, ResearchView, Round, TraceView, Turn, View
+
+_ROLES = {"system": "magenta", "user": "cyan", "assistant": "green", "tool": "yellow"}
+_CHANGES = {"same": ("  ", ""), "added": ("+ ", "green"), "removed": ("- ", "red")}
+_LINES, _CHARACTERS = 6, 600
+
+
+def print_view(view: View, full: bool) -> None:
+    console = terminal()
+    console.print(Text.assemble((view.id, "bold"), (f"  {view.group}" * bool(view.group), "bold red")))
+    if view.facts:
+        console.print(_facts(view.facts))
+    if isinstance(view, TraceView):
+        parts = trace_parts(view)
+    elif isinstance(view, ResearchView):
+        parts = _research(view, full)
+    elif isinstance(view, QuestionView):
+        parts = _question(view)
+    else:
+        parts = (Group(Text(name, "bold"), Text(text)) for name, text in view.texts)
+    for part in parts:
+        console.print()
+        # A line of a trace is to be read, searched and copied whole.
+        console.print(part, soft_wrap=isinstance(view, TraceView) and isinstance(part, Text))
+
+
+def _facts(facts: Facts) -> Text:
+    return Text(", ".join(f"{name} {value}" for name, value in facts), "dim")
+
+
+def _question(view: QuestionView) -> Iterator[RenderableType]:
+    yield Text(view.question)
+    if view.answer:
+        yield Text.assemble(("Answer: ", "dim"), (view.answer, "bold green"), _evidence(view.evidence))
+    if not view.entities:
+        return
+    trees = {0: Tree(Text(view.entities[0].title, "bold"), guide_style="dim")}
+    for index, entity in enumerate(view.entities):
+        for clue in entity.clues:
+            label = Text(clue.text)
+            if clue.child is not None:
+                child = view.entities[clue.child]
+                label.append(" → ").append(child.title, "bold" if child.clues else "cyan")
+                label.append(" (hidden)" if child.clues else " (named)", "dim")
+            branch = trees[index].add(label.append(_evidence(clue.evidence)))
+            if clue.child is not None:
+                trees[clue.child] = branch
+    yield trees[0]
+
+
+def _evidence(passage: str) -> Text:
+    return Text(f"\n“{passage}”" if passage else "", "dim italic")
+
+
+def _research(view: ResearchView, full: bool) -> Iterator[RenderableType]:
+    if view.question:
+        yield Text.assemble(
+            view.question, ("\nGold answer: ", "dim") if view.answer else "", (view.answer or "", "bold")
+        )
+    for item in view.rounds:
+        if item.number:
+            yield Rule(_outcome(item), align="left", style="dim")
+        yield _facts(item.facts)
+        # The state is the last message, and is shown as what changed.
+        turns = item.turns[:-1] if item.state else item.turns
+        # In a round, the user's messages only repeat the question and the state.
+        long_winded = () if full else ("system", "tool", "user") if item.state else ("system", "tool")
+        yield from (_turn(turn, turn.role in long_winded) for turn in turns)
+        for section in item.state:
+            lines = (Text(_CHANGES[change][0] + line, _CHANGES[change][1]) for change, line in section.lines)
+            yield Group(Text(f"state: {section.heading}", "bold blue"), *lines)
+
+
+def _outcome(item: Round) -> Text:
+    mark = {True: (" (right)", "green"), False: (" (wrong)", "red"), None: ("", "")}[item.correct]
+    dropped = (f", dropped: {item.reason}" * bool(item.reason), "red")
+    return Text.assemble((f"Round {item.number}: ", "bold"), item.answer or "no answer", mark, dropped)
+
+
+def _turn(turn: Turn, shorten: bool) -> Group:
+    body = [Text(turn.reasoning.strip(), "dim italic"), Text(turn.content.strip())]
+    if shorten:
+        body[1] = _shortened(turn.content.strip())
+    body += [Text.assemble((f"→ {name}", "bold"), f" {arguments}") for name, arguments in turn.calls]
+    heading = Text(turn.role, f"bold {_ROLES.get(turn.role, '')}")
+    return Group(heading, Padding(Group(*filter(None, body)), (0, 0, 0, 2), expand=False))
+
+
+def _shortened(text: str) -> Text:
+    start = "\n".join(text.split("\n")[:_LINES])[:_CHARACTERS]
+    more = f" [… {len(text) - len(start):,} more characters; --full shows them]" * (start != text)
+    return Text.assemble(start, (more, "dim"))

@@ -1,0 +1,162 @@
+"""From rows to views, for every kind but traces. A row that is not what it seems is shown as a plain record."""
+
+import difflib
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from datagen_cards.rows import Row
+from datagen_cards.views import ClueView, Entity, Facts, QuestionView, RecordView, ResearchView, Round, Section, Turn
+from datagen_formats.questions import Clue, InCategory, LinksTo, Mentions, Question
+from datagen_formats.state import HEADINGS, State, tagged
+
+_FACT_CHARACTERS = 80
+_MOST_CHARACTERS = 200_000
+_ROLES = {"human": "user", "gpt": "assistant", "function_call": "assistant", "observation": "tool"}
+
+
+def id_of(row: Row) -> str:
+    return next(
+        (str(row.values[name]) for name in ("id", "title") if row.values.get(name) is not None), f"row {row.position}"
+    )
+
+
+def facts_of(row: Row, shown: Collection[str]) -> Facts:
+    """Where the row lies, and its short values other than those that are `shown` already."""
+    values = {"row": row.position, "split": row.split} | row.values
+    scalars = ((name, value) for name, value in values.items() if isinstance(value, str | int | float))
+    texts = ((name, text_of(value)) for name, value in scalars if name not in (*shown, "id", "reason"))
+    return tuple((name, text) for name, text in texts if 0 < len(text) <= _FACT_CHARACTERS)
+
+
+def text_of(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return (
+        text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} [… cut; {len(text):,} characters in all]"
+    )
+
+
+def record_view(row: Row) -> RecordView:
+    values = row.values
+    facts = facts_of(row, ["title", "text", "question"])
+    hidden = {"id", "title", "reason", "anchors", *dict(facts)}
+    texts = tuple((name, _listing(value)) for name, value in values.items() if name not in hidden and value)
+    note = values.get("question") or values.get("detail") or values.get("text") or (texts[0][1] if texts else "")
+    return RecordView(id=id_of(row), note=_note(note), group=str(values.get("reason") or ""), facts=facts, texts=texts)
+
+
+def question_view(row: Row) -> QuestionView | RecordView:
+    try:
+        question = Question.from_row(row.values)
+    except msgspec.DecodeError:
+        return record_view(row)
+    tree = question.tree
+    return QuestionView(
+        id=question.id,
+        note=_note(question.question),
+        group=str(row.values.get("reason") or ""),
+        facts=facts_of(row, ["question", "answer", "root", "tree"]),
+        question=question.question,
+        answer=" / ".join(question.answers) or None,
+        evidence=tree.evidence if tree else "",
+        entities=[Entity(node.title, list(map(_clue, node.clues))) for node in (tree.nodes if tree else ())],
+    )
+
+
+def is_conversation(values: Mapping[str, Any]) -> bool:
+    turns = values.get("messages") or values.get("conversations")
+    return isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns)
+
+
+def research_view(rows: Sequence[Row]) -> ResearchView:
+    """The rounds of one question, kept and rejected alike."""
+    rounds = sorted(map(_round, rows), key=lambda item: item.number or 0)
+    first = rows[0].values
+    asked = next((turn.content for turn in rounds[0].turns if turn.role == "user"), "")
+    question = text_of(first.get("question") or tagged(asked, "question") or "")
+    return ResearchView(
+        id=str(first["question_id"]) if len(rows) > 1 else id_of(rows[0]),
+        note=_note(question or asked),
+        group=(rounds[0].reason or "") if len(rows) == 1 else "",
+        question=question,
+        answer=text_of(first["answer"]) if first.get("answer") else None,
+        rounds=rounds,
+    )
+
+
+def _round(row: Row) -> Round:
+    values = row.values
+    turns = [Turn("system", text_of(values["system"]))] if values.get("system") else []
+    turns += map(_turn, values.get("messages") or values.get("conversations") or ())
+    asked = next((turn.content for turn in turns if turn.role == "user"), "")
+    number, correct, state = values.get("round"), values.get("correct"), values.get("state")
+    return Round(
+        number if isinstance(number, int) else None,
+        turns,
+        text_of(values["final_answer"]) if values.get("final_answer") else None,
+        correct if isinstance(correct, bool) else None,
+        text_of(values["reason"]) if values.get("reason") else None,
+        _changes(tagged(asked, "state") or "", text_of(state)) if state else [],
+        facts_of(row, ["question_id", "question", "round", "answer", "final_answer", "correct", "state", "system"]),
+    )
+
+
+def _turn(message: Mapping[str, Any]) -> Turn:
+    """Lenient where the checks are strict, since a malformed conversation is one that people want to look at."""
+    role = str(message.get("role") or message.get("from"))
+    calls = message.get("tool_calls")
+    functions = (
+        [call.get("function", call) if isinstance(call, dict) else call for call in calls or ()]
+        if isinstance(calls, list)
+        else []
+    )
+    return Turn(
+        _ROLES.get(role, role),
+        text_of(message.get("content") or message.get("value") or ""),
+        text_of(message.get("reasoning_content") or message.get("reasoning") or ""),
+        tuple(
+            (str(item.get("name")), text_of(item.get("arguments"))) if isinstance(item, dict) else ("?", text_of(item))
+            for item in functions
+        ),
+    )
+
+
+def _changes(before: str, after: str) -> list[Section]:
+    pairs = zip(HEADINGS, State.parse(before).sections, State.parse(after).sections, strict=True)
+    sections = [_section(heading, old or "", new or "") for heading, old, new in pairs if old or new is not None]
+    return sections or [_section("State", before, after)]
+
+
+def _section(heading: str, before: str, after: str) -> Section:
+    old, new = ([line for line in text.split("\n") if line.strip()] for text in (before, after))
+    section = Section(heading, [])
+    for change, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if change == "equal":
+            section.lines.extend(("same", line) for line in new[start:end])
+        else:
+            section.lines.extend(("removed", line) for line in old[old_start:old_end] if line not in new)
+            section.lines.extend(("same" if line in old else "added", line) for line in new[start:end])
+    return section
+
+
+def _clue(clue: Clue) -> ClueView:
+    if isinstance(clue, LinksTo):
+        return ClueView(clue.field or "links to", clue.evidence, clue.child)
+    if isinstance(clue, InCategory):
+        return ClueView(f"in the category {clue.category}", clue.evidence, None)
+    if isinstance(clue, Mentions):
+        return ClueView(f"mentions “{clue.phrase}”", clue.evidence, None)
+    return ClueView(f"{clue.field or f'a {clue.unit}'} from {clue.low} to {clue.high}", clue.evidence, None)
+
+
+def _listing(value: Any) -> str:
+    if not isinstance(value, list):
+        return text_of(value)
+    items = [": ".join(map(text_of, item.values())) if isinstance(item, dict) else text_of(item) for item in value]
+    return text_of(("\n" if isinstance(value[0], dict) or max(map(len, items)) > 60 else " · ").join(items))
+
+
+def _note(value: Any) -> str:
+    return " ".join(text_of(value)[:400].split())[:160]

@@ -1,0 +1,171 @@
+"""A few rows out of very many, by position or by value, without reading the rest."""
+
+import itertools
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+import pyarrow as pa
+
+from datagen_formats.errors import DatagenError
+from datagen_formats.reader import Dataset
+from datagen_formats.storable import storable_text
+from datagen_formats.tables import COLUMNAR, read_batches, read_rows
+
+_MOST_GROUPS = 50
+
+Placed = Iterator[tuple[int, pa.RecordBatch]]
+"""Batches, each with the position of its first row."""
+
+
+@dataclass(frozen=True)
+class Row:
+    position: int
+    """Counted from 0 over the splits in order, as `validate` counts."""
+    split: str | None
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Group:
+    rows: int
+    positions: list[int]
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    split: str | None
+    rows: int
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One config of a dataset, or one table file."""
+
+    files: tuple[_File, ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset, config: str | None = None, split: str | None = None) -> Self:
+        return cls(
+            tuple(_File(dataset.file(shard), shard.split, shard.rows) for shard in dataset.shards(config, split))
+        )
+
+    @classmethod
+    def of_file(cls, path: Path) -> Self:
+        if path.suffix.lower() in COLUMNAR:
+            names = [batch.schema.names[0] for batch in itertools.islice(read_batches(path), 1)]
+            return cls((_File(path, None, sum(batch.num_rows for batch in read_batches(path, names))),))
+        return cls((_File(path, None, sum(1 for _ in read_rows(path))),))
+
+    def __len__(self) -> int:
+        return sum(file.rows for file in self.files)
+
+    def spread(self, count: int, runs: int) -> Sequence[int]:
+        """About `count` positions, in evenly spaced runs: a run costs one batch, however long it is."""
+        if len(self) <= count:
+            return range(len(self))
+        runs = min(runs, count)
+        return [run * len(self) // runs + offset for run in range(runs) for offset in range(count // runs)]
+
+    def take(self, positions: Iterable[int], columns: Sequence[str] | None = None) -> list[Row]:
+        """The rows at these positions, in the order in which they are stored."""
+        wanted, rows, start = sorted(set(positions)), [], 0
+        for file in self.files:
+            if inside := _within(wanted, start, file.rows):
+                found = _take(file.path, inside, columns)
+                rows += [Row(start + at, file.split, values) for at, values in zip(inside, found, strict=True)]
+            start += file.rows
+        return rows
+
+    def find(self, column: str, values: Collection[str]) -> Iterator[int]:
+        """The positions of the rows whose `column`, as text, is one of `values`."""
+        wanted = list(values)
+        for start, cells in self._cells(column):
+            yield from (start + at for at in cells.is_in(wanted).arg_true())
+
+    def first_of_each(self, column: str, count: int) -> dict[str, Group]:
+        """The first `count` rows with each value of `column`, null being empty. Nothing if there are many values."""
+        groups: dict[str, Group] = {}
+        for start, cells in self._cells(column):
+            frame = cells.fill_null("").to_frame("value").with_row_index("at", start)
+            found = frame.group_by("value", maintain_order=True).agg(pl.len(), pl.col("at").head(count))
+            for value, rows, positions in found.rows():
+                earlier = groups.get(value, Group(0, []))
+                groups[value] = Group(earlier.rows + rows, (earlier.positions + positions)[:count])
+            if len(groups) > _MOST_GROUPS:
+                return {}
+        return groups if any(groups) else {}
+
+    def _cells(self, column: str) -> Iterator[tuple[int, pl.Series]]:
+        """One column as text, a stretch at a time, each with its position. Nothing if there is no such column."""
+        start = 0
+        for file in self.files:
+            if file.path.suffix.lower() in COLUMNAR:
+                for at, batch in _placed(read_batches(file.path, [column]), start):
+                    if not batch.num_columns or pa.types.is_nested(batch[column].type):
+                        return
+                    yield at, pl.Series(batch[column]).cast(pl.String)
+            else:
+                cells = (row.get(column) for row in read_rows(file.path))
+                texts = [None if cell is None else storable_text(str(cell)) for cell in cells]
+                yield start, pl.Series(texts, dtype=pl.String)
+            start += file.rows
+
+
+def _within(positions: Sequence[int], start: int, length: int) -> list[int]:
+    return [at - start for at in positions[bisect_left(positions, start) : bisect_left(positions, start + length)]]
+
+
+def _take(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> Iterator[dict[str, Any]]:
+    if path.suffix.lower() not in COLUMNAR:
+        wanted, rows = set(positions), itertools.islice(read_rows(path, columns), positions[-1] + 1)
+        yield from (row for at, row in enumerate(rows) if at in wanted)
+        return
+    seek = _seek_parquet if path.suffix.lower() == ".parquet" else _seek_arrow
+    try:
+        for start, batch in seek(path, positions, columns):
+            # A slice of neighbours converts several times faster than its rows one by one.
+            inside = _within(positions, start, batch.num_rows)
+            for _, pairs in itertools.groupby(enumerate(inside), lambda pair: pair[1] - pair[0]):
+                run = list(pairs)
+                yield from batch.slice(run[0][1], len(run)).to_pylist()
+            if start + batch.num_rows > positions[-1]:
+                return
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise DatagenError(f"{path} cannot be read as a table ({error}); restore or remake it") from None
+
+
+def _seek_arrow(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> Placed:
+    with pa.OSFile(str(path)) as file:
+        if file.read_at(6, 0) != b"ARROW1":
+            yield from _placed(read_batches(path, columns), 0)
+            return
+        names = pa.ipc.open_file(file).schema.names
+        fields = [index for index, name in enumerate(names) if columns is None or name in columns]
+        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False))
+        # The file's index lacks the batches' lengths, and one column is the cheapest way to learn them.
+        for index, (start, narrow) in enumerate(_placed(read_batches(path, names[:1]), 0)):
+            if _within(positions, start, narrow.num_rows):
+                yield start, reader.get_batch(index)
+
+
+def _seek_parquet(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> Placed:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path, pre_buffer=False) as file:
+        start = 0
+        for index in range(file.num_row_groups):
+            rows = file.metadata.row_group(index).num_rows
+            if _within(positions, start, rows):
+                yield from _placed(file.iter_batches(1024, [index], columns, use_threads=False), start)
+            start += rows
+
+
+def _placed(batches: Iterable[pa.RecordBatch], start: int) -> Placed:
+    for batch in batches:
+        yield start, batch
+        start += batch.num_rows

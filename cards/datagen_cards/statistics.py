@@ -1,0 +1,213 @@
+"""What a dataset's rows add up to. Narrow columns are read whole; the lengths of texts come from a sample."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from datagen_cards.kinds import origin
+from datagen_cards.plots import bar_plot, round_step, short
+from datagen_cards.rows import Rows
+from datagen_formats.reader import Dataset
+
+_MOST_BARS = 30
+_SAMPLE_RUNS = 4
+_QUANTILES = (0, 0.5, 0.95, 1)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Distribution:
+    label: str
+    mean: float
+    least: int
+    median: int
+    p95: int
+    most: int
+    bars: Sequence[tuple[str, int]]
+    """Each bin's lowest value, and its rows."""
+    sample: int | None
+    """The rows that were measured, where that is not all of them."""
+
+    @property
+    def name(self) -> str:
+        return "-".join(re.findall(r"\w+", self.label.lower()))
+
+    @property
+    def svg(self) -> str:
+        rows = f"rows, in a sample of {self.sample:,}" if self.sample else "rows"
+        return bar_plot(self.bars, title=self.label, x_label=f"median {self.median:,}", y_label=rows)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    splits: Table
+    funnel: Sequence[Table]
+    """What was dropped, and why."""
+    tables: Sequence[Table]
+    distributions: Sequence[Distribution]
+
+
+_NUMBERS = {
+    "expansions": "Expansions",
+    "optimal_length": "Shortest plan",
+    "turns": "Turns",
+    "calls": "Tool calls",
+    "nodes": "Nodes in the tree",
+    "hidden_nodes": "Hidden nodes",
+    "clues": "Clues",
+    "candidates": "Candidates to sift",
+    "tool_calls": "Tool calls needed",
+}
+_FLAGS = {"correct": "Right answer", "state_complete": "Complete state", "state_grounded": "Grounded state"}
+_LENGTHS: dict[str, tuple[str, Callable[[Any], int]]] = {
+    "plan": ("Plan length", len),
+    "completion": ("Characters in the completion", len),
+    "messages": ("Characters in the conversation", lambda turns: sum(len(turn["content"] or "") for turn in turns)),
+    "conversations": ("Characters in the conversation", lambda turns: sum(len(turn["value"]) for turn in turns)),
+    "question": ("Words in the question", lambda text: len(text.split())),
+    "text": ("Characters in the text", len),
+    "links": ("Links", len),
+}
+
+
+def measure(dataset: Dataset) -> Statistics:
+    """The statistics of the default config; each one is there if the config has the columns for it."""
+    splits, reasons = _splits(dataset), [_reasons(dataset)] if dataset.counts.dropped else []
+    rounds = list(_rounds(dataset))
+    if not dataset.shards():
+        return Statistics(splits, [*reasons, *rounds], [], [])
+    rows, types = (
+        dataset.scan(),
+        {column.name: column.type for column in dataset.manifest.configs[dataset.default_config]},
+    )
+    distributions = [
+        *(
+            _distribution(label, rows, name)
+            for name, label in _NUMBERS.items()
+            if types.get(name, "").startswith("int")
+        ),
+        *(_lengths(dataset, types) if dataset.kind != "table" else ()),
+    ]
+    tables = list(_outcomes(rows)) if origin(dataset.manifest) == "outputs" else []
+    if origin(dataset.manifest) == "samples" and {"round", *_FLAGS} <= types.keys():
+        tables.append(_quality(rows))
+    if "size" in types and dataset.manifest.recipe.settings.get("domain") == "blocks":
+        distributions.append(_distribution("Blocks", rows, "size"))
+        tables.append(_block_mix(dataset))
+    found = [distribution for distribution in distributions if distribution]
+    return Statistics(splits, [*reasons, *rounds], [_sizes(found), *tables] if found else tables, found)
+
+
+def share(part: float, whole: float) -> str:
+    return f"{part / whole:.1%}" if whole else "–"
+
+
+def _splits(dataset: Dataset) -> Table:
+    counts = {config: dataset.splits(config) for config in dataset.configs}
+    splits = list(dict.fromkeys(itertools.chain(*counts.values())))
+    rows = [[config, *(f"{rows.get(split, 0):,}" for split in splits)] for config, rows in counts.items()]
+    return Table("Rows", ["Config", *splits], rows)
+
+
+def _reasons(dataset: Dataset) -> Table:
+    counts = dataset.counts
+    dropped = sorted(counts.dropped.items(), key=lambda item: -item[1])
+    steps = [("read", counts.read), *((f"dropped: {reason}", rows) for reason, rows in dropped), ("kept", counts.kept)]
+    return Table("By reason", ["", "Rows", "Share"], [[step, f"{n:,}", share(n, counts.read)] for step, n in steps])
+
+
+def _rounds(dataset: Dataset) -> Iterator[Table]:
+    """From the manifest, which still knows each round's yield where the rejects were left behind."""
+    if rounds := dataset.manifest.facts.get("rounds"):
+        reasons = sorted({reason for item in rounds for reason in item["dropped"]})
+        rows = []
+        for item in rounds:
+            counts = (item["round"], item["samples"], *(item["dropped"].get(key, 0) for key in reasons), item["kept"])
+            rows.append([*(f"{count:,}" for count in counts), share(item["kept"], item["samples"])])
+        yield Table("By round", ["Round", "Read", *reasons, "Kept", "Yield"], rows)
+
+
+def _quality(rows: pl.LazyFrame) -> Table:
+    rounds = rows.group_by("round").agg(pl.len(), pl.col(list(_FLAGS)).mean()).sort("round").collect().rows()
+    table = [
+        [str(number), f"{count:,}", *("–" if rate is None else share(rate, 1) for rate in rates)]
+        for number, count, *rates in rounds
+    ]
+    return Table("The kept samples of each round", ["Round", "Rows", *_FLAGS.values()], table)
+
+
+def _outcomes(rows: pl.LazyFrame) -> Iterator[Table]:
+    solved = (pl.col("valid") & pl.col("correct")).alias("solved")
+    domains = rows.group_by("domain").agg(pl.len(), pl.col("valid", "correct").sum(), solved.sum()).sort("domain")
+    table = [[str(name), f"{n:,}", *(share(k, n) for k in passed)] for name, n, *passed in domains.collect().rows()]
+    yield Table("Verdicts", ["Domain", "Rows", "Valid", "Correct", "Solved"], table)
+    errors = rows.select("error").drop_nulls().group_by("error").len().sort("len", "error", descending=[True, False])
+    if table := [[error, f"{n:,}"] for error, n in errors.collect().rows()]:
+        yield Table("First error", ["Error", "Rows"], table)
+
+
+def _block_mix(dataset: Dataset) -> Table:
+    """Small problems run out, so the mix is not the even one that the settings suggest."""
+    splits = dataset.splits()
+    counts = {split: dict(dataset.scan(split=split).group_by("size").len().collect().rows()) for split in splits}
+    rows = [
+        [str(size), *(f"{(n := counts[split].get(size, 0)):,} ({share(n, splits[split])})" for split in splits)]
+        for size in sorted(set(itertools.chain(*counts.values())))
+    ]
+    return Table("Problems by number of blocks", ["Blocks", *splits], rows)
+
+
+def _lengths(dataset: Dataset, types: dict[str, str]) -> Iterator[Distribution | None]:
+    names = [name for name in _LENGTHS if types.get(name, "").startswith(("string", "list"))]
+    if not names:
+        return
+    rows = Rows.of(dataset)
+    # A research conversation is some fifty times the size of a trace.
+    sample = rows.take(rows.spread(200 if "turns" in types else 2000, _SAMPLE_RUNS), names)
+    for name in names:
+        label, length = _LENGTHS[name]
+        lengths = [length(row.values[name]) for row in sample if row.values[name] is not None]
+        frame = pl.LazyFrame({name: lengths}, {name: pl.Int64})
+        yield _distribution(label, frame, name, len(sample) if len(sample) < len(rows) else None)
+
+
+def _distribution(label: str, rows: pl.LazyFrame, column: str, sample: int | None = None) -> Distribution | None:
+    # All else follows from how often each value occurs, which takes no more memory for more rows.
+    counts = rows.select(value=pl.col(column).cast(pl.Int64)).drop_nulls().group_by("value").len().sort("value")
+    tally = counts.collect(engine="streaming").cast(pl.Int64)
+    if tally.is_empty():
+        return None
+    value, count = pl.col("value"), pl.col("len")
+    quantiles = [value.filter(count.cum_sum() >= count.sum() * part).first().alias(str(part)) for part in _QUANTILES]
+    least, median, p95, most = tally.select(quantiles).row(0)
+    # A long tail would squeeze the rest into one bar, so it shares the last.
+    width = int(round_step((p95 - least + 1) / _MOST_BARS)) or 1
+    first = least // width
+    last = min(most // width, first + _MOST_BARS)
+    bins = dict(tally.group_by((value // width).clip(first, last)).agg(count.sum()).rows())
+    labels = {index: short(index * width) + "+" * (index == last < most // width) for index in range(first, last + 1)}
+    bars = [(label, bins.get(index, 0)) for index, label in labels.items()]
+    mean = tally.select((value * count).sum() / count.sum()).item()
+    return Distribution(label, mean, least, median, p95, most, bars, sample)
+
+
+def _sizes(distributions: Sequence[Distribution]) -> Table:
+    rows = [
+        [
+            item.label + (f" (sample of {item.sample:,})" if item.sample else ""),
+            f"{item.mean:,.1f}",
+            *(f"{figure:,}" for figure in (item.least, item.median, item.p95, item.most)),
+        ]
+        for item in distributions
+    ]
+    return Table("Lengths and difficulty", ["Per row", "Mean", "Least", "Median", "95%", "Most"], rows)

@@ -1,0 +1,221 @@
+"""What each `--to` does to a batch. A converter sees only the columns that it reads; the rest pass it by."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from datagen_formats import sharegpt
+from datagen_formats.conversations import read_conversation
+from datagen_formats.errors import UsageError
+from datagen_formats.jsonl import JSON
+from datagen_formats.messages import MESSAGE, Message, messages_of
+from datagen_formats.schemas import column
+from datagen_formats.sharegpt import UnfitError
+from datagen_formats.storable import storable_json, storable_text
+
+TRACE_TARGETS = ("explicit", "implicit", "tree")
+CHAT_TARGETS = ("messages", "sharegpt")
+
+Columns = Mapping[str, pa.Array | list[Any]]
+"""Arrow arrays from Arrow and Parquet files, and lists from text."""
+
+_PAIRS = (("prompt", "completion"), ("question", "answer"))
+_TOOLS = column("tools", pa.string(), "The tools' schemas, as JSON text.")
+_TURN = pa.struct([("role", pa.string()), ("content", pa.string())])
+
+
+class InexactArgumentsError(Exception):
+    """`datasets` would decode some tool arguments to other values than were stored."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    code: str
+    message: str
+    line: int | None = None
+
+    def at(self, place: str) -> str:
+        return f"{place}{f', line {self.line}' if self.line else ''} cannot be converted ({self.code}: {self.message})"
+
+
+@dataclass(frozen=True)
+class Change:
+    arrays: Sequence[pa.Array]
+    """One for each field that the converter writes."""
+    refused: Mapping[int, Refusal] = field(default_factory=dict)
+    ambiguous: int = 0
+
+
+@dataclass(frozen=True)
+class Converter:
+    reads: tuple[str, ...]
+    drops: tuple[str, ...]
+    writes: Sequence[pa.Field]
+    apply: Callable[[Columns], Change]
+
+    def order(self, names: Sequence[str]) -> list[str]:
+        """The columns after the change. New ones stand where the first that they replace stood."""
+        new = [item.name for item in self.writes]
+        spread = (new if name in self.drops else [name] for name in names)
+        return list(dict.fromkeys([*(name for group in spread for name in group), *new]))
+
+
+UNCHANGED = Converter((), (), (), lambda columns: Change(()))
+
+
+def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool = False) -> Converter | None:
+    """None if rows with these columns hold nothing to convert.
+
+    `arguments` is `auto`, `objects` or `text`. With `as_chat`, a trace is written as one assistant message.
+    """
+    if to in TRACE_TARGETS:
+        as_chat = as_chat and to != "tree"
+        text = column(
+            "completion",
+            pa.list_(_TURN) if as_chat else pa.string(),
+            f"The search trace in the {to} format, then the plan.",
+        )
+        writes = column("tree", JSON, "The search as JSON nodes and edges, with the plan.") if to == "tree" else text
+        converter = Converter(
+            ("prompt", "completion", "parents"), ("completion",), [writes], partial(_traces, to, as_chat)
+        )
+        return converter if "completion" in names else None
+    if "messages" in names:
+        read = ("messages", "tools")
+        if to == "sharegpt":
+            return Converter(read, read, list(sharegpt.SCHEMA), partial(_each, sharegpt.to_sharegpt, sharegpt.SCHEMA))
+        schema = pa.schema([_messages_field(arguments), *[_TOOLS] * ("tools" in names)])
+        return Converter(read, read, list(schema), partial(_each, partial(_for_trl, arguments), schema))
+    if pair := next((pair for pair in _PAIRS if set(pair) <= set(names)), None):
+        # TRL takes a row with a `prompt` for another format, so the pair must go.
+        turns = column("messages", pa.list_(_TURN), f"The {pair[0]} from the user, the {pair[1]} from the assistant.")
+        return Converter(pair, pair, [turns] if to == "messages" else list(sharegpt.SCHEMA), partial(_pairs, to, pair))
+    return None
+
+
+def _traces(to: str, as_chat: bool, columns: Columns) -> Change:
+    from datagen.lintree.traces.convert import convert_traces
+
+    prompts, completions = (_trace_texts(columns[name]) for name in _PAIRS[0])
+    try:
+        parents = pa.array(columns["parents"], pa.list_(pa.int32()))
+    except (pa.ArrowException, OverflowError, TypeError):
+        # A user's column of that name, which is no hint.
+        parents = None
+    converted = convert_traces(None if prompts.null_count == len(prompts) else prompts, completions, to, parents)
+    refused = {row: Refusal(fault.code, fault.message, fault.line) for row, fault in converted.faults.items()}
+    texts = converted.texts.cast(JSON) if to == "tree" else converted.texts
+    if as_chat:
+        texts = pa.array([[{"role": "assistant", "content": text}] for text in texts.to_pylist()], pa.list_(_TURN))
+    return Change([texts], refused, converted.ambiguous)
+
+
+def _trace_texts(cells: pa.Array | list[Any]) -> pa.Array:
+    from datagen.lintree.traces.files import text_in
+
+    if not isinstance(cells, list) and cells.type == pa.string():
+        return cells
+    return _strings([None if cell is None else text_in(cell) for cell in _values(cells)])
+
+
+def _pairs(to: str, names: tuple[str, str], columns: Columns) -> Change:
+    asked, answered = (_texts(columns, name) for name in names)
+    rows = len(asked)
+    refused = {
+        row: Refusal("missing_text", f"it has no {name}")
+        for name, texts in zip(names, (asked, answered), strict=True)
+        for row in pc.indices_nonzero(texts.is_null()).to_pylist()
+    }
+    roles, turn = (["user", "assistant"], _TURN) if to == "messages" else (["human", "gpt"], sharegpt.TURN)
+    texts = pa.concat_arrays([asked, answered]).take(np.arange(2 * rows).reshape(2, rows).T.ravel())
+    turns = pa.StructArray.from_arrays([pa.array(roles * rows), texts], fields=list(turn))
+    lists = pa.ListArray.from_arrays(np.arange(0, 2 * rows + 1, 2, dtype=np.int32), turns)
+    return Change([lists] if to == "messages" else [lists, pa.repeat("", rows), pa.repeat("", rows)], refused)
+
+
+def _each(
+    convert: Callable[[Sequence[Message], str | None], dict[str, Any]], schema: pa.Schema, columns: Columns
+) -> Change:
+    rows: list[dict[str, Any]] = []
+    refused = {}
+    for at, (messages, tools) in enumerate(zip(_values(columns["messages"]), _values(columns["tools"]), strict=True)):
+        try:
+            text = tools if isinstance(tools, str | None) else storable_json(tools).decode()
+            rows.append(convert(_conversation(messages, isinstance(columns["messages"], list)), text))
+            continue
+        except UnfitError as error:
+            refused[at] = Refusal(*error.args)
+        except ValueError as error:
+            refused[at] = Refusal("bad_messages", f"messages is not a list of chat messages: {error}")
+        rows.append({})
+    # Python values cannot be given Arrow's JSON type directly.
+    stored = [pa.list_(MESSAGE) if item.name == "messages" else item.type for item in schema]
+    arrays = (pa.array([row.get(name) for row in rows], kind) for name, kind in zip(schema.names, stored, strict=True))
+    return Change([array.cast(item.type) for array, item in zip(arrays, schema, strict=True)], refused)
+
+
+def _conversation(messages: Any, from_text: bool) -> Sequence[Message]:
+    """Messages in our own shape are taken as they are, and those of other programs are brought into it."""
+    if from_text:
+        # In JSON a null argument is meant, unlike in a table, where it is padding. As text, arguments are left alone.
+        messages = json.loads(storable_json(messages))
+        with suppress(TypeError, KeyError, AttributeError):
+            for function in (call["function"] for message in messages for call in message.get("tool_calls") or ()):
+                if isinstance(function["arguments"], dict):
+                    function["arguments"] = storable_json(function["arguments"]).decode()
+    with suppress(msgspec.ValidationError):
+        records = messages_of(messages)
+        if not any("reasoning" in message for message in messages):
+            return records
+    return read_conversation(messages)
+
+
+def _for_trl(arguments: str, messages: Sequence[Message], tools: str | None) -> dict[str, Any]:
+    for call in (call for message in messages for call in message.calls) if arguments != "text" else ():
+        if (values := call.arguments) is None:
+            raise UnfitError("arguments_not_json", f"the arguments of {call.name} are not a JSON object")
+        if arguments == "auto" and not _survives(values):
+            raise InexactArgumentsError
+    return {"messages": msgspec.to_builtins(messages), "tools": tools}
+
+
+def _survives(value: Any) -> bool:
+    """Whether the JSON decoder of `datasets` is sure to give this value back. It turns 0.3 into 0.30000000000000004."""
+    if isinstance(value, dict | list):
+        return all(map(_survives, value.values() if isinstance(value, dict) else value))
+    return abs(value) < 2**63 if isinstance(value, int) else not isinstance(value, float)
+
+
+def _messages_field(arguments: str) -> pa.Field:
+    if arguments == "text":
+        return column("messages", pa.list_(MESSAGE), "The conversation; call arguments are JSON text.")
+    # The file still holds the text, and `datasets` hands a chat template the object that it expects.
+    function = pa.struct([("name", pa.string()), ("arguments", JSON)])
+    calls = pa.list_(pa.struct([("id", pa.string()), ("type", pa.string()), ("function", function)]))
+    message = pa.struct([item.with_type(calls) if item.name == "tool_calls" else item for item in MESSAGE])
+    return column("messages", pa.list_(message), "The conversation; `datasets` loads call arguments as objects.")
+
+
+def _values(cells: pa.Array | list[Any]) -> list[Any]:
+    return cells if isinstance(cells, list) else list(cells.to_pylist())
+
+
+def _texts(columns: Columns, name: str) -> pa.Array:
+    cells = columns[name]
+    if not isinstance(cells, list) and not pa.types.is_nested(cells.type):
+        return cells.cast(pa.string())
+    if any(isinstance(cell, list | dict) for cell in _values(cells)):
+        raise UsageError(f"the column {name} holds lists or objects; it must hold plain text")
+    return _strings(cells)
+
+
+def _strings(cells: Iterable[Any]) -> pa.Array:
+    return pa.array([None if cell is None else storable_text(str(cell)) for cell in cells], pa.string())

@@ -1,0 +1,248 @@
+"""`convert`: the same rows in another format or another kind of file, streamed."""
+
+import filecmp
+import glob
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, get_args
+
+from datagen.dataset.convert.converters import (
+    CHAT_TARGETS,
+    TRACE_TARGETS,
+    UNCHANGED,
+    Converter,
+    InexactArgumentsError,
+    converter_for,
+)
+from datagen.dataset.convert.folders import Job, write_folder
+from datagen.dataset.convert.pieces import Piece, column_names
+from datagen.hub.locate import locate
+from datagen.runtime.terminal import progress
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.files import PARTIAL, atomic
+from datagen_formats.jsonl import row_lines
+from datagen_formats.manifest import ShardFormat
+from datagen_formats.reader import Dataset
+from datagen_formats.schemas import REJECTED
+from datagen_formats.shards import batch_writer
+from datagen_formats.tables import COLUMNAR, READABLE, WRITABLE, read_rows
+
+log = logging.getLogger("datagen")
+
+Target = Literal["explicit", "implicit", "tree", "messages", "sharegpt"]
+Arguments = Literal["auto", "objects", "text"]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    path: Path
+    rows: int
+    """For a folder, those of its default config."""
+    ambiguous: int
+    """Steps of implicit traces that had more than one possible parent."""
+    skipped: dict[str, int]
+    """The rows that were left out, by reason."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    to: Target | None
+    shards: ShardFormat | None
+    config: str | None
+    split: str | None
+    arguments: Arguments
+    skip_invalid: bool
+
+
+def convert(
+    source: str | Path | Dataset,
+    out: str | Path,
+    *,
+    to: Target | None = None,
+    shards: ShardFormat | None = None,
+    config: str | None = None,
+    split: str | None = None,
+    arguments: Arguments = "auto",
+    skip_invalid: bool = False,
+    overwrite: bool = False,
+) -> Conversion:
+    """Convert a dataset, a table file, or one trace in a text file.
+
+    An `out` that ends in `.jsonl`, `.parquet` or `.arrow` is one file, and any other is a dataset folder. Columns that
+    `to` does not concern pass through. A row that cannot be converted stops the run, unless `skip_invalid`.
+    """
+    request = _Request(to, shards, config, split, arguments, skip_invalid)
+    path, out = locate(source), Path(out).expanduser()
+    _check(request, path, out)
+    if path.is_file() and path.suffix.lower() not in READABLE:
+        return _convert_text(path, out, request, overwrite)
+    try:
+        return _convert(path, out, request, overwrite)
+    except InexactArgumentsError:
+        log.warning(
+            "some tool arguments hold numbers that `datasets` would change as it loads them, so all stay JSON text; "
+            "decode them before a chat template, or use --arguments objects"
+        )
+        return _convert(path, out, request, overwrite, "text")
+
+
+def _check(request: _Request, path: Path, out: Path) -> None:
+    for name, choices in (("to", Target), ("shards", ShardFormat), ("arguments", Arguments)):
+        if getattr(request, name) not in (None, *get_args(choices)):
+            raise UsageError(f"--{name} {getattr(request, name)} is unknown; use {', '.join(get_args(choices))}")
+    if request.shards and out.suffix.lower() in WRITABLE:
+        raise UsageError(f"--shards is for a folder, and {out} names one file; leave out --shards or the ending")
+    if path.is_file() and (request.config or request.split):
+        raise UsageError(f"{path} is one file, with no configs or splits; leave out --config and --split")
+    inside = out.exists() and out.suffix.lower() in COLUMNAR and out.resolve().parent.parent == path.resolve()
+    if inside or (out.exists() and out.samefile(path)):
+        raise UsageError(f"writing {out} would replace its own input; use another --out")
+
+
+def _convert(path: Path, out: Path, request: _Request, overwrite: bool, arguments: str | None = None) -> Conversion:
+    suffix, arguments = out.suffix.lower(), arguments or request.arguments
+    if suffix in (*READABLE, ".txt") and suffix not in WRITABLE:
+        raise UsageError(f"cannot write {out}; give a folder, or a name that ends in {', '.join(WRITABLE)}")
+    source = Dataset.open(path) if path.is_dir() else path
+    if isinstance(source, Dataset):
+        jobs = list(_shard_jobs(source, request, arguments, one_file=suffix in WRITABLE))
+    else:
+        jobs = [_table_job(source, request, arguments, to_jsonl=suffix == ".jsonl")]
+    pieces = [job.piece for job in jobs if job.config == jobs[0].config]
+    if suffix in WRITABLE:
+        with _output(out, overwrite) as partial:
+            _write_file(pieces, partial, suffix)
+            if not (rows := sum(piece.tally.rows for piece in pieces)):
+                raise DatagenError(f"no row of {path} can be converted; run without --skip-invalid to see why")
+        skipped = sum((piece.tally.skipped for piece in pieces), Counter[str]())
+    else:
+        options = {name: value for name, value in vars(request).items() if value not in (None, False, "auto")}
+        made = write_folder(source, jobs, out, request.shards or "arrow", options, overwrite)
+        inherited = source.counts.dropped if isinstance(source, Dataset) else {}
+        rows, skipped = made.counts.kept, Counter(made.counts.dropped) - Counter(inherited)
+    return Conversion(out, rows, sum(piece.tally.ambiguous for piece in pieces), dict(skipped))
+
+
+def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: bool) -> Iterator[Job]:
+    for config, name in _configs(dataset, request, one_file).items():
+        shards, splits = dataset.shards(config, request.split), dataset.splits(config)
+        if not shards and config in (request.config, dataset.default_config):
+            have = f"use --split {' or '.join(splits)}" if splits else "there is nothing to convert"
+            raise DatagenError(f"{dataset.path} has no rows in {config}/{request.split or '*'}; {have}")
+        names = [column.name for column in dataset.manifest.configs[config]]
+        converter = _converter(
+            request.to, names, arguments, f"{dataset.path} ({config})", [*map(dataset.file, shards[:1])]
+        )
+        labelled = one_file and not request.split and len(splits) > 1 and "split" not in names
+        # A second pass, with the arguments as text, does not say this again.
+        if labelled and arguments == request.arguments:
+            log.info("a `split` column tells the splits apart (%s); --split takes just one", ", ".join(splits))
+        first_row, numbers = 0, Counter[str]()
+        for shard in dataset.shards(config):
+            if request.split in (None, shard.split):
+                piece = Piece(dataset.file(shard), names, converter, request.skip_invalid, str(dataset.path), first_row)
+                piece = replace(piece, label=shard.split if labelled else None)
+                yield Job(piece, name, shard.split, numbers[shard.split])
+            first_row += shard.rows
+            numbers[shard.split] += 1
+
+
+def _configs(dataset: Dataset, request: _Request, one_file: bool) -> dict[str, str]:
+    """The configs to read, each with its name afterwards."""
+    to, first = request.to, request.config or dataset.default_config
+    if to in TRACE_TARGETS and dataset.kind == "traces" and first != REJECTED:
+        other = "implicit" if to == "explicit" and "implicit" in dataset.configs else first
+        return {request.config or other: str(to)}
+    if request.config or one_file:
+        return {first: first}
+    if to is None:
+        return {config: config for config in (first, *dataset.configs)}
+    both = to in CHAT_TARGETS and dataset.kind == "traces" and "implicit" in dataset.configs
+    return {config: config for config in (first, *["implicit"] * both)}
+
+
+def _table_job(path: Path, request: _Request, arguments: str, to_jsonl: bool) -> Job:
+    # JSON lines need no schema, so the first rows are enough to choose a converter.
+    if not (names := column_names(path, 1000 if to_jsonl else None)):
+        raise DatagenError(f"{path} has no rows; there is nothing to convert")
+    to = request.to
+    if to is None and "messages" in names and path.suffix.lower() not in COLUMNAR and not to_jsonl:
+        # Left to infer a type, Arrow would give every call the arguments of all the others.
+        to, arguments = "messages", "text"
+    converter = _converter(
+        to, [*names, "tools"] if to_jsonl and "messages" in names else names, arguments, str(path), [path]
+    )
+    return Job(Piece(path, names, converter, request.skip_invalid, str(path)), "default", "train", None)
+
+
+def _converter(
+    to: str | None, names: Sequence[str], arguments: str, place: str, tables: Sequence[Path] = ()
+) -> Converter:
+    # TRL wants a prompt and its completion both as text or both as messages.
+    firsts = (row for path in tables if to in TRACE_TARGETS for row in islice(read_rows(path, ["completion"]), 1))
+    as_chat = any(isinstance(row.get("completion"), list) for row in firsts)
+    if converter := converter_for(to, names, arguments, as_chat) if to else UNCHANGED:
+        return converter
+    needs = "completion" if to in TRACE_TARGETS else "messages, or prompt and completion, or question and answer"
+    raise UsageError(f"--to {to} needs the columns {needs}; {place} has {', '.join(names)}")
+
+
+def _write_file(pieces: Sequence[Piece], path: Path, suffix: str) -> None:
+    def counted() -> Iterator[Piece]:
+        with progress("converting", len(pieces)) as advance:
+            for piece in pieces:
+                yield piece
+                advance(1)
+
+    if suffix == ".jsonl":
+        with path.open("wb") as file:
+            file.writelines(lines for piece in counted() for lines in piece.lines())
+        return
+    schema = pieces[0].schema()
+    with batch_writer(path, schema, "parquet" if suffix == ".parquet" else "arrow") as writer:
+        for batch in (batch for piece in counted() for batch in piece.batches(schema)):
+            writer.write_batch(batch)
+
+
+def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> Conversion:
+    """One trace. It stays text, under its prompt if it has one, unless `out` names a table."""
+    from datagen.lintree.traces.files import read_trace_file
+
+    if request.to is None:
+        raise UsageError(f"{path} is no table, so it is read as one trace; say what to make of it with --to")
+    prompt, completion = read_trace_file(path)
+    converter = _converter(request.to, ["completion", *["prompt"] * bool(prompt)], request.arguments, str(path))
+    change = converter.apply({"prompt": [prompt], "completion": [completion], "parents": [None]})
+    for refusal in change.refused.values():
+        raise DatagenError(f"{refusal.at(str(path))}; fix the trace")
+    if out.suffix.lower() in WRITABLE:
+        with TemporaryDirectory() as scratch:
+            row = {"prompt": prompt, "completion": completion.strip()} if prompt else {"completion": completion.strip()}
+            (table := Path(scratch) / f"{path.stem}.jsonl").write_bytes(row_lines([row]))
+            return _convert(table, out, request, overwrite)
+    if request.to in CHAT_TARGETS:
+        raise UsageError(f"--to {request.to} makes a table; end --out in {', '.join(WRITABLE)}")
+    with _output(out, overwrite) as partial:
+        heading = prompt if prompt and request.to != "tree" else ""
+        partial.write_text(f"{heading}{change.arrays[0][0].as_py()}\n", encoding="utf-8")
+    return Conversion(out, 1, change.ambiguous, {})
+
+
+@contextmanager
+def _output(out: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield the path to write to. A file that is in the way stays, unless it is the same or may be overwritten."""
+    if out.exists() and not out.is_file():
+        raise UsageError(f"{out} is not a plain file; use another --out")
+    out = out.resolve() if out.is_symlink() else out
+    for left_by_a_crash in out.parent.glob(f".*{glob.escape(out.name)}.*{PARTIAL}"):
+        left_by_a_crash.unlink()
+    with atomic(out) as partial:
+        yield partial
+        if out.exists() and out.stat().st_size and not overwrite and not filecmp.cmp(out, partial, shallow=False):
+            raise UsageError(f"{out} exists and holds something else; use another --out, or --overwrite")

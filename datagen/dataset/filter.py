@@ -1,0 +1,121 @@
+"""`datagen filter`: other filters on a finished run, or on trajectories from elsewhere, with no teacher."""
+
+import heapq
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from datagen.hub.address import input_name
+from datagen.hub.locate import locate
+from datagen.llm.options import ServerOptions
+from datagen.retrac.agent.options import FilterOptions, JudgeOptions
+from datagen.retrac.agent.prompting import Prompts
+from datagen.retrac.distill.import_trajectories import read_trajectories
+from datagen.retrac.distill.judge import Pair, judge_settings, open_judge
+from datagen.retrac.distill.packed import Packed
+from datagen.retrac.distill.rules import chosen_rules, filter_settings
+from datagen.retrac.distill.store import PART, layout_of, store
+from datagen.runtime.options import arguments_for, refuse_others
+from datagen.runtime.terminal import progress
+from datagen_cards.card import write_card
+from datagen_cards.header import fingerprint
+from datagen_cards.kinds import commands_into, made_after
+from datagen_formats.errors import UsageError
+from datagen_formats.manifest import Input, Manifest, Recipe, sha256_of
+from datagen_formats.questions import QUESTIONS, Question
+from datagen_formats.reader import Dataset
+from datagen_formats.samples import SAMPLES, Sample
+from datagen_formats.schemas import REJECTED
+from datagen_formats.state import SECTIONS, StateKind
+from datagen_formats.writer import DatasetWriter
+
+log = logging.getLogger("datagen")
+
+
+def filter_samples(
+    path: str | Path | Dataset,
+    *,
+    out: str | Path | None = None,
+    state: StateKind = "full",
+    prompts: str | Path | None = None,
+    overwrite: bool = False,
+    license: str | None = None,
+    **options: Any,
+) -> Dataset:
+    """Filter a run's rounds anew, the dropped ones included, or a table with `messages` in OpenAI's form.
+
+    Every other flag of `datagen filter` is a keyword too.
+    """
+    filters, judging, server = FilterOptions.take(options), JudgeOptions.take(options), ServerOptions.take(options)
+    refuse_others(options)
+    if state not in SECTIONS:
+        raise UsageError(f"--state {state} is unknown; use base or full")
+    source, wording = locate(path), Prompts.load(prompts)
+    settings = filter_settings(filters) | judge_settings(judging, wording)
+    run = Dataset.open(source) if source.is_dir() else None
+    if run is None:
+        settings |= {"state": state}
+        pairs, origin = read_trajectories(source, state), Input(input_name(source), sha256_of(source))
+    else:
+        _check_run(run)
+        pairs, origin = _rounds_of(run), Input(input_name(source), fingerprint(run.manifest))
+    before = run.manifest.recipe if run else Recipe(kind=SAMPLES, command=(), settings={}, license="unknown")
+    recipe = Recipe(
+        kind=SAMPLES,
+        command=("filter", origin.name, *arguments_for(settings | {"judge_prompts": None, "license": license})),
+        settings=_without_filters(before) | settings,
+        inputs=(*before.inputs, origin),
+        license=license or before.license,
+        credits=before.credits,
+    )
+    rules = chosen_rules(filters)
+    stem = Path(origin.name.partition("@")[0]).stem
+    layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser())
+    with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source]) as writer:
+        if PART in writer.parts and Manifest.load(layout.folder).facts:
+            return writer.finish(write_card)
+        with open_judge(judging, server, wording, layout.folder) as judge:
+            part, facts = store(layout, judge.label(_shown(pairs, run.counts.read if run else None)), rules)
+        writer.commit(part)
+        facts.judge_usage = judge.usage
+        earlier = made_after(commands_into(run.manifest, origin.name) if run else (), SAMPLES)
+        return writer.finish(write_card, msgspec.to_builtins(facts) | earlier)
+
+
+def _check_run(run: Dataset) -> None:
+    if run.kind != SAMPLES or QUESTIONS not in run.manifest.configs:
+        holds = "only a part of a run" if run.kind == SAMPLES else f"{run.kind}, not samples"
+        raise UsageError(f"{run.path} holds {holds}; give a folder that `datagen distill` made")
+    if missing := run.counts.read - run.counts.kept - sum(run.splits(REJECTED).values()):
+        log.warning(
+            "warning: the %s rounds that were dropped earlier are not there, so they are neither filtered anew nor "
+            "counted; `datagen push --rejected` uploads them",
+            f"{missing:,}",
+        )
+
+
+def _without_filters(recipe: Recipe) -> dict[str, Any]:
+    """The settings of an earlier run that still hold. Its filters do not, since what they dropped is judged anew."""
+    outdated = {"convert", *(field.name for field in fields(FilterOptions))}
+    return {name: value for name, value in (recipe.settings | recipe.adjustable).items() if name not in outdated}
+
+
+def _rounds_of(run: Dataset) -> Iterator[Pair]:
+    """Kept and dropped rounds, back in the order in which they were made."""
+    for split in run.splits(QUESTIONS):
+        questions = {row["id"]: Packed.of(Question.from_row(row)) for row in run.rows(QUESTIONS, split)}
+        places = {id: place for place, id in enumerate(questions)}
+        both = (map(Sample.from_row, run.rows(config, split)) for config in (SAMPLES, REJECTED))
+        for sample in heapq.merge(*both, key=lambda sample: (places[sample.question_id], sample.round)):
+            yield questions[sample.question_id].unpack(), sample
+
+
+def _shown(pairs: Iterable[Pair], total: int | None) -> Iterator[Pair]:
+    with progress("Filtering", total) as advance:
+        for pair in pairs:
+            yield pair
+            advance(1)

@@ -1,0 +1,1 @@
+"""Uploads a dataset folder to the Hugging Face Hub."""

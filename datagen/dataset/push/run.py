@@ -1,0 +1,156 @@
+"""`push`: upload a dataset's shards as Parquet, then change the repo in one commit."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils.tqdm import disable_progress_bars
+
+from datagen.dataset.push.contents import Contents
+from datagen.dataset.push.repo import Repo
+from datagen.dataset.validate.run import validate
+from datagen.hub.errors import LOG_IN, hub_errors
+from datagen.hub.layout import Member
+from datagen.hub.locate import open_dataset
+from datagen_cards.card import Home, paragraphs
+from datagen_cards.kinds import name_of
+from datagen_cards.statistics import measure
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.manifest import CARD, JOURNAL
+from datagen_formats.reader import Dataset
+
+log = logging.getLogger("datagen")
+
+_ATTEMPTS = 5
+_UPLOAD_BYTES = 64 << 20
+"""Files are sent in groups of about this size: few requests, and flat memory."""
+
+
+@dataclass(frozen=True)
+class Pushed:
+    """What a push changed or, in a dry run, would change."""
+
+    url: str
+    address: str
+    """The id by which datagen's commands open this dataset."""
+    configs: tuple[str, ...]
+    private: bool
+    added: dict[str, int]
+    """The bytes of each file that is new or changed."""
+    deleted: tuple[str, ...]
+    commit: str | None
+    """None after a dry run, and where the repo was up to date."""
+
+
+def push(
+    source: str | Path | Dataset,
+    repo_id: str,
+    *,
+    name: str | None = None,
+    public: bool = False,
+    rejected: bool = False,
+    raw: bool = False,
+    dry_run: bool = False,
+) -> Pushed:
+    """Validate a dataset and put it on the Hub, in place of the one of the same `name` that the repo may hold.
+
+    `name` is by default the puzzle or the kind of the dataset. A new repo is private unless `public`. `rejected` and
+    `raw` also upload the dropped rows and the journal of a distillation.
+    """
+    if not re.fullmatch(r"[^/]+/[^/]+", repo_id):
+        raise UsageError(f"{repo_id} is not a Hub id; write it as owner/name")
+    if name is not None and not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII):
+        raise UsageError(f"--name {name} cannot name a config; use letters, digits, _ and -")
+    dataset = open_dataset(source)
+    if raw and not (dataset.kind == "samples" and (dataset.path / JOURNAL).is_dir()):
+        raise UsageError(f"{dataset.path} has no raw rounds, which only `distill` keeps; leave out --raw")
+    if not (dry_run or get_token()):
+        raise DatagenError(f"there is no Hub token on this machine; {LOG_IN}")
+    _refuse_unsound(dataset)
+
+    api = HfApi()
+    with TemporaryDirectory(prefix="datagen-") as scratch, hub_errors(repo_id, writing=True), disable_progress_bars():
+        contents = Contents(dataset, measure(dataset), rejected, raw, Path(scratch))
+        for _ in range(_ATTEMPTS):
+            repo = Repo.read(api, repo_id)
+            if repo.commit is None and not dry_run:
+                api.create_repo(repo_id, repo_type="dataset", private=not public, exist_ok=True)
+                repo = Repo.read(api, repo_id)
+            elif repo.commit and repo.private and public:
+                log.warning("%s exists and stays private; --public applies to new repos only", repo_id)
+            folder = repo.folder_for(name or name_of(dataset.manifest), may_be_top=name is None)
+            try:
+                return _push(contents, _Commit(api, repo, dry_run), folder, repo.private if repo.commit else not public)
+            except HfHubHTTPError as error:
+                if error.response.status_code != 412:
+                    raise
+                log.info("%s changed during the push; starting again from its new state", repo_id)
+    raise DatagenError(f"{repo_id} keeps changing during the push; run the same command again when it is quiet")
+
+
+class _Commit:
+    """Gathers one commit. Large files are sent as they come, and count for nothing until `send`."""
+
+    def __init__(self, api: HfApi, repo: Repo, dry_run: bool) -> None:
+        self.api, self.repo, self._dry_run = api, repo, dry_run
+        self.added: dict[str, int] = {}
+        self._sent: list[CommitOperationAdd] = []
+        self._waiting: list[CommitOperationAdd] = []
+
+    def add(self, path: str, content: bytes | Path) -> None:
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        if self.repo.has(path, content):
+            return
+        self.added[path] = size
+        if not self._dry_run:
+            self._waiting.append(CommitOperationAdd(path, content))
+        if sum(self.added[file.path_in_repo] for file in self._waiting) >= _UPLOAD_BYTES:
+            self.api.preupload_lfs_files(self.repo.id, self._waiting, repo_type="dataset")
+            self._sent, self._waiting = self._sent + self._waiting, []
+
+    def send(self, deleted: tuple[str, ...], message: str) -> str | None:
+        if self._dry_run or not (self.added or deleted):
+            return None
+        changes: list[CommitOperation] = [
+            *self._sent,
+            *self._waiting,
+            *(CommitOperationDelete(path, is_folder=False) for path in deleted),
+        ]
+        return self.api.create_commit(
+            self.repo.id, changes, repo_type="dataset", commit_message=message, parent_commit=self.repo.commit
+        ).oid
+
+
+def _push(contents: Contents, commit: _Commit, folder: str, private: bool) -> Pushed:
+    dataset, repo = contents.dataset, commit.repo
+    # The names are known before any shard is converted, so a clash costs no upload.
+    repo.refuse_to_replace_theirs(Member(folder, contents.manifest()))
+    for path, content in contents.files():
+        commit.add(folder + path, content)
+    new = Member(folder, contents.manifest())
+    text = list(paragraphs(dataset, new.manifest, contents.statistics, Home(repo.id, folder, new.prefix)))
+    commit.add(CARD, repo.card_with(new, text, dataset).encode())
+
+    old = repo.member(new.name)
+    deleted = tuple(sorted(old.files & repo.files.keys() - new.files)) if old else ()
+    oid = commit.send(deleted, f"{'Update' if old else 'Add'} {new.name} with datagen")
+    configs = tuple(new.prefix + config for config in Dataset(dataset.path, new.manifest).configs)
+    url, address = f"{commit.api.endpoint}/datasets/{repo.id}", f"{repo.id}/{folder}".rstrip("/")
+    return Pushed(url, address, configs, private, commit.added, deleted, oid)
+
+
+def _refuse_unsound(dataset: Dataset) -> None:
+    if not dataset.shards():
+        raise DatagenError(f"{dataset.path} has no kept rows, so there is nothing to push")
+    # A model's outputs are published with their mistakes, so for those only the folder has to be sound.
+    errors = (error for error in validate(dataset).errors if error.row is None or dataset.kind != "outputs")
+    if first := next(errors, None):
+        place = "" if first.row is None else f"row {first.row}: "
+        raise DatagenError(
+            f"{dataset.path} is not valid ({place}{first.code}: {first.message}), and nothing was pushed; "
+            f"`datagen validate {dataset.path}` lists every error"
+        )

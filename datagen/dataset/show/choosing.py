@@ -1,0 +1,105 @@
+"""Which rows `show` opens, and the view that fits each."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from datagen_cards.page import Shelf
+from datagen_cards.reading import is_conversation, question_view, record_view, research_view
+from datagen_cards.rows import Row, Rows
+from datagen_cards.views import View
+from datagen_formats.errors import DatagenError
+from datagen_formats.reader import Dataset
+from datagen_formats.schemas import REJECTED
+
+_RUNS = 10
+# These are seen through the explicit traces: the one by a switch, the others as labels on the steps.
+_FOLDED = ("implicit", "steps", "frontier")
+
+
+@dataclass(frozen=True)
+class Browser:
+    """The rows of a dataset by config, or those of a table file."""
+
+    place: str
+    configs: dict[str, Rows]
+    """Those to look in, in order."""
+    everything: dict[str, Rows]
+    both_formats: bool
+
+    @classmethod
+    def of_dataset(cls, dataset: Dataset, config: str | None, split: str | None, both_formats: bool) -> Self:
+        names = [config] if config else dataset.configs
+        configs = {name: rows for name in names if (rows := Rows.of(dataset, name, split))}
+        if not configs and (config or split):
+            have = "; ".join(f"{name} ({', '.join(dataset.splits(name))})" for name in dataset.configs) or "none"
+            raise DatagenError(f"{dataset.path} has no rows in {config or '*'}/{split or '*'}; it has {have}")
+        return cls(str(dataset.path), configs, {name: Rows.of(dataset, name) for name in dataset.configs}, both_formats)
+
+    @classmethod
+    def of_table(cls, path: Path, both_formats: bool) -> Self:
+        configs = {"rows": Rows.of_file(path)}
+        return cls(str(path), configs, configs, both_formats)
+
+    def by_row(self, position: int) -> View:
+        config, rows = next(iter(self.configs.items()), ("", Rows(())))
+        if not 0 <= position < len(rows):
+            raise DatagenError(f"{self.place} has {len(rows):,} rows there, counted from 0; use another --row")
+        return self._views(config, rows.take([position]))[0]
+
+    def by_id(self, wanted: str) -> View:
+        """The first row with this id or title or, for the id of a question, all of its rounds."""
+        for config, rows in self.configs.items():
+            for position in itertools.chain(rows.find("id", [wanted]), rows.find("title", [wanted])):
+                return self._views(config, rows.take([position]))[0]
+            if rounds := self._rounds(config, [wanted]):
+                return rounds[0]
+        raise DatagenError(f"{self.place} has no row with the id {wanted!r}; `show --row 0` opens the first")
+
+    def shelves(self, limit: int) -> Iterator[Shelf]:
+        """Up to `limit` rows of each config."""
+        for config, rows in self.configs.items():
+            if config in _FOLDED and "explicit" in self.configs:
+                continue
+            groups = rows.first_of_each("reason" if config == REJECTED else "error", limit)
+            if len(rows) > limit and groups:
+                # A rare reason is the one that people look for, so the reasons take turns.
+                turns = itertools.chain(*itertools.zip_longest(*(group.positions for group in groups.values())))
+                positions: Sequence[int] = [at for at in turns if at is not None][:limit]
+            else:
+                positions = rows.spread(limit, _RUNS)
+            chosen = rows.take(positions)
+            questions = [str(row.values["question_id"]) for row in chosen if row.values.get("question_id") is not None]
+            whole = config != REJECTED and len(questions) == len(chosen) and self._rounds(config, questions)
+            totals = {name: group.rows for name, group in groups.items() if name}
+            yield Shelf(config, len(rows), len(chosen), totals, whole or self._views(config, chosen))
+
+    def _rounds(self, config: str, questions: Sequence[str]) -> list[View]:
+        configs = dict.fromkeys([config, REJECTED])
+        sources = [self.everything[name] for name in configs if name in self.everything]
+        found = [row for rows in sources for row in rows.take(rows.find("question_id", questions))]
+        by_question: dict[str, list[Row]] = {question: [] for question in questions}
+        for row in found:
+            if is_conversation(row.values):
+                by_question[str(row.values["question_id"])].append(row)
+        return [research_view(rounds) for rounds in by_question.values() if rounds]
+
+    def _views(self, config: str, rows: Sequence[Row]) -> list[View]:
+        labels: dict[Any, dict[str, Any]] = {}
+        if config in ("explicit", "implicit") and (steps := self.everything.get("steps")):
+            found = steps.find("id", [row.values["id"] for row in rows])
+            labels = {row.values["id"]: row.values for row in steps.take(itertools.islice(found, len(rows)))}
+        return [view_of(row, labels and labels.get(row.values["id"]), self.both_formats) for row in rows]
+
+
+def view_of(row: Row, labels: dict[str, Any] | None, both_formats: bool) -> View:
+    values = row.values
+    if is_conversation(values):
+        return research_view([row])
+    if "completion" in values and (values.get("prompt") or not values.get("reason")):
+        from datagen.dataset.show.traces import trace_view
+
+        return trace_view(row, labels, both_formats=both_formats)
+    return question_view(row) if values.get("question") else record_view(row)

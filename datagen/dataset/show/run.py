@@ -1,0 +1,99 @@
+"""`show`: a dataset, or one row of it, in the terminal or as a page."""
+
+import logging
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from datagen.dataset.show.choosing import Browser, view_of
+from datagen.hub.locate import locate
+from datagen.runtime.options import at_least
+from datagen.runtime.terminal import printable
+from datagen_cards.console.rows import print_view
+from datagen_cards.console.summary import print_summary
+from datagen_cards.page import Page, Shelf
+from datagen_cards.rows import Row
+from datagen_cards.summary import summarize, summarize_table
+from datagen_cards.views import View
+from datagen_formats.errors import UsageError
+from datagen_formats.files import atomic
+from datagen_formats.reader import Dataset
+from datagen_formats.tables import READABLE
+
+log = logging.getLogger("datagen")
+
+Record = TypeVar("Record")
+
+
+def show(
+    source: str | Path | Dataset,
+    id: str | None = None,
+    *,
+    row: int | None = None,
+    config: str | None = None,
+    split: str | None = None,
+    html: str | Path | None = None,
+    limit: int = 100,
+    full: bool = False,
+) -> None:
+    """Print the summary of a dataset or table, or the one row with this `id` or at this `row`.
+
+    With `html`, write a page instead, which holds that row or up to `limit` rows of each config. A text file is read as
+    one trace. `full` prints long messages whole.
+    """
+    at_least(1, limit=limit)
+    path, page = locate(source), None if html is None else Path(html).expanduser()
+    if id is not None and row is not None:
+        raise UsageError("--id and --row each choose a row; give one of them")
+    if path.is_file() and (config or split):
+        raise UsageError(f"{path} is one file, with no configs or splits; leave out --config and --split")
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"a browser would not open {page} as a page; end its name in .html")
+
+    dataset = Dataset.open(path) if path.is_dir() else None
+    if dataset or path.suffix.lower() in READABLE:
+        both = page is not None
+        browser = Browser.of_dataset(dataset, config, split, both) if dataset else Browser.of_table(path, both)
+        view = browser.by_id(id) if id is not None else browser.by_row(row) if row is not None else None
+    else:
+        view = _text_view(path, page is not None)
+
+    if view and page:
+        _write(Page(view.id, None, [Shelf("row", 1, 1, {}, [view])]), page)
+    elif view:
+        print_view(_as_text(view), full)
+    else:
+        summary = summarize(dataset) if dataset else summarize_table(path, browser.configs["rows"])
+        if page:
+            _write(Page(summary.title, summary, list(browser.shelves(limit))), page)
+        else:
+            print_summary(_as_text(summary), printable(str(path if isinstance(source, Dataset) else source)))
+
+
+def _text_view(path: Path, both_formats: bool) -> View:
+    from datagen.lintree.traces.files import read_trace_file
+
+    prompt, completion = read_trace_file(path)
+    return view_of(Row(0, None, {"id": path.name, "prompt": prompt, "completion": completion}), None, both_formats)
+
+
+def _write(page: Page, path: Path) -> None:
+    with atomic(path) as partial:
+        partial.write_text(_as_text(page).html(), encoding="utf-8")
+    for shelf in page.shelves:
+        if shelf.shown < shelf.rows:
+            log.info("%s: a sample of %s of the %s rows", shelf.name, f"{shelf.shown:,}", f"{shelf.rows:,}")
+
+
+def _as_text(record: Record) -> Record:
+    """The record with every character spelled out that could steer a terminal or reorder a page."""
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, str):
+            return printable(value.replace("\r\n", "\n"))
+        if isinstance(value, dict):
+            return {clean(key): clean(item) for key, item in value.items()}
+        return list(map(clean, value)) if isinstance(value, list | tuple) else value
+
+    return msgspec.convert(clean(msgspec.to_builtins(record)), type(record))

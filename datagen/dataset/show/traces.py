@@ -1,0 +1,116 @@
+"""A row's trace as a view: replayed, with its parents recovered and its first fault found."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from datagen.lintree.traces.files import text_in
+from datagen.lintree.traces.verdicts import Verdict, verify
+from datagen_cards.boards import board_of, pieces_of
+from datagen_cards.reading import facts_of, id_of
+from datagen_cards.rows import Row
+from datagen_cards.views import Flaw, Step, TraceView, Wording
+from datagen_formats.lintree.prompt import parse_prompt
+from datagen_formats.lintree.tree import Node, Trace, parse_trace
+
+MOST_LINES = 20_000
+_LINE_CHARACTERS = 2_000
+
+
+def trace_view(row: Row, labels: Mapping[str, Any] | None = None, *, both_formats: bool = False) -> TraceView:
+    """`labels` is the trace's row in the `steps` config."""
+    values = row.values
+    prompt, completion = text_in(values.get("prompt")), text_in(values.get("completion"))
+    board, reason = board_of(prompt), str(values.get("reason") or "")
+    unsolved = TraceView(
+        id=id_of(row),
+        note=str(values.get("source") or ""),
+        group=reason,
+        facts=facts_of(row, ["prompt", "completion", "valid", "correct", "error", "error_line", "detail"]),
+        prompt=prompt,
+        board=board,
+        start=pieces_of(board, parse_prompt(prompt).get("Start", "")),
+        flaw=Flaw(None, reason, str(values["detail"])) if reason and values.get("detail") else None,
+    )
+    if reason and not completion:
+        return unsolved
+
+    # Without rules that we know, the structure is all that can be checked.
+    verdict = verify(prompt if board else None, completion)
+    trace = parse_trace(completion, _parents(values, verdict))
+    fault = verdict.fault
+    nodes = [node for node in trace.nodes if node.line <= min(MOST_LINES, (fault and fault.line) or MOST_LINES)]
+    steps = [
+        Step(
+            *(node.sid, node.parent, node.action, node.state[:_LINE_CHARACTERS], pieces_of(board, node.state)),
+            node.blocked,
+            *_label(labels, node),
+            faulty=bool(fault and fault.line == node.line),
+        )
+        for node in nodes
+    ]
+    wordings = {verdict.format: _wording(completion, trace)}
+    if both_formats and verdict.valid and (board or trace.explicit):
+        wordings |= _other_format(prompt if board else None, completion, trace)
+    return replace(
+        unsolved,
+        note=f"{verdict.expansions:,} expansion{'s' * (verdict.expansions != 1)}",
+        # A stored error comes first, since it may be for a budget that this replay does not know.
+        group=reason or str(values.get("error") or (fault.code if fault else "")),
+        steps=steps,
+        path=_path(nodes) if verdict.valid and len(nodes) == len(trace.nodes) else [],
+        plan=trace.plan,
+        wordings=wordings,
+        verdict=_in_words(verdict),
+        flaw=Flaw(fault.line, fault.code, fault.message) if fault else None,
+    )
+
+
+def _parents(values: Mapping[str, Any], verdict: Verdict) -> tuple[int, ...]:
+    """The row's own, if they can be parents at all: a replay has to guess where two nodes give the same child."""
+    stored = values.get("parents")
+    fit = isinstance(stored, list) and all(type(sid) is int and 0 <= sid <= at for at, sid in enumerate(stored))
+    return tuple(stored) if fit and stored and len(stored) == verdict.expansions and verdict.valid else verdict.parents
+
+
+def _label(labels: Mapping[str, Any] | None, node: Node) -> tuple[Any, int | None]:
+    if not labels or not 0 < node.sid <= len(labels["labels"]):
+        return "", None
+    closer, reachable, distance = (labels[name][node.sid - 1] for name in ("labels", "reachable", "distance"))
+    return "dead end" if reachable is False else {True: "closer", False: "no closer", None: ""}[closer], distance
+
+
+def _path(nodes: list[Node]) -> list[int]:
+    path = [nodes[-1].sid]
+    while (parent := nodes[path[-1]].parent) is not None:
+        path.append(parent)
+    return path[::-1] if path[-1] == 0 else []
+
+
+def _wording(completion: str, trace: Trace) -> Wording:
+    lines = completion.rstrip().split("\n")
+    shown = [line.rstrip()[:_LINE_CHARACTERS] for line in lines[:MOST_LINES]]
+    shown += [f"[… {len(lines) - MOST_LINES:,} more lines]"] * (len(lines) > MOST_LINES)
+    return Wording(shown, [node.line for node in trace.nodes if node.line <= MOST_LINES])
+
+
+def _other_format(prompt: str | None, completion: str, trace: Trace) -> dict[str, Wording]:
+    import pyarrow as pa
+
+    from datagen.lintree.traces.convert import convert_traces
+
+    other = "implicit" if trace.explicit else "explicit"
+    prompts, completions = (
+        pa.array([text.encode(errors="replace")], pa.string()) for text in (prompt or "", completion)
+    )
+    parents = pa.array([[node.parent for node in trace.nodes[1:]]], pa.list_(pa.int32()))
+    text = convert_traces(prompts if prompt else None, completions, other, parents).texts[0].as_py()
+    return {other: _wording(text, parse_trace(text))}
+
+
+def _in_words(verdict: Verdict) -> str:
+    if verdict.correct is None:
+        return "well formed; not replayed, as there is no prompt of a known puzzle" if verdict.valid else "malformed"
+    plan = "right plan" if verdict.correct else "no right plan"
+    return "solved" if verdict.ok else f"{'valid' if verdict.valid else 'invalid'} search, {plan}"

@@ -1,0 +1,67 @@
+"""Does a folder hold what its manifest says?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+
+from datagen.dataset.validate.findings import Finding
+from datagen.runtime.workers import Workers
+from datagen_formats.lintree.schema import FORMATS
+from datagen_formats.manifest import Shard
+from datagen_formats.reader import Dataset
+from datagen_formats.schemas import REJECTED
+
+
+def check_folder(dataset: Dataset, pool: Workers) -> Iterator[Finding]:
+    manifest = dataset.manifest
+    yield from filter(None, pool.map(partial(_check_shard, dataset), manifest.shards))
+
+    listed = {shard.path for shard in manifest.shards}
+    for config in manifest.configs:
+        for path in sorted((dataset.path / config).glob("*")):
+            if path.suffix in (".arrow", ".parquet") and f"{config}/{path.name}" not in listed:
+                yield Finding(None, None, "stray_shard", f"{path} is not in the manifest; remove it", config)
+
+    counts, dropped = manifest.counts, sum(manifest.counts.dropped.values())
+    if counts.read != counts.kept + dropped:
+        yield Finding(None, None, "wrong_counts", f"expected read = {counts.kept + dropped}, found {counts.read}")
+    for config in manifest.configs:
+        rows = sum(dataset.splits(config).values())
+        is_kept = config == dataset.default_config or (config in FORMATS and rows > 0)
+        if (is_kept and rows != counts.kept) or (config == REJECTED and rows > dropped):
+            expected = counts.kept if is_kept else f"at most {dropped}"
+            yield Finding(None, None, "wrong_counts", f"expected {expected} rows, found {rows}", config)
+
+
+def _check_shard(dataset: Dataset, shard: Shard) -> Finding | None:
+    path, found = dataset.path / shard.path, partial(Finding, None, None, config=shard.config)
+    if damage := shard.damage(dataset.path):
+        return found(
+            "damaged_shard", f"{path} {damage}; to remake it, repeat the command, of the form: {dataset.command}"
+        )
+    try:
+        schema, rows = _describe(str(path))
+    except (pa.ArrowException, OSError) as error:
+        return found("damaged_shard", f"{path} cannot be read ({error})")
+    declared = [(column.name, column.type) for column in dataset.manifest.configs.get(shard.config, ())]
+    # Parquet gives a list's items another name than Arrow does.
+    actual = [(field.name, str(field.type).replace("<element:", "<item:")) for field in schema]
+    if actual != [(name, kind.replace("<element:", "<item:")) for name, kind in declared]:
+        expected, surplus = (
+            [column for column in one if column not in other] for one, other in ((declared, actual), (actual, declared))
+        )
+        return found("wrong_schema", f"expected {expected or declared} in {path}, found {surplus or actual}")
+    return found("wrong_counts", f"expected {shard.rows} rows in {path}, found {rows}") if rows != shard.rows else None
+
+
+def _describe(path: str) -> tuple[pa.Schema, int]:
+    if path.endswith(".parquet"):
+        from pyarrow import parquet
+
+        with parquet.ParquetFile(path) as table:
+            return table.schema_arrow, table.metadata.num_rows
+    with pa.OSFile(path) as file:
+        narrow = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0], use_threads=False))
+        rows = sum(narrow.get_batch(index).num_rows for index in range(narrow.num_record_batches))
+        return pa.ipc.open_file(file).schema, rows

@@ -1,0 +1,129 @@
+"""Is every trace valid and correct, and does a dataset hold each problem once?"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from datagen.dataset.validate.findings import Checked, Finding
+from datagen.lintree.traces.files import in_batches, read_trace_file, text_in, texts_of
+from datagen.lintree.traces.replay import Replayed, replay
+from datagen.lintree.traces.verdicts import explain
+from datagen.runtime.workers import Workers
+from datagen_formats.kernel import Records
+from datagen_formats.lintree.schema import FORMATS
+from datagen_formats.manifest import Shard
+from datagen_formats.ragged import Ragged, numbers_in
+from datagen_formats.reader import Dataset
+from datagen_formats.tables import COLUMNAR, read_batches, read_rows
+
+Batch = tuple[int, Ragged | None, Ragged]
+"""The number of the first row, the prompts and the completions."""
+
+
+def check_trace_file(path: Path, max_expansions: int | None) -> tuple[Checked, bool]:
+    """Also tells whether the file had a prompt."""
+    prompt, completion = read_trace_file(path)
+    prompts = None if prompt is None else Ragged.of_texts([prompt])
+    return _check(max_expansions, (0, prompts, Ragged.of_texts([completion])))[0], prompt is not None
+
+
+def check_table(path: Path, has_prompts: bool, max_expansions: int | None, pool: Workers) -> Iterator[Checked]:
+    def batches() -> Iterator[Batch]:
+        first = 0
+        for prompts, completions in _texts(path):
+            yield first, prompts if has_prompts else None, completions
+            first += completions.rows
+
+    return (checked for checked, _ in pool.map(partial(_check, max_expansions), batches()))
+
+
+def _texts(path: Path) -> Iterator[tuple[Ragged | None, Ragged]]:
+    names = ["prompt", "completion"]
+    if path.suffix.lower() in COLUMNAR:
+        for batch in read_batches(path, names):
+            columns = {name: Ragged.of_arrow(texts_of(batch[name])) for name in batch.schema.names}
+            yield columns.get("prompt"), columns["completion"]
+        return
+    # Not through Arrow, which would refuse the whole file for one row of junk.
+    yield from in_batches(
+        (text_in(row.get("prompt")), text_in(row.get("completion"))) for row in read_rows(path, names)
+    )
+
+
+def _check(max_expansions: int | None, batch: Batch, hints: Ragged | None = None) -> tuple[Checked, Replayed]:
+    first, prompts, completions = batch
+    replayed = replay(prompts, completions, max_expansions, hints)
+    faults = {
+        row: explain(replayed, prompts, completions, row) for row in np.flatnonzero(replayed.verdicts["code"]).tolist()
+    }
+    errors = [Finding(first + row, fault.line, fault.code, fault.message) for row, fault in faults.items()]
+    return Checked(completions.rows, errors), replayed
+
+
+def check_config(dataset: Dataset, config: str, max_expansions: int | None, pool: Workers) -> Iterator[Checked]:
+    """Apart from its errors, this holds a few numbers for each row."""
+    shards = dataset.shards(config)
+    starts = np.cumsum([0, *(shard.rows for shard in shards)])
+    check = partial(_check_shard, dataset, max_expansions)
+    keys, refused = np.empty(starts[-1], np.uint64), set()
+    for first, checked, own_keys in pool.map(check, zip(shards, starts.tolist(), strict=False)):
+        keys[first : first + checked.rows] = own_keys
+        refused |= {error.row for error in checked.errors}
+        yield checked
+    # Outputs of a model may hold several tries at one problem.
+    if dataset.kind == "traces":
+        repeats = [error for error in _repeats(keys, shards, starts) if error.row not in refused]
+        yield Checked(0, repeats)
+
+
+def _check_shard(
+    dataset: Dataset, max_expansions: int | None, job: tuple[Shard, int]
+) -> tuple[int, Checked, NDArray[np.uint64]]:
+    shard, first = job
+    errors, keys, row = [], [np.empty(0, np.uint64)], first
+    for batch in read_batches(dataset.file(shard), ["prompt", "completion", "parents", "expansions", "plan"]):
+        prompts, completions = (Ragged.of_arrow(texts_of(batch[name])) for name in ("prompt", "completion"))
+        is_ours = shard.config in FORMATS and {"parents", "expansions", "plan"} <= {*batch.schema.names}
+        parents = Ragged.of_arrow_lists(batch["parents"]) if is_ours else None
+        checked, replayed = _check(max_expansions, (row, prompts, completions), parents)
+        errors += checked.errors
+        if parents:
+            plan_lengths = np.diff(numbers_in(batch["plan"].offsets))
+            wrong = _wrong_columns(replayed, shard.config, numbers_in(batch["expansions"]), plan_lengths, parents)
+            errors += [Finding(row + index, None, "wrong_column", message) for index, message in wrong]
+        keys.append(replayed.verdicts["key"].copy())
+        row += batch.num_rows
+    return first, Checked(row - first, sorted(errors, key=lambda error: error.row or 0)), np.concatenate(keys)
+
+
+def _wrong_columns(
+    replayed: Replayed, config: str, expansions: Records, plan_lengths: Records, parents: Ragged
+) -> Iterable[tuple[int, str]]:
+    verdicts, found = replayed.verdicts, replayed.parents
+    same_parents = found.lengths == parents.lengths
+    differing = np.flatnonzero(found.where(same_parents).data != parents.where(same_parents).data)
+    same_parents[np.repeat(np.flatnonzero(same_parents), parents.lengths[same_parents])[differing]] = False
+    agreements = {
+        f"the completion to be {config}": verdicts["explicit"] == (config == "explicit"),
+        "`expansions` to count the completion's": verdicts["expansions"] == expansions,
+        "`plan` to be as long as the completion's": verdicts["plan_length"] == plan_lengths,
+        "`parents` to be the completion's": same_parents,
+    }
+    return {
+        row: f"expected {expected}, found otherwise"
+        for expected, agrees in agreements.items()
+        for row in np.flatnonzero(~agrees & (verdicts["code"] == 0)).tolist()
+    }.items()
+
+
+def _repeats(keys: NDArray[np.uint64], shards: list[Shard], starts: Records) -> Iterator[Finding]:
+    ordered = np.sort(keys)
+    first_rows: dict[int, int] = {}
+    for row in np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]])).tolist():
+        if (first := first_rows.setdefault(int(keys[row]), row)) != row:
+            here, there = (shards[np.searchsorted(starts, index, "right") - 1].split for index in (row, first))
+            code = "duplicate" if here == there else "split_overlap"
+            yield Finding(row, None, code, f"expected a new problem in {here}, found that of row {first} in {there}")

@@ -1,0 +1,99 @@
+"""The dataset in which `eval` keeps each completion and its verdict."""
+
+import logging
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from datagen.evaluation.solvers import Attempt
+from datagen.lintree.traces.metrics import measure
+from datagen.lintree.traces.verdicts import Verdict, verify_many
+from datagen.llm.identity import digest, identity_of, public_name
+from datagen.runtime.options import arguments_for
+from datagen.runtime.terminal import progress
+from datagen.train.settings import TINY
+from datagen_cards.card import write_card
+from datagen_formats.chunking import chunks
+from datagen_formats.lintree.schema import TRACES
+from datagen_formats.manifest import JOURNAL, Counts, Manifest, Recipe
+from datagen_formats.reader import Dataset
+from datagen_formats.schemas import column
+from datagen_formats.shards import Layout, PartWriter
+from datagen_formats.writer import DatasetWriter
+
+log = logging.getLogger("datagen")
+
+OUTPUTS = "outputs"
+RULE = "rule-based search"
+SCHEMA = pa.schema(
+    [
+        *map(TRACES.field, ("id", "domain", "prompt")),
+        column("completion", pa.string(), "What the model wrote. Empty if a search by a heuristic found no goal."),
+        column("valid", pa.bool_(), "Whether every line follows the rules, within the budget."),
+        column("correct", pa.bool_(), "Whether the plan leads from the start to the goal."),
+        column("expansions", pa.int32(), "The steps that the completion holds."),
+        column("error", pa.string(), "The code of the first fault, if there is one."),
+        column("error_line", pa.int32(), "Its line, counted from 1."),
+    ]
+)
+_PART_ROWS = 256
+
+
+def write_outputs(attempt: Attempt, out: str | Path | None, overwrite: bool) -> Dataset:
+    source, recipe, budget = attempt.source, _recipe(attempt), attempt.options.max_expansions
+    layout = Layout(Path(out).expanduser() if out else _default_out(recipe), {OUTPUTS: SCHEMA})
+    with DatasetWriter(layout, recipe, overwrite=overwrite, extras=[JOURNAL], reads=[source.dataset.path]) as writer:
+        if writer.is_complete:
+            log.info("these outputs are from an earlier run; --overwrite makes them again")
+            return writer.finish(write_card)
+        with attempt.start(layout.folder / JOURNAL) as solve, progress("solving", len(source)) as advance:
+            for number, part in enumerate(chunks(source.rows("id", "domain", "prompt"), _PART_ROWS)):
+                if f"{number:05}" in writer.parts:
+                    advance(len(part))
+                    continue
+                prompts = [row["prompt"] for row in part]
+                completions = solve(prompts, number, advance)
+                verdicts = verify_many(prompts, completions, budget)
+                with PartWriter(layout, f"{number:05}", number) as shard:
+                    for row, text, verdict in zip(part, completions, verdicts, strict=True):
+                        shard.add(OUTPUTS, source.split, row | _columns(text, verdict))
+                    writer.commit(shard.close(Counts.of(len(part))))
+        saved = Dataset(layout.folder, Manifest.load(layout.folder)).scan().select("prompt", "completion").collect()
+        metrics = measure(saved["prompt"].to_list(), saved["completion"].to_list(), budget)
+        return writer.finish(write_card, {"metrics": asdict(metrics)})
+
+
+def _columns(completion: str, verdict: Verdict) -> dict[str, Any]:
+    fault = {"error": verdict.fault.code, "error_line": verdict.fault.line} if verdict.fault else {}
+    judged = {"valid": verdict.valid, "correct": verdict.correct, "expansions": verdict.expansions}
+    return {"completion": completion, **judged, **fault}
+
+
+def _recipe(attempt: Attempt) -> Recipe:
+    source, model = attempt.source, attempt.model
+    deciding = {
+        name: value for name, value in attempt.options.changed().items() if name not in ("batch_size", "engine")
+    }
+    flags = {"config": source.config, "split": source.split, **deciding, **attempt.server.sampling}
+    name, made = model and public_name(model), source.dataset.manifest.recipe
+    command = arguments_for({"model": name, **flags, "limit": source.limit, "no_brief": deciding.get("brief") is False})
+    weights = {"weights": identity_of(model)} if model and model != TINY else {}
+    return Recipe(
+        kind=OUTPUTS,
+        command=("eval", source.as_input.name, *command),
+        settings={"model": name or RULE, **weights, **flags},
+        seed=attempt.options.seed,
+        inputs=(source.as_input,),
+        adjustable={"limit": source.limit},
+        license=made.license,
+        credits=made.credits,
+    )
+
+
+def _default_out(recipe: Recipe) -> Path:
+    """Other settings or new weights get another folder, so that no call is refused."""
+    words = (recipe.inputs[0].name, Path(recipe.settings["model"]).name, digest((recipe.settings, recipe.inputs))[:6])
+    return Path("data/outputs", re.sub(r"[^\w.-]+", "-", "-".join(words)))

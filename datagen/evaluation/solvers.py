@@ -1,0 +1,156 @@
+"""The things that `eval` can score on traces. Each turns prompts into completions."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from datagen.evaluation.briefing import Briefing
+from datagen.evaluation.grammar import start_of_trace
+from datagen.lintree.search.choice import ScorerChoice
+from datagen.lintree.search.run import SIDE_BY_SIDE
+from datagen.lintree.traces.solving import solve_many
+from datagen.llm.chats import Chats
+from datagen.llm.identity import digest
+from datagen.llm.options import ServerOptions
+from datagen.runtime.extras import require
+from datagen.train.record import HEURISTIC, Lesson, local_lesson
+from datagen.train.settings import TINY, TRACE_TOKENS, EvalOptions
+from datagen.train.source import Source
+from datagen_formats.chunking import chunks
+from datagen_formats.errors import UsageError
+from datagen_formats.messages import Message
+
+log = logging.getLogger("datagen")
+
+# New weights seldom write the token that ends a text.
+_UNTRAINED_TOKENS = 256
+
+Advance = Callable[[int], None]
+Solver = Callable[[Sequence[str], int, Advance], list[str]]
+"""Takes prompts, the number of their part, which seeds any sampling, and a progress bar."""
+
+
+def lesson_of(model: str | None, server: ServerOptions) -> Lesson:
+    """What the model was taught. A server does not tell, unless its model is named by a folder on this machine."""
+    if model is None:
+        return Lesson(HEURISTIC)
+    if model == TINY and not server.base_url:
+        return Lesson(tiny=True, reply_tokens=_UNTRAINED_TOKENS)
+    if lesson := local_lesson(model):
+        return lesson
+    if server.base_url:
+        return Lesson()
+    require("train", f"running {model} with no --base-url")
+    from datagen.train.models import open_model
+
+    return open_model(model).lesson
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One way of answering the prompts of one source."""
+
+    source: Source
+    model: str | None
+    lesson: Lesson
+    options: EvalOptions
+    server: ServerOptions
+
+    def __post_init__(self) -> None:
+        options, served = self.options, bool(self.server.base_url or self.server.vllm_args)
+        if self.lesson.task == HEURISTIC and (options.constrain or options.brief or self.server.changed()):
+            raise UsageError("a heuristic writes no text; drop the options for decoding, or give another --model")
+        if (served or options.engine == "vllm") and options.constrain:
+            raise UsageError("--constrain needs the model in this process; drop it, or use --engine transformers alone")
+        if options.engine == "transformers" and served:
+            raise UsageError("--engine transformers uses no server; drop it, or drop --base-url and --vllm-args")
+        if self.model == TINY and not self.server.base_url and self.is_served:
+            raise UsageError("vLLM loads a saved model; train the tiny one first, and give its folder as --model")
+        if self.server.extra_body and not self.is_served:
+            raise UsageError("--extra-body is for a server; give --base-url, or --engine vllm")
+
+    @property
+    def is_served(self) -> bool:
+        if self.lesson.task == HEURISTIC or self.options.constrain:
+            return False
+        return bool(self.server.base_url or self.server.vllm_args) or self.lesson.uses_vllm(self.options.engine)
+
+    @property
+    def is_briefed(self) -> bool:
+        # The tiny model's tokenizer knows no words.
+        needs_it = self.lesson.task not in (self.source.config, HEURISTIC) and not self.lesson.tiny
+        return needs_it if self.options.brief is None else self.options.brief
+
+    @property
+    def max_tokens(self) -> int:
+        return self.options.max_tokens or self.lesson.reply_tokens or TRACE_TOKENS
+
+    @contextmanager
+    def start(self, journal: Path) -> Iterator[Solver]:
+        if self.model is None or self.lesson.task == HEURISTIC:
+            yield self._searcher()
+            return
+        if self.is_briefed:
+            log.info("%s gets the rules and one example; if it was trained on the format, add --no-brief", self.model)
+        ask = Briefing(self.source).around if self.is_briefed else str
+        if not self.is_served:
+            yield self._decoder(self.model, ask)
+            return
+        server = replace(self.server, max_tokens=self.max_tokens, temperature=self.server.temperature or 0.0)
+        with Chats(self.model, server, journal) as chats:
+
+            def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
+                chat = ([Message("user", ask(prompt))] for prompt in prompts)
+                replies = chats.ask(chat, draw=self.options.seed, advance=advance)
+                # A reasoning parser takes a trace with no </think> for reasoning.
+                return [reply.text or reply.message.reasoning_content or "" for reply in replies]
+
+            yield solve
+
+    def _searcher(self) -> Solver:
+        scorer: ScorerChoice = "rule"
+        if self.model:
+            require("train", "a trained heuristic")
+            from datagen.train.heuristic import load_scorer
+
+            scorer = load_scorer(Path(self.model))
+
+        def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
+            texts: list[str] = []
+            for group in chunks(prompts, SIDE_BY_SIDE):
+                solutions = solve_many(group, scorer=scorer, max_expansions=self.options.max_expansions)
+                texts += [getattr(solution, self.source.config) or "" for solution in solutions]
+                advance(len(group))
+            return texts
+
+        return solve
+
+    def _decoder(self, name: str, ask: Callable[[str], str]) -> Solver:
+        require("train", f"running {name} with no --base-url")
+        import torch
+
+        from datagen.evaluation.decoding import Decoder
+        from datagen.train.models import open_model
+        from datagen.train.tiny import trace_tokenizer
+
+        options, explicit = self.options, self.source.config == "explicit"
+        # Not cut to --limit, so that a row's output does not depend on it.
+        model = open_model(
+            name, lambda: trace_tokenizer(replace(self.source, limit=None).texts("prompt", "completion"))
+        )
+        torch.manual_seed(options.seed)
+        decoder = Decoder(model, self.server.temperature or 0.0, self.server.top_p, options.constrain)
+
+        def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
+            torch.manual_seed(int(digest((options.seed, part))[:8], 16))
+            texts: list[str] = []
+            for batch in chunks(prompts, options.batch_size or (128 if self.lesson.tiny else 16)):
+                cursors = [
+                    start_of_trace(each, explicit, options.max_expansions) for each in batch if options.constrain
+                ]
+                texts += decoder.complete([*map(ask, batch)], cursors, self.max_tokens, advance)
+            return texts
+
+        return solve

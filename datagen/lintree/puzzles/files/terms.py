@@ -1,0 +1,46 @@
+"""The licence and credit that puzzle files bring with them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from datagen.lintree.puzzles.files.entry import read_lines
+
+UNKNOWN = "unknown"
+_LICENSES = {"Apache License": "apache-2.0", "MIT License": "mit", "CC0 1.0": "cc0-1.0"}
+_BOXOBAN_LEVELS = re.compile(r"(; [0-9]+\n#{10}\n(#.{8}#\n){8}#{10}\n\s*){20}")
+
+
+@dataclass(frozen=True)
+class Terms:
+    license: str
+    credits: tuple[str, ...]
+
+
+def terms_of(files: Sequence[Path]) -> list[Terms]:
+    """From the collection, where a file's head gives it away; else from its own notes and a licence file near it."""
+    near = {folder: _terms_near(folder.resolve()) for folder in {file.parent for file in files}}
+    return [_own_terms(file, near[file.parent]) for file in files]
+
+
+def _own_terms(file: Path, near: Terms) -> Terms:
+    head = "\n".join(read_lines(file)[:300]) + "\n"
+    if _BOXOBAN_LEVELS.match(head):
+        return Terms("apache-2.0", ("The levels are from Boxoban, by Guez et al. at DeepMind (2018).",))
+    if file.suffix.lower() == ".scen":
+        return Terms(UNKNOWN, ("The maps and scenarios are in the format of N. Sturtevant's Moving AI benchmarks.",))
+    return Terms(near.license, _credits(head) + near.credits)
+
+
+def _terms_near(folder: Path) -> Terms:
+    # The licence at the top of a code repository need not cover puzzles that were copied into it.
+    places = [place for place in (folder, folder.parent) if not (place / "pyproject.toml").exists()]
+    found = [file for place in places for file in sorted(place.glob("LICEN[CS]E*")) if file.is_file()]
+    head = "\n".join(read_lines(found[0])[:10]) if found else ""
+    return Terms(next((name for title, name in _LICENSES.items() if title in head), UNKNOWN), _credits(head))
+
+
+def _credits(text: str) -> tuple[str, ...]:
+    authors = re.findall(r"(?im)^[; \t]*(?:author:|copyright:?) +(\S.{0,100})$", text)
+    return tuple(f"Problems: copyright {author.strip()}." for author in authors)

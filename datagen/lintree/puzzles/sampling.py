@@ -1,0 +1,68 @@
+"""Random problems for a split. Candidate `i` is a function of the seed, the split and `i` alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from datagen.lintree.puzzles import rules as rule
+from datagen.lintree.puzzles.problem import key_of
+from datagen.lintree.puzzles.prompts import put_problem
+from datagen.lintree.puzzles.puzzle import Puzzle, Shape
+from datagen.lintree.puzzles.rng import mix, seed_of
+from datagen.lintree.puzzles.rules import PROBLEM_BYTES, STATE_BYTES, WORLD_BYTES
+from datagen_formats.errors import UsageError
+from datagen_formats.kernel import Ints, Record, kernel, scratch, whole
+from datagen_formats.ragged import Ragged, row_of
+
+# A problem's split is where its family's hash falls among a hundred. This is part of the data format.
+SPLIT_SHARES = {"train": range(45), "rl": range(45, 90), "test": range(90, 100)}
+
+_TRIES = 20_000
+_GAVE_UP = -1
+
+
+def sample_problems(puzzle: Puzzle, shape: Shape, seed: int, split: str, candidates: range) -> Ragged:
+    numbers, share, stream = np.array(shape.numbers, np.int32), SPLIT_SHARES[split], seed_of(seed, split)
+    pieces = []
+    while candidates:
+        out = Ragged.empty(len(candidates), 256 * len(candidates) + PROBLEM_BYTES)
+        count = _sample_all(puzzle.rules, numbers, stream, candidates.start, share.start, share.stop, out)
+        if count == _GAVE_UP:
+            raise UsageError(f"no {split} problem of {puzzle.name} has this shape; use a larger one, or --{split} 0")
+        pieces.append(out.between(0, count))
+        candidates = candidates[count:]
+    return Ragged.joined(pieces)
+
+
+def keys_of(problems: Ragged) -> NDArray[np.uint64]:
+    keys = np.empty(problems.rows, np.uint64)
+    _hash_all(problems, keys)
+    return keys
+
+
+@kernel
+def _sample_all(rules: Record, numbers: Ints, stream: np.uint64, first: int, low: int, high: int, out: Ragged) -> int:
+    """Sample as many as there is room for, and give their count."""
+    world_room, state_room = scratch(WORLD_BYTES, np.int8), scratch(STATE_BYTES, np.int8)
+    random = scratch(1, np.uint64)
+    for row in range(len(out.offsets) - 1):
+        at = whole(out.offsets[row])
+        if at + PROBLEM_BYTES > len(out.data):
+            return row
+        random[0] = mix(stream, first + row)
+        for _ in range(_TRIES):
+            world_size, state_size = rule.sample(rules, random, numbers, world_room, state_room)
+            world, state = world_room[:world_size], state_room[:state_size]
+            if not state_size or not low <= whole(rule.family(rules, world, state) % np.uint64(100)) < high:
+                continue
+            if rule.heuristic(rules, world, state):
+                out.offsets[row + 1] = put_problem(out.data, at, world, state)
+                break
+        else:
+            return _GAVE_UP
+    return len(out.offsets) - 1
+
+
+@kernel
+def _hash_all(problems: Ragged, keys: NDArray[np.uint64]) -> None:
+    for row in range(len(keys)):
+        keys[row] = key_of(row_of(problems, row))

@@ -1,0 +1,112 @@
+"""From what `--scorer` says to a scorer."""
+
+import hashlib
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from datagen.lintree.search.run import AnyScorer
+from datagen.lintree.search.scorers import Oracle, Scorer
+from datagen.llm.options import ServerOptions
+from datagen.runtime.extras import require
+from datagen.runtime.options import refuse_others
+from datagen_formats.errors import UsageError
+from datagen_formats.manifest import JOURNAL, Input
+
+ScorerChoice = str | Scorer
+
+_PLAIN = ("rule", "random", "oracle")
+_WITH_TARGET = {"rate": "MODEL", "propose": "MODEL", "head": "FOLDER", "python": "MODULE.FUNCTION"}
+
+
+@dataclass(frozen=True)
+class ChosenScorer:
+    kind: str
+    target: str = ""
+    function: Scorer | None = None
+    server: ServerOptions | None = None
+
+    @property
+    def name(self) -> str:
+        """Fit to publish: a folder is known by its last part."""
+        target = Path(self.target).name if self.kind == "head" or Path(self.target).is_absolute() else self.target
+        return f"{self.kind}:{target}" if target else self.kind
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"scorer": self.name, **(self.server.sampling if self.server else {})}
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """What tells this scorer from another of the same name: a head's weights, or a function's code."""
+        if self.kind == "head":
+            return tuple(map(Input.of_file, sorted(Path(self.target).glob("*.safetensors"))))
+        if self.function is None:
+            return ()
+        code = getattr(self.function, "__code__", None) or getattr(type(self.function).__call__, "__code__", None)
+        return (Input(self.name, hashlib.sha256(repr(_essence(code)).encode()).hexdigest()),)
+
+    @property
+    def extras(self) -> list[str]:
+        return [JOURNAL] if self.server else []
+
+    @contextmanager
+    def start(self, folder: Path | None = None) -> Iterator[AnyScorer]:
+        """A model's replies are journalled in `folder`, if there is one."""
+        if self.server:
+            from datagen.lintree.search.thoughts import Proposer, Rater
+            from datagen.llm.chats import Chats
+
+            with Chats(self.target, self.server, folder and folder / JOURNAL) as chats:
+                yield Rater(chats) if self.kind == "rate" else Proposer(chats)
+        elif self.kind == "head":
+            require("train", "a trained heuristic")
+            from datagen.train.heuristic import load_scorer
+
+            yield load_scorer(Path(self.target))
+        elif self.kind == "oracle":
+            yield Oracle()
+        else:
+            yield self.function or ("random" if self.kind == "random" else "rule")
+
+
+def choose_scorer(scorer: ScorerChoice, server_options: dict[str, Any]) -> ChosenScorer:
+    others = dict(server_options)
+    server = ServerOptions.take(others)
+    refuse_others(others)
+    if callable(scorer):
+        named = scorer if hasattr(scorer, "__qualname__") else type(scorer)
+        return ChosenScorer("python", f"{named.__module__}.{named.__qualname__}", scorer)
+
+    kind, _, target = scorer.partition(":")
+    if kind not in (_WITH_TARGET if target else _PLAIN):
+        known = [*_PLAIN, *(f"{kind}:{what}" for kind, what in _WITH_TARGET.items())]
+        raise UsageError(f"there is no scorer {scorer!r}; use {', '.join(known)}")
+    function = _imported(target) if kind == "python" else None
+    return ChosenScorer(kind, target, function, server if kind in ("rate", "propose") else None)
+
+
+def _essence(code: object) -> object:
+    """Code without its file and line numbers, and with its sets in order."""
+    if isinstance(code, CodeType):
+        return code.co_code, code.co_names, [*map(_essence, code.co_consts)]
+    return sorted(map(repr, code)) if isinstance(code, frozenset) else code
+
+
+def _imported(name: str) -> Scorer:
+    # As `python -m` does, so that a file in the working folder is found.
+    sys.path.append(str(Path.cwd()))
+    try:
+        function: Scorer = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(f"--scorer python:{name} cannot be imported ({error}); name a MODULE.FUNCTION") from None
+    finally:
+        sys.path.pop()
+    if not callable(function):
+        raise UsageError(f"--scorer python:{name} is not a function; name a MODULE.FUNCTION")
+    return function

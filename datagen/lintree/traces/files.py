@@ -1,0 +1,70 @@
+"""Prompts and completions in the shapes that users hand over: plain text, chat messages, or one text file."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from datagen_formats.chunking import chunks_by_weight
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.ragged import Ragged
+from datagen_formats.shards import BATCH_BYTES
+
+Text = str | Sequence[Mapping[str, Any]] | None
+"""Text, or the chat messages that TRL passes for a conversational dataset."""
+
+MAX_TRACE_BYTES = 200 << 20
+_ROW_BYTES = 256
+
+
+def text_in(value: Any) -> str:
+    """The text of a string, a message, or a list of messages or their parts. Anything else has none."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        # A server or TRL may have moved what stood in think tags to a field of its own.
+        reasoning = text_in(value.get("reasoning_content")) or text_in(value.get("reasoning"))
+        text = text_in(value.get("content")) or text_in(value.get("text"))
+        return f"<think>{reasoning}</think>\n{text}" if reasoning else text
+    return "\n".join(map(text_in, value)) if isinstance(value, list | tuple | np.ndarray) else ""
+
+
+def given_text(value: Any) -> str:
+    """As `text_in`, for a function's argument, where a value of another kind is the caller's mistake."""
+    value = value.as_py() if isinstance(value, pa.Scalar) else value
+    for item in value[:1] if isinstance(value, list | tuple | np.ndarray) else [value]:
+        if not isinstance(item, str | Mapping | None):
+            raise UsageError(f"a prompt or completion holds {type(item).__name__}; give text or chat messages")
+    return text_in(value)
+
+
+def in_batches(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[Ragged, Ragged]]:
+    """Prompts and completions, a few megabytes at a time."""
+    for chunk in chunks_by_weight(pairs, lambda pair: len(pair[0]) + len(pair[1]) + _ROW_BYTES, BATCH_BYTES):
+        prompts, completions = zip(*chunk, strict=True)
+        yield Ragged.of_texts(prompts), Ragged.of_texts(completions)
+
+
+def texts_of(column: pa.Array) -> pa.Array:
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return column
+    return Ragged.of_texts(map(text_in, column.to_pylist())).strings()
+
+
+def read_trace_file(path: Path) -> tuple[str | None, str]:
+    """The prompt, if the file starts with one, and the trace, whose lines keep their numbers in the file."""
+    if path.stat().st_size > MAX_TRACE_BYTES:
+        raise DatagenError(
+            f"{path} is over {MAX_TRACE_BYTES >> 20} MB, too much for one trace; put many in a .jsonl file"
+        )
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    # A worked example may come first, so the problem is the last one.
+    domain = text.rfind("Domain: ")
+    if domain < 0:
+        return None, text
+    goal = re.compile(r"^[ \t]*Goal:.*|(?=EXPAND )|\Z", re.MULTILINE).search(text, domain)
+    end = goal.end() if goal else len(text)
+    return text[domain:end] + "\n", "\n" * text.count("\n", 0, end) + text[end:]

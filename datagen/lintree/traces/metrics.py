@@ -1,0 +1,85 @@
+"""`measure`: the paper's figures for any set of outputs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from datagen.lintree.puzzles.navigation import mean_distance
+from datagen.lintree.puzzles.problem import Problem, as_array
+from datagen.lintree.puzzles.registry import PUZZLES
+from datagen.lintree.traces.files import Text
+from datagen.lintree.traces.replay import Replayed
+from datagen.lintree.traces.verdicts import replay_in_batches
+from datagen_formats.errors import UsageError
+from datagen_formats.lintree.faults import Code
+from datagen_formats.lintree.prompt import cells
+from datagen_formats.ragged import Ragged
+
+EVAL_BUDGET = 200
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Rates are shares of all rows. Each `_se` is the standard error of the mean before it."""
+
+    rows: int
+    solve_rate: float
+    solve_rate_se: float | None
+    valid_rate: float
+    correct_rate: float
+    expansions: float | None
+    """Of the solved rows."""
+    expansions_se: float | None
+    search_failures: int
+    extraction_failures: int
+    """The trace reached a goal, and its plan is wrong or missing."""
+    diversity: float | None
+    """Of the Navigation rows: the mean distance between the cells that a trace visits before any fault."""
+    diversity_se: float | None
+    faults: dict[str, int]
+
+
+def measure(prompts: Sequence[Text], completions: Sequence[Text], max_expansions: int | None = EVAL_BUDGET) -> Metrics:
+    """A row is solved if it is valid and correct within the budget."""
+    if not len(completions):
+        raise UsageError("there are no completions to measure; give at least one")
+    pieces, spreads = [], []
+    for replayed, _, texts in replay_in_batches(prompts, completions, max_expansions):
+        pieces.append(replayed.verdicts)
+        spreads += _diversities(replayed, texts)
+    verdicts = np.concatenate(pieces)
+    solved = verdicts["code"] == Code.NONE
+    extraction_failures = int(np.count_nonzero(verdicts["reached_goal"] & ~verdicts["correct"]))
+    codes, counts = np.unique(verdicts["code"][~solved], return_counts=True)
+    return Metrics(
+        len(verdicts),
+        float(solved.mean()),
+        mean_and_error(solved)[1],
+        float(verdicts["valid"].mean()),
+        float(verdicts["correct"].mean()),
+        *mean_and_error(verdicts["expansions"][solved]),
+        int(np.count_nonzero(~solved)) - extraction_failures,
+        extraction_failures,
+        *mean_and_error(np.array(spreads)),
+        {Code(code).name.lower(): count for code, count in zip(codes.tolist(), counts.tolist(), strict=True)},
+    )
+
+
+def mean_and_error(values: NDArray[Any]) -> tuple[float | None, float | None]:
+    error = float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
+    return float(values.mean()) if len(values) else None, error
+
+
+def _diversities(replayed: Replayed, texts: Ragged) -> list[float]:
+    spreads = []
+    is_navigation = replayed.domains == [*PUZZLES].index("navigation")
+    for row in np.flatnonzero(is_navigation & (replayed.verdicts["nodes"] > 0)).tolist():
+        states = [line.rpartition("A=")[2] for line in texts.text(row).split("\n") if "EXPAND " in line]
+        visited = set(cells("".join(states[: replayed.verdicts["nodes"][row]])))
+        world = Problem(PUZZLES["navigation"], replayed.problems.row(row).tobytes()).world
+        spreads.append(mean_distance(world, as_array(bytes(number for cell in visited for number in cell))))
+    return spreads

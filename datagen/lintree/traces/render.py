@@ -1,0 +1,164 @@
+"""A search's events to rows in both formats, written straight into Arrow's buffers."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from datagen.lintree.puzzles import rules as rule
+from datagen.lintree.puzzles.problem import as_array, key_of
+from datagen.lintree.puzzles.prompts import put_prompt
+from datagen.lintree.puzzles.puzzle import Puzzle
+from datagen.lintree.puzzles.rules import PIECE_BYTES, PROMPT_BYTES, STATE_BYTES, unpack
+from datagen.lintree.search.events import replay_events
+from datagen.lintree.search.tree import nth_state
+from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, kernel, scratch, whole
+from datagen_formats.lintree.lines import put_blocked, put_expansion, put_goal, put_plan, put_planned, put_root
+from datagen_formats.ragged import Ragged, numbers, row_of
+from datagen_formats.shards import BATCH_BYTES
+from datagen_formats.text import put
+
+_LINE_BYTES = 3 * PIECE_BYTES
+_HEX = np.frombuffer(b"0123456789abcdef", np.int8)
+
+
+class Rendered(NamedTuple):
+    """Some rows' columns. They share memory with the next rows', so use them first."""
+
+    rows: slice
+    completions: dict[str, pa.Array]
+    columns: dict[str, pa.Array]
+
+
+class _Texts(NamedTuple):
+    ids: Ragged
+    prompts: Ragged
+    explicit: Ragged
+    implicit: Ragged
+    actions: Ragged
+    plans: Ints
+    """Where each row's plan starts among the actions."""
+
+
+def render(puzzle: Puzzle, problems: Ragged, events: Ragged) -> Iterator[Rendered]:
+    """Solved searches, a few megabytes of rows at a time."""
+    name, rows, most_nodes = as_array(puzzle.name.encode()), problems.rows, int(events.lengths.max(initial=0)) + 1
+    states, path = np.empty(most_nodes * STATE_BYTES, np.int8), np.empty(most_nodes, np.int32)
+    texts, done = _room(rows, len(name), len(events.data), BATCH_BYTES), 0
+    while done < rows:
+        count = _render_all(puzzle.rules, name, problems.between(done), events.between(done), states, path, texts)
+        if not count:
+            texts = _room(rows, len(name), len(events.data), 2 * len(texts.explicit.data))
+            continue
+        ids, prompts, explicit, implicit = (text.between(0, count).strings() for text in texts[:4])
+        own_events, starts = events.between(done, done + count), problems.offsets[done : done + count]
+        parents = events.data["parent"][own_events.offsets[0] : own_events.offsets[-1]]
+        plans = texts.plans[: count + 1]
+        columns = {
+            "id": ids,
+            "domain": Ragged.repeated(puzzle.name, count).strings(),
+            "prompt": prompts,
+            "plan": pa.ListArray.from_arrays(numbers(plans), texts.actions.between(0, plans[-1]).strings()),
+            "parents": own_events.lists(numbers(parents)),
+            "expansions": numbers(own_events.lengths),
+            "size": numbers(problems.data[starts + 1 + problems.data[starts]].astype(np.int32)),
+        }
+        yield Rendered(slice(done, done + count), {"explicit": explicit, "implicit": implicit}, columns)
+        done += count
+
+
+def _room(rows: int, name_bytes: int, events: int, text_bytes: int) -> _Texts:
+    return _Texts(
+        ids=Ragged.empty(rows, rows * (name_bytes + 17)),
+        prompts=Ragged.empty(rows, text_bytes + PROMPT_BYTES),
+        explicit=Ragged.empty(rows, text_bytes),
+        implicit=Ragged.empty(rows, text_bytes),
+        actions=Ragged.empty(events, text_bytes),
+        plans=np.zeros(rows + 1, np.int32),
+    )
+
+
+@kernel
+def _render_all(
+    rules: Record, name: Bytes, problems: Ragged, events: Ragged, states: Bytes, path: Ints, texts: _Texts
+) -> int:
+    """Render as many rows as there is room for, and give their count."""
+    ids, prompts = texts.ids, texts.prompts
+    for row in range(len(problems.offsets) - 1):
+        problem, own_events = row_of(problems, row), row_of(events, row)
+        world, start = unpack(problem)
+        replay_events(rules, world, start, own_events, states)
+        if prompts.offsets[row] + PROMPT_BYTES > len(prompts.data):
+            return row
+        if not _put_search(texts, row, rules, world, len(start), own_events, states):
+            return row
+        if not _put_plan(texts, row, rules, world, own_events, path):
+            return row
+        ids.offsets[row + 1] = _put_id(ids.data, ids.offsets[row], name, key_of(problem))
+        prompts.offsets[row + 1] = put_prompt(prompts.data, whole(prompts.offsets[row]), rules, name, world, start)
+    return len(problems.offsets) - 1
+
+
+@helper
+def _put_search(
+    texts: _Texts, row: int, rules: Record, world: Bytes, width: int, events: Records, states: Bytes
+) -> bool:
+    """Write the lines up to `GOAL_REACHED`, if they fit."""
+    explicit, implicit = texts.explicit.data, texts.implicit.data
+    at, implicit_at = whole(texts.explicit.offsets[row]), whole(texts.implicit.offsets[row])
+    piece, action_piece = scratch(PIECE_BYTES, np.int8), scratch(PIECE_BYTES, np.int8)
+    last_start = len(explicit) - _LINE_BYTES
+    for sid in range(len(events) + 1):
+        if at > last_start:
+            return False
+        state = nth_state(states, width, sid)
+        shown = piece[: rule.show_state(rules, world, state, piece, 0)]
+        if sid == 0:
+            at, implicit_at = put_root(explicit, at, True, shown), put_root(implicit, implicit_at, False, shown)
+        else:
+            parent = whole(events[sid - 1].parent)
+            action = action_piece[: rule.show_action(rules, world, events[sid - 1].action, action_piece, 0)]
+            at = put_expansion(explicit, at, True, parent, action, sid, shown)
+            implicit_at = put_expansion(implicit, implicit_at, False, parent, action, sid, shown)
+        nth = 0
+        while sid < len(events) and at <= last_start:
+            move = piece[: rule.show_blocked(rules, world, state, nth, piece, 0)]
+            if not len(move):
+                break
+            at, implicit_at, nth = put_blocked(explicit, at, move), put_blocked(implicit, implicit_at, move), nth + 1
+    texts.explicit.offsets[row + 1] = put_goal(explicit, at)
+    texts.implicit.offsets[row + 1] = put_goal(implicit, implicit_at)
+    return True
+
+
+@helper
+def _put_plan(texts: _Texts, row: int, rules: Record, world: Bytes, events: Records, path: Ints) -> bool:
+    """Add the `PLAN` line and the list of its actions, if they fit."""
+    length, sid = 0, len(events)
+    while sid:
+        path[length], sid = events[sid - 1].action, events[sid - 1].parent
+        length += 1
+    actions, first = texts.actions, texts.plans[row]
+    for nth in range(length):
+        at = actions.offsets[first + nth]
+        actions.offsets[first + nth + 1] = rule.show_action(rules, world, path[length - 1 - nth], actions.data, at)
+    texts.plans[row + 1] = first + length
+
+    plan_bytes = length + actions.offsets[first + length] - actions.offsets[first]
+    if texts.explicit.offsets[row + 1] + plan_bytes + _LINE_BYTES > len(texts.explicit.data):
+        return False
+    for text in (texts.explicit, texts.implicit):
+        end = put_plan(text.data, whole(text.offsets[row + 1]))
+        for nth in range(first, first + length):
+            end = put_planned(text.data, end, row_of(actions, nth))
+        text.offsets[row + 1] = end
+    return True
+
+
+@helper
+def _put_id(out: Bytes, at: int, name: Bytes, key: np.uint64) -> int:
+    at = put(out, put(out, at, name), "-")
+    for digit in range(16):
+        out[at + digit] = _HEX[key >> np.uint64(60 - 4 * digit) & np.uint64(15)]
+    return at + 16

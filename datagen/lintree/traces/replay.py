@@ -1,0 +1,287 @@
+"""Replays traces by the puzzles' rules, many at a time.
+
+A state in a trace is never parsed. The rules work out what it must be, and its text must be that state's text.
+So whatever a model writes, only states that the rules made are ever indexed with.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from datagen.lintree.puzzles import rules as rule
+from datagen.lintree.puzzles.problem import apply, key_of
+from datagen.lintree.puzzles.prompts import read_with_rules
+from datagen.lintree.puzzles.rng import hash_bytes, mix
+from datagen.lintree.puzzles.rules import MAX_ACTIONS, PIECE_BYTES, STATE_BYTES, unpack
+from datagen.lintree.search.table import fill, new_table, slot_of
+from datagen.lintree.search.tree import nth_state
+from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, kernel, scratch, whole
+from datagen_formats.lintree.faults import Code
+from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, ROOT
+from datagen_formats.lintree.parse import NO_BUDGET, OUTLINE, parse, room_for_lines
+from datagen_formats.ragged import Ragged, row_of
+from datagen_formats.text import SPACE, put, same, skip_blanks
+
+_FLAGS = ("explicit", "valid", "correct", "reached_goal")
+_COUNTS = ("code", "line", "expansions", "nodes", "ambiguous", "plan_length")
+
+# `nodes` were made before the first fault. `witness` is the state in which the fault arose, and `plan_length`
+# counts the plan's actions up to the first illegal one.
+VERDICT = np.dtype(
+    [
+        ("key", np.uint64),
+        *((name, np.int32) for name in _COUNTS),
+        *((name, np.bool_) for name in _FLAGS),
+        ("witness", np.int8, STATE_BYTES),
+    ],
+    align=True,
+)
+
+_NONE = -1
+_NO_ROOM = -2
+_SHARED = 1 << 30
+
+
+class Replayed(NamedTuple):
+    verdicts: Records
+    parents: Ragged
+    """Of the nodes before the first fault."""
+    domains: Ints
+    problems: Ragged
+
+
+class _Room(NamedTuple):
+    lines: Records
+    outline: Record
+    states: Bytes
+    table: Records
+    """For an implicit trace: from the text of a step to the earliest node that it can come from."""
+
+
+def replay(
+    prompts: Ragged | None, completions: Ragged, max_expansions: int | None = None, hints: Ragged | None = None
+) -> Replayed:
+    """With no prompts, only structure is checked. `hints` are parents to prefer where a step could have several."""
+    rows, lengths = completions.rows, completions.lengths
+    nothing = np.zeros(rows + 1, np.int32)
+    domains, rulebook, problems = read_with_rules(prompts or Ragged(np.empty(0, np.int8), nothing))
+    lines = room_for_lines(lengths.max(initial=0))
+    states = np.empty((len(lines) + 1) * STATE_BYTES, np.int8)
+    verdicts, parents = np.zeros(rows, VERDICT), Ragged.empty(rows, len(room_for_lines(lengths.sum())), np.int32)
+    hints, budget = hints or Ragged(np.empty(0, np.int32), nothing), min(max_expansions or NO_BUDGET, NO_BUDGET)
+    done, steps = 0, 2 * len(lines)
+    while done < rows:
+        room = _Room(lines, np.zeros(1, OUTLINE)[0], states, new_table(steps))
+        given = (rulebook, domains, problems, completions, hints, prompts is not None, budget)
+        done, steps = _replay_from(done, *given, room, verdicts, parents), 4 * steps
+    return Replayed(verdicts, parents, domains, problems)
+
+
+@kernel
+def _replay_from(
+    first: int,
+    rulebook: Records,
+    domains: Ints,
+    problems: Ragged,
+    completions: Ragged,
+    hints: Ragged,
+    has_prompts: bool,
+    budget: int,
+    room: _Room,
+    verdicts: Records,
+    out: Ragged,
+) -> int:
+    """Replay until the table is too small, and give the row that was reached."""
+    outline = room.outline
+    for row in range(first, len(verdicts)):
+        text, problem, verdict = row_of(completions, row), row_of(problems, row), verdicts[row]
+        parse(text, budget, room.lines, outline)
+        verdict.explicit, verdict.expansions, verdict.nodes = outline.explicit, outline.expansions, outline.nodes
+        verdict.code, verdict.line, verdict.ambiguous = outline.code, outline.fault_line, 0
+        parents, count = out.data[out.offsets[row] :], 0
+        for line in room.lines[: outline.lines]:
+            if line.kind == EXPANSION:
+                parents[count], count = line.parent, count + 1
+        if len(problem):
+            rules, verdict.key = rulebook[domains[row]], key_of(problem)
+            world, start = unpack(problem)
+            if not _replay_trace(rules, world, start, text, room, row + 1, row_of(hints, row), parents, verdict):
+                return row
+        elif has_prompts:
+            verdict.code, verdict.nodes = Code.BAD_PROMPT, 0
+        verdict.valid = verdict.code == Code.NONE or verdict.code == Code.MISSING_PLAN
+        if len(problem) and outline.plan_line:
+            world, start = unpack(problem)
+            _replay_plan(rulebook[domains[row]], world, start, text[: outline.plan_end], outline, verdict)
+        out.offsets[row + 1] = out.offsets[row] + max(0, verdict.nodes - 1)
+    return len(verdicts)
+
+
+@helper
+def _replay_trace(
+    rules: Record,
+    world: Bytes,
+    start: Bytes,
+    text: Bytes,
+    room: _Room,
+    era: int,
+    hints: Ints,
+    parents: Ints,
+    verdict: Record,
+) -> bool:
+    """Note the first line that breaks the rules, if it comes before the parser's fault. False asks for more room."""
+    lines, states, width = room.lines[: room.outline.lines], room.states, put(room.states, 0, start)
+    spare = len(room.table) * 3 // 4
+    if not verdict.explicit:
+        spare -= _note_actions(rules, world, text, lines, room.table, era)
+    nodes, at_goal = 0, False
+    for line in lines:
+        code, witness, stated = Code.NONE, max(0, nodes - 1), text[line.body : line.end]
+        if line.kind == ROOT:
+            code = Code.NONE if _shows_as(rules, world, start, stated) else Code.WRONG_ROOT
+        elif line.kind == BLOCKED:
+            is_true = _is_blocked(rules, world, nth_state(states, width, witness), stated)
+            code = Code.NONE if is_true else Code.FALSE_BLOCKED
+        elif line.kind == GOAL:
+            code = Code.NONE if at_goal else Code.FALSE_GOAL
+        elif line.kind == EXPANSION and at_goal:
+            code = Code.PAST_GOAL
+        elif line.kind == EXPANSION:
+            action, child = text[line.action : line.action_end], nth_state(states, width, nodes)
+            parent, hint = whole(line.parent), _NONE
+            if not verdict.explicit:
+                slot = room.table[slot_of(room.table, era, hash_bytes(key_of(action), stated))]
+                parent = slot.value & ~_SHARED if slot.era == era else _NONE
+                if parent != _NONE and slot.value & _SHARED:
+                    verdict.ambiguous += 1
+                    hint = hints[nodes - 1] if nodes <= len(hints) and 0 <= hints[nodes - 1] < nodes else _NONE
+            code = Code.NO_PARENT
+            for candidate in (whole(hint), parent):
+                if candidate != _NONE and code != Code.NONE:
+                    witness = parents[nodes - 1] = candidate
+                    code = _check_step(rules, world, nth_state(states, width, candidate), action, stated, child)
+
+        if code != Code.NONE:
+            verdict.code, verdict.line, verdict.nodes = code, line.number, nodes
+            _keep_witness(verdict, nth_state(states, width, witness))
+            break
+        if line.kind in (ROOT, EXPANSION):
+            state = nth_state(states, width, nodes)
+            at_goal = rule.heuristic(rules, world, state) == 0
+            if not (verdict.explicit or at_goal):
+                spare = _note_steps(rules, world, state, nodes, room.table, era, spare)
+                if spare == _NO_ROOM:
+                    return False
+            nodes += 1
+    verdict.reached_goal = at_goal
+    return True
+
+
+@helper
+def _note_actions(rules: Record, world: Bytes, text: Bytes, lines: Records, table: Records, era: int) -> int:
+    """Put the trace's actions in the table, so that steps by any other action need not be worked out."""
+    for line in lines:
+        if line.kind == EXPANSION:
+            key = _key_of_text(rules, world, text[line.action : line.action_end])
+            fill(table, slot_of(table, era, key), era, key, 0)
+    return len(lines)
+
+
+@helper
+def _note_steps(rules: Record, world: Bytes, state: Bytes, sid: int, table: Records, era: int, spare: int) -> int:
+    """Put the steps from a node in the table, and give the number of slots that may still be filled."""
+    actions, piece = scratch(MAX_ACTIONS, np.int32), scratch(PIECE_BYTES, np.int8)
+    child = scratch(STATE_BYTES, np.int8)[: len(state)]
+    for action in actions[: rule.actions(rules, world, state, actions)]:
+        if table[slot_of(table, era, _key_of_action(rules, world, whole(action)))].era == era:
+            apply(rules, world, state, action, child)
+            key = key_of(piece[: rule.show_action(rules, world, action, piece, 0)])
+            key = hash_bytes(key, piece[: rule.show_state(rules, world, child, piece, 0)])
+            slot = slot_of(table, era, key)
+            if table[slot].era == era:
+                table[slot].value |= _SHARED
+            elif spare > 0:
+                fill(table, slot, era, key, sid)
+                spare -= 1
+            else:
+                return _NO_ROOM
+    return spare
+
+
+@helper
+def _key_of_text(rules: Record, world: Bytes, written: Bytes) -> np.uint64:
+    """A hash that is `_key_of_action` of the action that is written so."""
+    return mix(np.uint64(0), rule.read_action(rules, world, written)) if rules.read_action else key_of(written)
+
+
+@helper
+def _key_of_action(rules: Record, world: Bytes, action: int) -> np.uint64:
+    if rules.read_action:
+        return mix(np.uint64(0), action)
+    piece = scratch(PIECE_BYTES, np.int8)
+    return key_of(piece[: rule.show_action(rules, world, action, piece, 0)])
+
+
+@helper
+def _check_step(rules: Record, world: Bytes, state: Bytes, action: Bytes, stated: Bytes, child: Bytes) -> Code:
+    if not _take(rules, world, state, action, child):
+        return Code.ILLEGAL_ACTION
+    return Code.NONE if _shows_as(rules, world, child, stated) else Code.WRONG_STATE
+
+
+@helper
+def _take(rules: Record, world: Bytes, state: Bytes, written: Bytes, child: Bytes) -> bool:
+    """Apply the legal action that is written so, if there is one."""
+    actions, piece = scratch(MAX_ACTIONS, np.int32), scratch(PIECE_BYTES, np.int8)
+    read = rule.read_action(rules, world, written) if rules.read_action else 0
+    for action in actions[: rule.actions(rules, world, state, actions)]:
+        is_likely = action == read or not rules.read_action
+        if is_likely and same(written, piece[: rule.show_action(rules, world, action, piece, 0)]):
+            apply(rules, world, state, action, child)
+            return True
+    return False
+
+
+@helper
+def _shows_as(rules: Record, world: Bytes, state: Bytes, stated: Bytes) -> bool:
+    piece = scratch(PIECE_BYTES, np.int8)
+    return same(stated, piece[: rule.show_state(rules, world, state, piece, 0)])
+
+
+@helper
+def _is_blocked(rules: Record, world: Bytes, state: Bytes, stated: Bytes) -> bool:
+    piece, nth = scratch(PIECE_BYTES, np.int8), 0
+    while True:
+        end = rule.show_blocked(rules, world, state, nth, piece, 0)
+        if not end or same(stated, piece[:end]):
+            return end > 0
+        nth += 1
+
+
+@helper
+def _replay_plan(rules: Record, world: Bytes, start: Bytes, text: Bytes, outline: Record, verdict: Record) -> None:
+    state, child = scratch(STATE_BYTES, np.int8)[: len(start)], scratch(STATE_BYTES, np.int8)[: len(start)]
+    put(state, 0, start)
+    code, at, verdict.plan_length = Code.NONE, skip_blanks(text, whole(outline.plan)), 0
+    while at < len(text) and code == Code.NONE:
+        end = at
+        while end < len(text) and text[end] != SPACE:
+            end += 1
+        if _take(rules, world, state, text[at:end], child):
+            put(state, 0, child)
+            verdict.plan_length += 1
+        else:
+            code = Code.ILLEGAL_PLAN
+        at = skip_blanks(text, end)
+    if code == Code.NONE and rule.heuristic(rules, world, state):
+        code = Code.PLAN_MISSES_GOAL
+    verdict.correct = code == Code.NONE
+    if verdict.code == Code.NONE and not verdict.correct:
+        verdict.code, verdict.line = code, outline.plan_line
+        _keep_witness(verdict, state)
+
+
+@helper
+def _keep_witness(verdict: Record, state: Bytes) -> None:
+    for index in range(len(state)):
+        verdict.witness[index] = state[index]

@@ -1,0 +1,201 @@
+"""Where a run's problems come from: a generator, or the user's files and datasets."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from datagen.hub.address import input_name
+from datagen.hub.locate import locate
+from datagen.lintree.puzzles.files.entry import Entry, Unusable, natural_order
+from datagen.lintree.puzzles.files.levels import read_levels
+from datagen.lintree.puzzles.files.pddl import read_pddl
+from datagen.lintree.puzzles.files.scenarios import read_scenarios
+from datagen.lintree.puzzles.files.terms import UNKNOWN, Terms, terms_of
+from datagen.lintree.puzzles.prompts import read_problems
+from datagen.lintree.puzzles.puzzle import Puzzle, Shape
+from datagen.lintree.puzzles.registry import puzzle_named
+from datagen.lintree.puzzles.sampling import sample_problems
+from datagen.lintree.traces.files import texts_of
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.manifest import MANIFEST, Input
+from datagen_formats.ragged import Ragged
+from datagen_formats.reader import Dataset
+from datagen_formats.tables import COLUMNAR, read_batches
+
+log = logging.getLogger("datagen")
+
+_DOMAIN_OF = {".txt": "sokoban", ".xsb": "sokoban", ".sok": "sokoban", ".pddl": "blocks", ".scen": "navigation"}
+
+
+@dataclass(frozen=True)
+class Candidates:
+    problems: Ragged
+    """Empty where the problem is unusable."""
+    sources: Sequence[str] | None = None
+    """None for generated problems."""
+    unusable: Mapping[int, Unusable] = field(default_factory=dict)
+
+
+Unit = Callable[[], Candidates]
+"""Called on a worker, since sampling is part of the work."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    domain: str
+    shape: Shape
+    seed: int
+    wanted: dict[str, int]
+
+    def units(self, split: str, start: int, size: int) -> Iterator[Unit]:
+        return (partial(self._sample, split, range(first, first + size)) for first in count(start, size))
+
+    def _sample(self, split: str, candidates: range) -> Candidates:
+        return Candidates(sample_problems(puzzle_named(self.domain), self.shape, self.seed, split, candidates))
+
+
+@dataclass
+class _Gathered:
+    problems: list[bytes] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    unusable: dict[int, Unusable] = field(default_factory=dict)
+
+    def add(self, source: str, problem: bytes | Unusable) -> None:
+        if isinstance(problem, Unusable):
+            self.unusable[len(self.problems)] = problem
+        self.problems.append(b"" if isinstance(problem, Unusable) else problem)
+        self.sources.append(source)
+
+
+class Given:
+    """The problems of puzzle files, folders of them, trace datasets, and tables with a `prompt` column."""
+
+    def __init__(
+        self,
+        sources: Sequence[str | Path | Dataset],
+        domain: str | None,
+        split: str | None,
+        boxes: int | None,
+        seed: int,
+    ) -> None:
+        self.paths = [locate(source) for source in sources]
+        self._domain, self._split, self._boxes, self._seed = domain, split, boxes, seed
+        self._splits: dict[str, _Gathered] = {}
+        self._terms: list[Terms] = []
+        self._puzzle_files: list[Path] = []
+        self._files = {path: _files_in(path) for path in self.paths}
+        self._maps = [file for files in self._files.values() for file in files if file.suffix.lower() == ".map"]
+        for path in self.paths:
+            before = sum(self.wanted.values())
+            self._read(path)
+            if before == sum(self.wanted.values()) and not (path in self._maps and len(self.paths) > 1):
+                raise DatagenError(
+                    f"{path} holds no {self._domain + ' ' if self._domain else ''}problem; give UTF-8 Sokoban levels, "
+                    "PDDL problems, Moving AI scenarios with their map, or a trace dataset"
+                )
+
+    @property
+    def domain(self) -> str:
+        if not self._domain:
+            raise DatagenError(f"no prompt in {self.paths[0]} names a known domain on a 'Domain:' line")
+        return self._domain
+
+    @property
+    def wanted(self) -> dict[str, int]:
+        return {split: len(gathered.problems) for split, gathered in self._splits.items()}
+
+    @property
+    def input(self) -> Input:
+        """The problems as read, so that a map or a folder's contents count too."""
+        digest = hashlib.sha256()
+        for split, gathered in self._splits.items():
+            digest.update(repr((split, gathered.sources, gathered.unusable)).encode() + b"".join(gathered.problems))
+        return Input(", ".join(map(input_name, self.paths)), digest.hexdigest())
+
+    @property
+    def terms(self) -> Terms:
+        every = self._terms + terms_of(self._puzzle_files)
+        licenses = {terms.license for terms in every} - {"cc0-1.0"} or {"cc0-1.0"}
+        credits = dict.fromkeys(credit for terms in every for credit in terms.credits)
+        return Terms(licenses.pop() if len(licenses) == 1 else UNKNOWN, tuple(credits))
+
+    def units(self, split: str, start: int, size: int) -> Iterator[Unit]:
+        gathered = self._splits[split]
+        for first in range(start, len(gathered.problems), size):
+            rows = slice(first, first + size)
+            unusable = {row: gathered.unusable[first + row] for row in range(size) if first + row in gathered.unusable}
+            yield partial(Candidates, Ragged.of(gathered.problems[rows]), gathered.sources[rows], unusable)
+
+    def _read(self, path: Path) -> None:
+        if (path / MANIFEST).exists():
+            dataset = Dataset.open(path)
+            self._terms.append(Terms(dataset.manifest.recipe.license, dataset.manifest.recipe.credits))
+            for shard in dataset.shards():
+                self._read_prompts(dataset.file(shard), self._split or shard.split)
+        elif path.suffix.lower() in (*COLUMNAR, ".jsonl"):
+            self._terms.append(Terms(UNKNOWN, ()))
+            self._read_prompts(path, self._split or "train")
+        elif path.is_dir():
+            self._read_folder(path)
+        elif path not in self._maps:
+            self._read_puzzles(path, path.name)
+        elif len(self.paths) == 1:
+            for file in sorted(path.parent.iterdir(), key=natural_order):
+                if file.suffix.lower() == ".scen" and path.name.lower().encode() in file.read_bytes().lower():
+                    self._read_puzzles(file, file.name)
+
+    def _read_folder(self, folder: Path) -> None:
+        others = []
+        for file in self._files[folder]:
+            domain = _DOMAIN_OF.get(file.suffix.lower())
+            if domain and self._domain in (None, domain):
+                self._read_puzzles(file, file.relative_to(folder).as_posix())
+            elif domain and file.suffix.lower() != ".txt":
+                others.append(file.name)
+        if others:
+            notice = "reading %s problems only, so not %s or %d more files; --domain chooses another puzzle"
+            log.warning(notice, self._domain, others[0], len(others) - 1)
+
+    def _read_puzzles(self, file: Path, name: str) -> None:
+        domain = self._domain or _DOMAIN_OF.get(file.suffix.lower(), "sokoban")
+        readers: dict[str, Callable[[Path], Iterator[Entry]]] = {
+            "sokoban": partial(read_levels, boxes=self._boxes, seed=self._seed),
+            "blocks": read_pddl,
+            "navigation": partial(read_scenarios, known_maps=self._maps),
+        }
+        if entries := list(readers[domain](file)) if domain in readers else []:
+            self._domain = domain
+            self._puzzle_files.append(file)
+        for entry in entries:
+            problem = entry.problem if isinstance(entry.problem, Unusable) else entry.problem.packed
+            self._splits.setdefault(self._split or "train", _Gathered()).add(f"{name}:{entry.line}", problem)
+
+    def _read_prompts(self, file: Path, split: str) -> None:
+        if self._boxes:
+            raise UsageError(f"--boxes cuts level files only, and {file} holds prompts; leave it out")
+        gathered, first = self._splits.setdefault(split, _Gathered()), 0
+        for batch in read_batches(file, ["prompt", "source"]):
+            if "prompt" not in batch.schema.names:
+                raise DatagenError(f"{file} has no prompt column; give a trace dataset")
+            puzzles, problems = read_problems(Ragged.of_arrow(texts_of(batch["prompt"])))
+            sources = batch["source"].to_pylist() if "source" in batch.schema.names else [None] * batch.num_rows
+            for row, (puzzle, source) in enumerate(zip(puzzles, sources, strict=True)):
+                gathered.add(
+                    str(source or f"{file.name}:{first + row}"), self._own(puzzle, problems.row(row).tobytes())
+                )
+            first += batch.num_rows
+
+    def _own(self, puzzle: Puzzle | None, problem: bytes) -> bytes | Unusable:
+        if puzzle is None or not problem:
+            return Unusable("its prompt is no problem of a known domain")
+        self._domain = self._domain or puzzle.name
+        return problem if puzzle.name == self._domain else Unusable(f"it is a {puzzle.name} problem", "other_domain")
+
+
+def _files_in(path: Path) -> list[Path]:
+    files = (file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
+    return sorted(files, key=natural_order) if path.is_dir() else [path]

@@ -1,0 +1,131 @@
+"""`verify`: what is right and what is wrong with a trace, in words."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+
+from datagen.lintree.puzzles.problem import Problem, State
+from datagen.lintree.puzzles.prompts import NO_DOMAIN
+from datagen.lintree.puzzles.registry import PUZZLES
+from datagen.lintree.traces.files import Text, given_text, in_batches
+from datagen.lintree.traces.replay import Replayed, replay
+from datagen.runtime.options import at_least
+from datagen_formats.errors import UsageError
+from datagen_formats.lintree.faults import Code, Fault, fault_at, quoted, structure_expected
+from datagen_formats.ragged import Ragged
+
+_LISTED_ACTIONS = 12
+
+
+@dataclass(frozen=True)
+class Verdict:
+    valid: bool
+    """Every line follows the rules, and the search ends at its first goal."""
+    correct: bool | None
+    """The plan leads from the start to the goal. None without a prompt."""
+    reached_goal: bool
+    """A goal was made before any fault."""
+    expansions: int
+    format: str
+    parents: tuple[int, ...]
+    """Of each node before the first fault, not counting the root."""
+    fault: Fault | None
+
+    @property
+    def ok(self) -> bool:
+        return self.fault is None
+
+
+def verify(prompt: Text | None, completion: Text, max_expansions: int | None = None) -> Verdict:
+    """Replay one trace, in either format. With no prompt, only its structure is checked."""
+    return verify_many(None if prompt is None else [prompt], [completion], max_expansions)[0]
+
+
+def verify_many(
+    prompts: Sequence[Text] | None, completions: Sequence[Text], max_expansions: int | None = None
+) -> list[Verdict]:
+    """Replay many traces in one call. Domains and formats may be mixed."""
+    return [
+        verdict for batch in replay_in_batches(prompts, completions, max_expansions) for verdict in _verdicts(*batch)
+    ]
+
+
+def _verdicts(replayed: Replayed, asked: Ragged | None, texts: Ragged) -> list[Verdict]:
+    parents, offsets = replayed.parents.data[: replayed.parents.offsets[-1]].tolist(), replayed.parents.offsets.tolist()
+    fields = replayed.verdicts[["valid", "correct", "reached_goal", "expansions", "explicit", "code"]].tolist()
+    return [
+        Verdict(
+            valid,
+            correct if asked else None,
+            reached_goal,
+            expansions,
+            "explicit" if explicit else "implicit",
+            tuple(parents[offsets[row] : offsets[row + 1]]) if asked or explicit else (),
+            explain(replayed, asked, texts, row) if code else None,
+        )
+        for row, (valid, correct, reached_goal, expansions, explicit, code) in enumerate(fields)
+    ]
+
+
+def replay_in_batches(
+    prompts: Sequence[Text] | None, completions: Sequence[Text], max_expansions: int | None
+) -> Iterator[tuple[Replayed, Ragged | None, Ragged]]:
+    """Each batch's result, with its prompts and its completions."""
+    at_least(1, max_expansions=max_expansions)
+    if isinstance(prompts, str) or isinstance(completions, str):
+        raise UsageError("prompts and completions are lists here; for one trace, call verify(prompt, completion)")
+    if prompts is not None and len(prompts) != len(completions):
+        raise UsageError(f"there are {len(prompts)} prompts for {len(completions)} completions; give one for each")
+    pairs = zip(repeat(None) if prompts is None else prompts, completions, strict=False)
+    for asked, texts in in_batches((given_text(prompt), given_text(completion)) for prompt, completion in pairs):
+        yield (
+            replay(None if prompts is None else asked, texts, max_expansions),
+            None if prompts is None else asked,
+            texts,
+        )
+
+
+def explain(replayed: Replayed, prompts: Ragged | None, completions: Ragged, row: int) -> Fault:
+    """The row's fault, which it must have."""
+    verdict, text = replayed.verdicts[row], completions.row(row)
+    code, line = Code(verdict["code"]), int(verdict["line"])
+    if prompts and code == Code.BAD_PROMPT:
+        domain = replayed.domains[row]
+        expected = (
+            f"a line 'Domain: {'|'.join(PUZZLES)}'"
+            if domain == NO_DOMAIN
+            else f"a whole, possible {[*PUZZLES][domain]} problem within the limits"
+        )
+        return Fault(None, "bad_prompt", expected, quoted(prompts.text(row)))
+    if code < Code.BAD_PROMPT:
+        return fault_at(text, line, code, structure_expected(code, int(verdict["nodes"]), bool(verdict["explicit"])))
+
+    problem = Problem([*PUZZLES.values()][replayed.domains[row]], replayed.problems.row(row).tobytes())
+    state = verdict["witness"][: len(problem.start)].tobytes()
+    action = re.search(r"ACT (.*?) -> ", completions.text(row).split("\n", line)[line - 1])
+    expected = _expected(code, problem, state, action[1] if action else "", int(verdict["plan_length"]))
+    return fault_at(text, line, code, expected)
+
+
+def _expected(code: Code, problem: Problem, state: State, action: str, plan_length: int) -> str:
+    shown = problem.show(state)
+    match code:
+        case Code.WRONG_ROOT:
+            return f"the start, {shown}"
+        case Code.WRONG_STATE:
+            return f"{problem.show(problem.moves(state)[action])}, which {action} gives from {shown}"
+        case Code.NO_PARENT:
+            return f"a state that {quoted(action)} gives from an earlier node"
+        case Code.FALSE_BLOCKED:
+            return f"a move that is blocked in {shown} ({'; '.join(problem.blocked(state)) or 'there is none'})"
+        case Code.FALSE_GOAL:
+            return f"more search, as {shown} is no goal"
+        case Code.PAST_GOAL:
+            return f"GOAL_REACHED, as {shown} is a goal"
+        case Code.PLAN_MISSES_GOAL:
+            return f"a plan that ends at the goal, not at {shown}"
+    legal = list(problem.moves(state))
+    listed = " ".join(legal[:_LISTED_ACTIONS]) + (" …" if len(legal) > _LISTED_ACTIONS else "")
+    which = f"action {plan_length + 1} of the plan to be" if code == Code.ILLEGAL_PLAN else "an action that is"
+    return f"{which} legal in {shown} ({listed or 'none is'})"

@@ -1,0 +1,61 @@
+"""Async work for blocking callers, also where the caller's own thread has an event loop, as in a notebook."""
+
+import asyncio
+import resource
+import threading
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+from datagen.runtime.workers import wait_for_any
+
+Result = TypeVar("Result")
+
+
+class Background:
+    """An event loop on a thread of its own. Leaving the block, as on Ctrl-C, cancels its tasks and waits for them."""
+
+    def __enter__(self) -> Self:
+        _allow_many_files()
+        ready = threading.Event()
+
+        async def idle() -> None:
+            self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+            ready.set()
+            await self._stop.wait()
+
+        self._thread = threading.Thread(target=lambda: asyncio.run(idle()), daemon=True)
+        self._thread.start()
+        ready.wait()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join()
+
+    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            wait_for_any([future])
+            return future.result()
+        finally:
+            future.cancel()
+
+
+async def together(*work: Coroutine[Any, Any, None]) -> None:
+    """Run all to their end. The first error cancels the rest, and is raised as itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for each in work:
+                group.create_task(each)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+
+
+def _allow_many_files() -> None:
+    """Each request in flight holds a socket and a journal, and the usual soft limit is 1,024 or 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,256 @@
+"""The client of one OpenAI-compatible server. It tells our failures from the model's, and shows no key."""
+
+import asyncio
+import logging
+import os
+import random
+import re
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, Self
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from datagen.llm.gate import Gate
+from datagen.llm.options import KEY_VARIABLE, ServerOptions
+from datagen.llm.replies import History, Reply, parse_reply
+from datagen_formats.errors import DatagenError, UsageError
+
+log = logging.getLogger("datagen")
+
+PARSER_FLAGS = (
+    "start vLLM with --enable-auto-tool-choice and the model's own --tool-call-parser and --reasoning-parser, "
+    "or llama.cpp with --jinja"
+)
+_FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_RETRY_AFTER_S = 0.25, 60, 3600
+# A server that has never answered is more likely the wrong one than a busy one.
+_RETRIES_UNPROVEN = 4
+_OVERFLOW = re.compile(
+    r"(?i)context[ _](length|size|window)|maximum (model|context) length|prompt is too long|max_model_len"
+    r"|input is too long|too many (input )?tokens|exceeds the maximum number of tokens"
+)
+
+
+class RequestFailed(DatagenError):
+    """One request got no reply. That says nothing about the model, so it is never stored as a result."""
+
+
+class ServerDown(RequestFailed):
+    """Most requests to this server got no reply."""
+
+
+class ContextOverflow(RequestFailed):
+    """The prompt and the reply's allowance do not fit the model's window."""
+
+
+def api_root(url: str) -> URL:
+    """The URL under which `chat/completions` lies."""
+    try:
+        root = URL(url.strip())
+    except ValueError:
+        root = URL()
+    if root.scheme not in ("http", "https") or not root.host:
+        raise UsageError("the server's URL is not an http or https one; write it like http://localhost:8000/v1")
+    if root.user or root.password:
+        raise UsageError(f"the URL of {root.host} holds a password; put the key in {KEY_VARIABLE} instead")
+    return root.with_path(root.path.rstrip("/").removesuffix("/chat/completions") or "/v1").with_query(root.query)
+
+
+class Client:
+    """Use it with `async with`. `proven` says that the server is known to have answered in this run."""
+
+    def __init__(self, url: str, options: ServerOptions, key_variable: str = KEY_VARIABLE, proven: bool = False):
+        self._root = api_root(url)
+        self.name = str(self._root.with_query(None))
+        self.proven = proven
+        self._chat_url = (self._root / "chat/completions").with_query(self._root.query)
+        self._options, self._key_variable = options, key_variable
+        self._key = os.environ.get(key_variable, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise UsageError(f"{key_variable} holds characters that no key has; set it again")
+        sampling = {"temperature": options.temperature, "top_p": options.top_p}
+        self._sampling = {name: value for name, value in sampling.items() if value is not None}
+        self._sampling |= options.sampling.get("extra_body", {})
+        self._cap_field = "max_tokens"
+        self._gate = Gate(options.concurrency)
+        self._given_up: deque[bool] = deque(maxlen=max(8, options.concurrency))
+        self._down: str | None = None
+        self._last_reply_at = self._last_notice_at = -float("inf")
+        self._models: list[str] = []
+
+    async def __aenter__(self) -> Self:
+        host = self._root.host or ""
+        # aiohttp's own `trust_env` looks this up again, in a thread, for every request.
+        direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
+        self._proxy = None if direct else getproxies().get(self._root.scheme)
+        self._session = aiohttp.ClientSession(
+            # vLLM closes a connection after 5 idle seconds; leaving first avoids a race with that.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            headers={"Content-Type": "application/json"}
+            | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
+            timeout=aiohttp.ClientTimeout(total=self._options.timeout_s, sock_connect=30),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._session.close()
+
+    async def check(self, model: str) -> int | None:
+        """Stop unless something answers here that may serve the model. Gives the model's window, where it is told."""
+        url = (self._root / "models").with_query(self._root.query)
+        try:
+            async with asyncio.timeout(8), self._session.get(url, proxy=self._proxy, allow_redirects=False) as response:
+                body = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise DatagenError(
+                f"no server answers at {self.name} ({self._describe(error)}); check the URL, and that it has started"
+            ) from None
+        try:
+            cards = msgspec.json.decode(body, type=_Models).data
+        except msgspec.DecodeError:
+            return None
+        self._models = [card.id for card in cards]
+        for card in cards:
+            if model == card.id or model in (card.aliases or ()):
+                return card.max_model_len or card.context_length or (card.meta.n_ctx if card.meta else None)
+        # Hosted services know names that they do not list. These list all, and some would answer to any name.
+        if any(card.owned_by in ("vllm", "llamacpp", "sglang") for card in cards):
+            raise DatagenError(f"{self.name} has no model {model}; {self._model_advice()}")
+        return None
+
+    async def complete(self, model: str, history: History, max_tokens: int | None, **fields: Any) -> Reply:
+        """One reply, after as many attempts as the options allow."""
+        messages = [item.wire if isinstance(item, Reply) else item for item in history]
+        request = {"model": model, "messages": messages, **self._sampling, **fields}
+        failures = attempts = 0
+        while True:
+            async with self._gate:
+                if self._down:
+                    raise ServerDown(self._down)
+                outcome = await self._attempt(request, max_tokens)
+            if isinstance(outcome, Reply):
+                return outcome
+            attempts += 1
+            # Waiting for a turn at a busy server is no failure while it is answering others.
+            failures += not (outcome.busy and time.monotonic() - self._last_reply_at < _LONGEST_WAIT_S)
+            doubtful = not (self.proven or outcome.busy) and failures > _RETRIES_UNPROVEN
+            if outcome.final or doubtful or failures > self._options.retries:
+                raise self._give_up(outcome.cause)
+            self._notice(outcome.cause, attempts)
+            wait_s = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** max(0, failures - 1))
+            await asyncio.sleep(random.uniform(wait_s / 2, wait_s))
+
+    async def _attempt(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
+        cap_field = self._cap_field
+        data = msgspec.json.encode(request | {cap_field: max_tokens} if max_tokens else request)
+        try:
+            async with self._session.post(self._chat_url, data=data, proxy=self._proxy, allow_redirects=False) as sent:
+                body = await sent.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            return _Failure(self._describe(error))
+        if sent.status == 200:
+            with suppress(ValueError, msgspec.DecodeError, RecursionError):
+                reply = parse_reply(body, len(request["messages"]), len(data), max_tokens)
+                self.proven, self._last_reply_at = True, time.monotonic()
+                self._given_up.append(False)
+                self._gate.widen()
+                return reply
+            return _Failure(f"the reply is not a chat completion: {self._quote(body)}")
+        text = body.decode(errors="replace")
+        if cap_field == "max_tokens" and "max_completion_tokens" in text and "nsupported" in text:
+            self._cap_field = "max_completion_tokens"
+            return await self._attempt(request, max_tokens)
+        return self._refusal(sent.status, sent.headers, text, f"HTTP {sent.status}: {self._quote(body)}")
+
+    def _refusal(self, status: int, headers: Mapping[str, str], text: str, cause: str) -> "_Failure":
+        """Raises for what no second attempt can mend."""
+        if status == 401 or (status == 403 and not self.proven):
+            fault = "refused the key in" if self._key else "wants a key; set"
+            raise DatagenError(f"{self.name} {fault} {self._key_variable} ({cause})")
+        if status == 402 or "insufficient_quota" in text:
+            raise DatagenError(f"{self.name} is out of credit ({cause}); add some, and run the same command again")
+        if status in (429, 503, 529):
+            self._gate.narrow(_retry_after_s(headers))
+            return _Failure(cause, busy=True)
+        if status == 413 or (status < 500 and _OVERFLOW.search(text)):
+            raise ContextOverflow(f"a request does not fit the model's context at {self.name} ({cause})")
+        if re.search(r"--enable-auto-tool-choice|--tool-call-parser|--jinja", text):
+            raise DatagenError(f"{self.name} cannot parse tool calls ({cause}); {PARSER_FLAGS}")
+        if not self.proven and (
+            status in (404, 405) or status < 400 or re.search(r"model_not_found|(?i:invalid model)", text)
+        ):
+            raise DatagenError(f"{self.name} does not serve this model's chats ({cause}); {self._model_advice()}")
+        return _Failure(cause, final=status < 500 and status not in (404, 408, 409))
+
+    def _give_up(self, cause: str) -> RequestFailed:
+        self._given_up.append(True)
+        if 2 * sum(self._given_up) > (self._given_up.maxlen or 0):
+            self._down = f"most requests to {self.name} fail ({cause})"
+            return ServerDown(self._down)
+        return RequestFailed(f"a request to {self.name} failed ({cause})")
+
+    def _notice(self, cause: str, attempts: int) -> None:
+        if self.proven and attempts > 1 and time.monotonic() - self._last_notice_at > 60:
+            self._last_notice_at = time.monotonic()
+            log.warning("%s: %s; waiting, then trying again", self.name, cause)
+
+    def _model_advice(self) -> str:
+        if not self._models:
+            return "check the model's name, and the URL, which usually ends in /v1"
+        return f"it serves {', '.join(self._models[:8])}" + (" and more" if self._models[8:] else "")
+
+    def _describe(self, error: Exception) -> str:
+        # The text of aiohttp's errors can hold the request's headers and URL.
+        if isinstance(error, TimeoutError):
+            return "timed out"
+        if isinstance(error, aiohttp.ClientConnectorError):
+            return self._quote(f"cannot connect: {error.strerror}".encode())
+        return f"the connection broke: {type(error).__name__}"
+
+    def _quote(self, body: bytes) -> str:
+        text = body.decode(errors="replace")
+        with suppress(msgspec.DecodeError, KeyError, TypeError, RecursionError):
+            text = str(msgspec.json.decode(body)["error"]["message"])
+        for secret in (self._key, *self._root.query.values()):
+            if len(secret) >= 4:
+                text = text.replace(secret, "***")
+        return " ".join(text.split())[:300]
+
+
+def _retry_after_s(headers: Mapping[str, str]) -> float:
+    value = headers.get("Retry-After", "0")
+    try:
+        wait_s = float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return 0
+    return min(wait_s, _LONGEST_RETRY_AFTER_S)
+
+
+class _Failure(msgspec.Struct, frozen=True):
+    cause: str
+    busy: bool = False
+    final: bool = False
+
+
+class _Meta(msgspec.Struct):
+    n_ctx: int | None = None
+
+
+class _ModelCard(msgspec.Struct):
+    id: str
+    owned_by: str | None = None
+    aliases: list[str] | None = None
+    max_model_len: int | None = None
+    context_length: int | None = None
+    meta: _Meta | None = None
+
+
+class _Models(msgspec.Struct):
+    data: list[_ModelCard]

@@ -1,0 +1,71 @@
+"""The options that say where a model is served, and how it is asked."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from datagen.runtime.options import Options, at_least
+from datagen_formats.errors import UsageError
+
+KEY_VARIABLE = "OPENAI_API_KEY"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions(Options):
+    base_url: Annotated[
+        Sequence[str],
+        f"An OpenAI-compatible server, such as http://localhost:8000/v1; repeat it for several. Its key is read from "
+        f"{KEY_VARIABLE}. Without it, `vllm serve` is started.",
+    ] = ()
+    vllm_args: Annotated[str | None, "More arguments for `vllm serve`, such as '--tensor-parallel-size 8'."] = None
+    concurrency: Annotated[int, "The most requests in flight at each server; fewer while it answers 429."] = 64
+    temperature: Annotated[float | None, "The sampling temperature; by default, the server's."] = None
+    top_p: Annotated[float | None, "The nucleus sampling mass; by default, the server's."] = None
+    max_tokens: Annotated[int, "The most tokens in one reply, reasoning included."] = 8192
+    extra_body: Annotated[
+        str | Mapping[str, Any] | None, "More request fields as JSON, such as '{\"top_k\": 20}'. The card shows them."
+    ] = None
+    timeout_s: Annotated[float, "Seconds to wait for one reply."] = 1200.0
+    retries: Annotated[int, "How often a failed request is sent again, after ever longer waits."] = 10
+
+    def __post_init__(self) -> None:
+        urls = [self.base_url] if isinstance(self.base_url, str) else self.base_url or ()
+        object.__setattr__(self, "base_url", tuple(dict.fromkeys(urls)))
+        object.__setattr__(self, "extra_body", _request_fields(self.extra_body))
+        at_least(1, concurrency=self.concurrency, max_tokens=self.max_tokens)
+        at_least(0, temperature=self.temperature, retries=self.retries)
+        at_least(0.01, timeout_s=self.timeout_s)
+        if self.top_p is not None and not 0 < self.top_p <= 1:
+            raise UsageError(f"--top-p {self.top_p} is out of range; use more than 0, up to 1")
+        if self.base_url and self.vllm_args:
+            raise UsageError("--vllm-args is for a server that datagen starts; drop it, or drop --base-url")
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """What decides the replies and is not at its default. It holds no URL or key, so it may be published."""
+        return self.changed("temperature", "top_p", "max_tokens", "extra_body")
+
+    def for_helper(self, url: str | None) -> "ServerOptions":
+        """The options for another model, at its own URL or else at these. The sampling was not meant for it."""
+        return ServerOptions(
+            base_url=[url] if url else self.base_url,
+            vllm_args=None if url else self.vllm_args,
+            concurrency=self.concurrency,
+            timeout_s=self.timeout_s,
+            retries=self.retries,
+        )
+
+
+def _request_fields(given: str | Mapping[str, Any] | None) -> dict[str, Any] | None:
+    if not given:
+        return None
+    try:
+        body = json.loads(given) if isinstance(given, str) else dict(given)
+    except ValueError:
+        body = None
+    if not isinstance(body, dict):
+        raise UsageError("--extra-body is not a JSON object; write it like '{\"top_k\": 20}'")
+    if ours := body.keys() & {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}:
+        raise UsageError(f"--extra-body cannot set {min(ours)}, which datagen sets; remove it")
+    return body or None

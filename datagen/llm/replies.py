@@ -1,0 +1,122 @@
+"""A chat server's reply in one form, whichever server gave it, and the form in which it goes back."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from datagen_formats.conversations import INLINE, LooseMessage
+from datagen_formats.messages import Function, Message
+from datagen_formats.storable import storable_json
+
+# On the low side for English prose with URLs, so that estimates err toward too many tokens.
+CHARS_PER_TOKEN = 3
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `prompt_tokens` that the server says it had cached."""
+
+    @property
+    def total(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
+    message: Message
+    usage: Usage = field(default_factory=Usage)
+    cut: bool = False
+    """Whether the server stopped it before the model did."""
+    reasoning_in: tuple[str, ...] = ()
+    """The fields that held the reasoning. A server reads it back only from where it writes it."""
+
+    @property
+    def text(self) -> str:
+        return self.message.content
+
+    @cached_property
+    def wire(self) -> msgspec.Raw:
+        """The message as later requests carry it."""
+        message = self.message
+        # Some services refuse a history that holds an empty message.
+        text = message.content if message.calls or message.content.strip() else "(no reply)"
+        sent: dict[str, Any] = {"role": "assistant", "content": text}
+        for name in self.reasoning_in:
+            inline = f"<think>\n{message.reasoning_content}\n</think>\n\n{text}"
+            sent[name] = inline if name == INLINE else message.reasoning_content
+        if message.calls:
+            # Servers parse the history's arguments for their template, and would refuse every later request.
+            sent["tool_calls"] = [
+                replace(call, function=Function(call.name, "{}")) if call.arguments is None else call
+                for call in message.calls
+            ]
+        return msgspec.Raw(msgspec.json.encode(sent))
+
+
+History = Sequence[Message | Reply]
+
+
+def messages_in(history: History) -> tuple[Message, ...]:
+    return tuple(item.message if isinstance(item, Reply) else item for item in history)
+
+
+def estimate_tokens(characters: int) -> int:
+    return characters // CHARS_PER_TOKEN + 1
+
+
+def parse_reply(body: bytes, turn: int, request_bytes: int, max_tokens: int | None = None) -> Reply:
+    """Raises `ValueError` unless the body is a whole chat completion."""
+    try:
+        completion = _DECODER.decode(body)
+    except (msgspec.DecodeError, UnicodeError):
+        # A token boundary can split a character in two.
+        completion = _DECODER.decode(storable_json(json.loads(body.decode(errors="replace"))))
+    if not completion.choices or completion.choices[0].finish_reason in ("abort", "error"):
+        raise ValueError("the server gave up on the request")
+    choice = completion.choices[0]
+    message, reasoning_in = choice.message.as_assistant(turn)
+    if (counted := completion.usage) and counted.prompt_tokens:
+        cached = counted.prompt_tokens_details.cached_tokens if counted.prompt_tokens_details else 0
+        usage = Usage(counted.prompt_tokens, counted.completion_tokens or 0, cached or 0)
+    else:
+        usage = Usage(estimate_tokens(request_bytes), estimate_tokens(len(msgspec.json.encode(message))))
+    # A server that finds one whole call says `tool_calls`, even if it cut off the next.
+    spent = choice.finish_reason == "tool_calls" and usage.completion_tokens == max_tokens
+    cut = spent or choice.finish_reason in ("length", "content_filter")
+    return Reply(message, usage, cut, reasoning_in)
+
+
+class _Choice(Struct):
+    message: LooseMessage
+    finish_reason: str | None = None
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+_DECODER = msgspec.json.Decoder(_Completion)

@@ -1,0 +1,1 @@
+"""The research agent: a teacher that calls tools in rounds, and writes a state after each round."""

@@ -1,0 +1,65 @@
+"""Shares a model's context between the research and the state that must still fit after it."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from datagen.llm.replies import CHARS_PER_TOKEN, History, Reply, estimate_tokens
+from datagen.retrac.agent.teachers import TOOLS_JSON
+from datagen_formats.messages import Message
+
+_SMALLEST_TURN_TOKENS = 1024
+_LEFT_OUT = "(left out for lack of room)"
+
+
+@dataclass(frozen=True)
+class Window:
+    tokens: int
+    max_tokens: int
+    state_request: str
+
+    def turn_tokens(self, history: History) -> int | None:
+        """What the next turn may take, or None if the research has to end."""
+        room = self._room(history)
+        return min(self.max_tokens, room) if room >= min(self._state_room, _SMALLEST_TURN_TOKENS) else None
+
+    def result_chars(self, history: History) -> int:
+        """What the next tool result may take."""
+        return max(0, self._room(history)) * CHARS_PER_TOKEN
+
+    def state_tokens(self, history: History) -> int:
+        """What the state may take, after a history that ends in the request."""
+        return min(self.max_tokens, max(self._state_room, self.tokens - tokens_in(history)))
+
+    def was_cramped(self, draft: Reply) -> bool:
+        """Whether a state was cut at the window's end. vLLM and llama.cpp do that rather than refuse the request."""
+        return draft.cut and draft.usage.completion_tokens < self._state_room
+
+    @property
+    def _state_room(self) -> int:
+        return min(self.max_tokens, self.tokens // 4)
+
+    def _room(self, history: History) -> int:
+        return self.tokens - tokens_in(history) - estimate_tokens(len(self.state_request)) - self._state_room
+
+
+def tokens_in(history: History) -> int:
+    """The server's own count up to its last reply, and an estimate for what has been added since."""
+    characters = 0
+    for item in reversed(history):
+        if isinstance(item, Reply) and item.usage.prompt_tokens:
+            return item.usage.total + estimate_tokens(characters)
+        characters += len(item.wire if isinstance(item, Reply) else item.content)
+    return estimate_tokens(characters + len(TOOLS_JSON))
+
+
+def shortened(history: History) -> History:
+    """The history without the older half of its tool results, or nothing if it has none left."""
+    results = [
+        index
+        for index, item in enumerate(history)
+        if isinstance(item, Message) and item.role == "tool" and item.content != _LEFT_OUT
+    ]
+    older = set(results[: (len(results) + 1) // 2])
+    kept = [replace(item, content=_LEFT_OUT) if index in older else item for index, item in enumerate(history)]
+    return kept if older else []

@@ -1,0 +1,244 @@
+"""A corpus folder, opened for lookups, walks along its links, and search."""
+
+import logging
+import math
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import tantivy
+from tantivy import DocAddress, Occur
+
+from datagen.hub.address import input_name
+from datagen.hub.locate import open_dataset
+from datagen.retrac.corpus.addresses import host_of, titles_in
+from datagen.retrac.corpus.excerpts import snippet
+from datagen.retrac.corpus.graph import Adjacency, Names, Numbers
+from datagen.retrac.corpus.indexing import INDEX, content_sha256, ensure_index, is_whole
+from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, Results
+from datagen.retrac.corpus.query import Query
+from datagen.retrac.corpus.words import words
+from datagen_formats.articles import Article
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.files import cache_home
+from datagen_formats.manifest import MANIFEST, Input, Manifest
+from datagen_formats.reader import Dataset
+
+log = logging.getLogger("datagen")
+
+_NAME_BOOST = 1000.0
+_MAX_WORDS = 32
+_FEW_MATCHES = 100
+_QUICK_TO_RANK = 20_000
+# More than the order in which a score is summed can change it.
+_ROUNDING = 1e-3
+
+_decode = msgspec.msgpack.Decoder(Article).decode
+
+
+class Corpus:
+    """Articles are numbered from 0 in the order of the shards. Thread-safe, and it pickles as its folder."""
+
+    def __init__(self, dataset: Dataset, index: Path) -> None:
+        self.dataset, self._index = dataset, index
+        self.titles = Names(index / "titles")
+        self.category_names = Names(index / "category_names")
+        self.links = Adjacency.load(index / "links")
+        self.backlinks = Adjacency.load(index / "backlinks")
+        self.categories = Adjacency.load(index / "categories")
+        self.members = Adjacency.load(index / "members")
+
+        text = tantivy.Index.open(str(index / "text"))
+        text.config_reader("manual")
+        self._schema, self._searcher = text.schema, text.searcher()
+        segments = msgspec.json.decode((index / "text/meta.json").read_bytes())["segments"]
+        self._starts = list(accumulate((segment["max_doc"] for segment in segments), initial=0))
+        self._frequency = lru_cache(1 << 17)(lambda word: self._searcher.doc_freq("text", word))
+        self._ranker = lru_cache(1 << 15)(self._make_ranker)
+
+    @classmethod
+    def open(cls, source: str | Path | Dataset, *, workers: int | None = None) -> Self:
+        """Open a folder that `datagen corpus` wrote. An index that is missing or damaged is built again."""
+        dataset = source if isinstance(source, Dataset) else open_dataset(source)
+        if dataset.kind != "corpus":
+            raise UsageError(f"{dataset.path} holds {dataset.kind}, not a corpus; make one with `datagen corpus`")
+        if not dataset.counts.kept:
+            raise DatagenError(f"{dataset.path} has no articles; make the corpus from another source")
+        index = dataset.path / INDEX
+        # Files that are links belong to the Hub's download cache, which is not ours to add to.
+        if (dataset.path / MANIFEST).is_symlink() or not os.access(dataset.path, os.W_OK):
+            index = cache_home() / "indexes" / content_sha256(dataset)
+        if not is_whole(dataset, index):
+            log.info("Indexing the %s articles of %s", f"{dataset.counts.kept:,}", dataset.path)
+            ensure_index(dataset, index, workers)
+        return cls(dataset, index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.dataset.path.resolve(), msgspec.json.encode(self.dataset.manifest), self._index.resolve())
+
+    def __repr__(self) -> str:
+        return f"<Corpus of {len(self):,} articles in {self.dataset.path}>"
+
+    def __len__(self) -> int:
+        return len(self.titles)
+
+    @property
+    def license(self) -> str:
+        return self.dataset.manifest.recipe.license
+
+    @property
+    def credits(self) -> tuple[str, ...]:
+        return self.dataset.manifest.recipe.credits
+
+    @property
+    def sha256(self) -> str:
+        return content_sha256(self.dataset)
+
+    @property
+    def as_input(self) -> Input:
+        return Input(input_name(self.dataset.path), self.sha256)
+
+    @property
+    def fictional(self) -> bool:
+        return any(source.name == "fiction" for source in self.dataset.manifest.recipe.inputs)
+
+    def article(self, number: int) -> Article:
+        """Its links are those that lead to another article of this corpus, under that article's own title."""
+        if not 0 <= number < len(self):
+            raise IndexError(f"no article {number} among {len(self)}")
+        segment = bisect_right(self._starts, number) - 1
+        document = self._searcher.doc(DocAddress(segment, int(number - self._starts[segment])))
+        return _decode(document["article"][0])
+
+    def articles(self, start: int = 0, stop: int | None = None) -> Iterator[Article]:
+        return map(self.article, range(len(self))[start:stop])
+
+    def page(self, address: str) -> Article | None:
+        """The article at a URL of this corpus, or with a title, following redirects."""
+        if (number := self.titles.find(address.strip())) is not None:
+            return self.article(number)
+        for title in titles_in(address):
+            if (number := self.titles.find(title)) is not None:
+                article = self.article(number)
+                return article if host_of(address) in (None, host_of(article.url)) else None
+        number = self.titles.find(address.partition("#")[0])
+        return None if number is None else self.article(number)
+
+    def rank(self, query: str | Query, limit: int = HITS_PER_PAGE) -> list[int]:
+        """The numbers of the best matches, in `search`'s order, without the cost of snippets."""
+        return self._best(_parsed(query), limit)[1]
+
+    def ranks_among(self, number: int, query: Query, limit: int) -> bool:
+        """`number in rank(query, limit)`, mostly without the cost of scoring every page that has a common word."""
+        if len(self) > _QUICK_TO_RANK:
+            if query.phrases or query.categories or query.links:
+                if self._most_score(number, replace(query, words=())) is None:
+                    return False
+            elif self._is_outranked(number, query, limit):
+                return False
+        return number in self.rank(query, limit)
+
+    def count(self, query: str | Query) -> int:
+        return self._best(_parsed(query), 0)[0]
+
+    def matching(self, query: str | Query) -> Numbers:
+        """The sorted numbers of all the matches."""
+        total, numbers = self._best(_parsed(query), _FEW_MATCHES)
+        return np.sort(np.array(numbers if total == len(numbers) else self.rank(query, total), np.int32))
+
+    def search(self, query: str, page: int = 1) -> Results:
+        parsed, first = Query.parse(query), (page - 1) * HITS_PER_PAGE
+        total, numbers = self._best(parsed, first + HITS_PER_PAGE if 0 <= first < MAX_HITS else 0)
+        if not total:
+            return Results(query, page, 0, note=self._unknown_name(parsed))
+        weights = {word: self._rarity([word]) for word in self._ranking_words(parsed)}
+        weights |= {" ".join(phrase): self._rarity(phrase) for phrase in map(words, parsed.phrases) if phrase}
+        linked = {self.titles[number] for number in map(self.titles.find, parsed.links) if number is not None}
+        articles = map(self.article, numbers[first:])
+        hits = (Hit(article.title, article.url, snippet(article, weights, linked)) for article in articles)
+        return Results(query, page, total, tuple(hits))
+
+    def _best(self, query: Query, limit: int) -> tuple[int, list[int]]:
+        """The total, and the first `limit` matches."""
+        # Without a count tantivy skips ahead, and the last bit of a score, so the order of ties, follows `limit`.
+        found: Any = self._searcher.search(self._compile(query), max(1, min(limit, len(self))), count=True)
+        return found.count, [self._starts[place.segment_ord] + place.doc for _, place in found.hits[:limit]]
+
+    def _is_outranked(self, number: int, query: Query, limit: int) -> bool:
+        """Whether `limit` pages score more on the query's rarest words alone than this one does on all of them."""
+        if (most := self._most_score(number, query)) is None:
+            return True
+        rarest = self._ranking_words(query)
+        for count in sorted({min(step, len(rarest)) for step in (2, 4, 8, 16, _MAX_WORDS)}):
+            terms = [(Occur.Should, term) for word in rarest[:count] for term in self._ranker(word)]
+            hits = self._searcher.search(tantivy.Query.boolean_query(terms), limit, count=False).hits
+            if len(hits) == limit and hits[-1][0] > most + _ROUNDING:
+                return True
+        return False
+
+    def _most_score(self, number: int, query: Query) -> float | None:
+        """The best score among the pages that share this one's name. None if none of them matches."""
+        name = tantivy.Query.term_query(self._schema, "name", " ".join(words(self.titles[number])), "basic")
+        clauses = (tantivy.Query.const_score_query(name, 0), self._compile(query))
+        found = self._searcher.search(tantivy.Query.boolean_query([(Occur.Must, each) for each in clauses]), 1)
+        return found.hits[0][0] if found.hits else None
+
+    def _compile(self, query: Query) -> tantivy.Query:
+        required = [self._phrase(phrase) for phrase in map(words, query.phrases) if phrase]
+        required += [self._filter("categories", self._find_category(name)) for name in query.categories]
+        required += [self._filter("links", self.titles.find(title)) for title in query.links]
+        ranking = [term for word in self._ranking_words(query) for term in self._ranker(word)]
+        if name := words(" ".join((*query.phrases, *query.words))):
+            ranking.append(self._term("name", " ".join(name), _NAME_BOOST))
+        clauses = [(Occur.Must, clause) for clause in required] + [(Occur.Should, clause) for clause in ranking]
+        return tantivy.Query.boolean_query(clauses)
+
+    def _ranking_words(self, query: Query) -> list[str]:
+        """The rarest first. A word that most of a large corpus has costs much and tells little, so it is left out."""
+        known = sorted(filter(self._frequency, dict.fromkeys(words(" ".join(query.words)))), key=self._frequency)
+        telling = [word for word in known if self._frequency(word) <= max(len(self) // 2, 1000)]
+        return (telling or known)[:_MAX_WORDS]
+
+    def _make_ranker(self, word: str) -> list[tantivy.Query]:
+        in_title = [self._term("title", word)] if self._searcher.doc_freq("title", word) else []
+        return [self._term("text", word), *in_title]
+
+    def _term(self, field: str, word: str, boost: float = 1.0) -> tantivy.Query:
+        return tantivy.Query.boost_query(tantivy.Query.term_query(self._schema, field, word, "freq"), boost)
+
+    def _phrase(self, phrase: list[str]) -> tantivy.Query:
+        if len(phrase) == 1:
+            return self._term("text", phrase[0])
+        return tantivy.Query.phrase_query(self._schema, "text", list(phrase))
+
+    def _filter(self, field: str, number: int | None) -> tantivy.Query:
+        return tantivy.Query.const_score_query(tantivy.Query.term_query(self._schema, field, str(number), "basic"), 0)
+
+    def _find_category(self, name: str) -> int | None:
+        number = self.category_names.find(name)
+        return self.category_names.find(name.removeprefix("Category:")) if number is None else number
+
+    def _rarity(self, phrase: list[str]) -> float:
+        return sum(math.log(1 + len(self) / (1 + self._frequency(word))) for word in phrase)
+
+    def _unknown_name(self, query: Query) -> str:
+        notes = [f'No category is named "{name}".' for name in query.categories if self._find_category(name) is None]
+        notes += [f'No page is titled "{title}".' for title in query.links if self.titles.find(title) is None]
+        return " ".join(notes)
+
+
+@lru_cache(1)
+def _reopen(path: Path, manifest: bytes, index: Path) -> Corpus:
+    """A worker is sent the corpus with each unit of work, and should not lose what it has cached."""
+    return Corpus(Dataset(path, msgspec.json.decode(manifest, type=Manifest)), index)
+
+
+def _parsed(query: str | Query) -> Query:
+    return query if isinstance(query, Query) else Query.parse(query)

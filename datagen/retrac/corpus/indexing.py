@@ -1,0 +1,258 @@
+"""Builds a corpus's index from its shards: names, the link graph and the full-text index.
+
+The articles are cut into runs by their size alone, and one thread writes each run as one tantivy segment. The
+segments are then listed in order and never merged. So the index is the same however many workers made it, an
+interrupted build keeps its finished runs, and tantivy's own tie-break is by article number.
+"""
+
+import itertools
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import tantivy
+from filelock import FileLock
+
+from datagen.retrac.corpus.graph import Adjacency, Names, NamesWriter
+from datagen.retrac.corpus.words import spaced, words
+from datagen.runtime.terminal import progress
+from datagen.runtime.workers import start_processes
+from datagen_formats.articles import ARTICLES, Article, from_batch
+from datagen_formats.errors import DatagenError
+from datagen_formats.files import atomic
+from datagen_formats.reader import Dataset
+from datagen_formats.tables import read_batches
+
+log = logging.getLogger("datagen")
+
+INDEX = "index"
+# Raise this whenever the same articles would be indexed differently: an index of another version is rebuilt.
+VERSION = 1
+
+_RUN_BYTES = 48 << 20
+# What an article costs to index apart from its text, counted as text.
+_ARTICLE_BYTES = 600
+_MAX_RUNS = 64
+# Only a ceiling, at which tantivy would start a second segment; a run stays far below it.
+_HEAP_BYTES = 4_000_000_000
+
+
+class _Seal(msgspec.Struct):
+    """What an index was built from and, once it is whole, the size of each of its files."""
+
+    version: int
+    content_sha256: str
+    files: dict[str, int] = {}
+
+
+@dataclass(frozen=True)
+class _Run:
+    dataset: Dataset
+    folder: Path
+    start: int
+    stop: int
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder / "runs" / str(self.start)
+
+
+def content_sha256(dataset: Dataset) -> str:
+    """The hash of the articles themselves, which is the same for Arrow and Parquet shards."""
+    return str(dataset.manifest.facts["content_sha256"])
+
+
+def is_whole(dataset: Dataset, folder: Path) -> bool:
+    seal = _own_seal(dataset, folder)
+    return seal is not None and bool(seal.files) and seal.files.items() <= _sizes(folder).items()
+
+
+def ensure_index(dataset: Dataset, folder: Path, workers: int | None = None) -> None:
+    """Build the index in `folder`, or finish it, unless it is whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        if is_whole(dataset, folder):
+            return
+        seal = _Seal(VERSION, content_sha256(dataset))
+        if _own_seal(dataset, folder) != seal:
+            shutil.rmtree(folder / "runs", ignore_errors=True)
+            _save(seal, folder)
+        runs = [_Run(dataset, folder, *span) for span in itertools.pairwise(_write_names(dataset, folder))]
+        with (
+            start_processes(workers, len(runs)) as pool,
+            progress("Indexing", dataset.counts.kept) as advance,
+        ):
+            for count in pool.map(_write_run, runs):
+                advance(count)
+        _join(runs, folder)
+        if not Adjacency.load(folder / "links").values.size:
+            log.warning("No article of %s links to another, so it can be searched but gives no questions", dataset.path)
+        _save(_Seal(VERSION, seal.content_sha256, _sizes(folder)), folder)
+        shutil.rmtree(folder / "runs", ignore_errors=True)
+
+
+def _own_seal(dataset: Dataset, folder: Path) -> _Seal | None:
+    try:
+        seal = msgspec.json.decode((folder / "seal.json").read_bytes(), type=_Seal)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    return seal if (seal.version, seal.content_sha256) == (VERSION, content_sha256(dataset)) else None
+
+
+def _save(seal: _Seal, folder: Path) -> None:
+    with atomic(folder / "seal.json") as partial:
+        partial.write_bytes(msgspec.json.encode(seal))
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    files = [*folder.glob("*.npy"), *folder.glob("text/[!.]*")]
+    return {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
+
+
+def _write_names(dataset: Dataset, folder: Path) -> list[int]:
+    """Number the titles and categories, and return the bounds of the runs."""
+    titles, categories = NamesWriter(), NamesWriter()
+    distinct: set[str] = set()
+    sizes = [np.zeros(1, np.int32)]
+    for batch in dataset.batches(ARTICLES, columns=["title", "url", "text", "categories", "redirects"]):
+        first = titles.count
+        titles.add(batch["title"].to_pylist())
+        redirects = batch["redirects"]
+        titles.add_aliases(redirects.flatten().to_pylist(), first + redirects.value_parent_indices().to_numpy())
+        titles.add_aliases(batch["url"].to_pylist(), np.arange(first, titles.count), loose=False)
+        distinct.update(batch["categories"].flatten().unique().to_pylist())
+        sizes.append(pc.binary_length(batch["text"]).to_numpy() + _ARTICLE_BYTES)
+    categories.add(sorted(distinct))
+    titles.save(folder / "titles")
+    categories.save(folder / "category_names")
+    ends = np.cumsum(np.concatenate(sizes), dtype=np.int64)
+    runs = min(_MAX_RUNS, int(ends[-1]) // _RUN_BYTES + 1)
+    return sorted({0, *ends.searchsorted(np.arange(1, runs) * ends[-1] // runs).tolist(), titles.count})
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field("text", tokenizer_name="whitespace")
+    builder.add_text_field("title", tokenizer_name="whitespace", index_option="freq")
+    builder.add_text_field("name", tokenizer_name="raw", index_option="freq")
+    builder.add_text_field("links", tokenizer_name="whitespace", index_option="basic")
+    builder.add_text_field("categories", tokenizer_name="whitespace", index_option="basic")
+    builder.add_bytes_field("article", stored=True)
+    return builder.build()
+
+
+def _write_run(run: _Run) -> int:
+    if not (run.scratch / "done").exists():
+        shutil.rmtree(run.scratch, ignore_errors=True)
+        (run.scratch / "text").mkdir(parents=True)
+        try:
+            _index_run(run)
+        except ValueError as error:
+            # This is how tantivy reports a full disk.
+            raise DatagenError(f"cannot write {run.folder} ({error}); make room, then run the same command") from None
+        (run.scratch / "done").touch()
+    return run.stop - run.start
+
+
+def _index_run(run: _Run) -> None:
+    titles, category_names = Names(run.folder / "titles"), Names(run.folder / "category_names")
+    writer = tantivy.Index(_schema(), str(run.scratch / "text")).writer(_HEAP_BYTES, num_threads=1)
+    links, categories = _Lists(), _Lists()
+    numbers = itertools.count(run.start)
+    for articles in map(from_batch, _batches(run)):
+        targets = iter(titles.find_all([link for article in articles for link in article.links]).tolist())
+        kinds = iter(category_names.find_all([name for article in articles for name in article.categories]).tolist())
+        for article in articles:
+            linked, resolved = _resolve(article, next(numbers), targets, titles)
+            document = _document(resolved)
+            document.add_text("links", links.append(linked))
+            document.add_text("categories", categories.append([next(kinds) for _ in article.categories]))
+            writer.add_document(document)
+    writer.commit()
+    writer.wait_merging_threads()
+    links.adjacency().save(run.scratch / "links")
+    categories.adjacency().save(run.scratch / "categories")
+
+
+def _batches(run: _Run) -> Iterator[pa.RecordBatch]:
+    first = 0
+    for shard in run.dataset.shards(ARTICLES):
+        place, first = first, first + shard.rows
+        if first > run.start:
+            for batch in read_batches(run.dataset.file(shard)):
+                if place >= run.stop:
+                    return
+                if place + batch.num_rows > run.start:
+                    yield batch[max(0, run.start - place) : run.stop - place]
+                place += batch.num_rows
+
+
+def _resolve(article: Article, number: int, targets: Iterator[int], titles: Names) -> tuple[list[int], Article]:
+    """Keep the links that lead to another article of the corpus, each once and under that article's own title."""
+    kept: dict[int, tuple[str, str]] = {}
+    for link, anchor in zip(article.links, article.anchors or itertools.repeat(""), strict=False):
+        target = next(targets)
+        if target not in (-1, number) and target not in kept:
+            title = titles[target]
+            kept[target] = title, anchor or ("" if link == title else link)
+    links, anchors = zip(*kept.values(), strict=True) if kept else ((), ())
+    return list(kept), msgspec.structs.replace(article, links=links, anchors=anchors if any(anchors) else ())
+
+
+def _document(article: Article) -> tantivy.Document:
+    document = tantivy.Document()
+    names = [" ".join(words(name)) for name in (article.title, *article.redirects)]
+    document.add_text("title", names[0])
+    for name in dict.fromkeys(names):
+        document.add_text("name", name)
+    # No phrase runs from one value into the next.
+    for text in (*names, spaced(article.text), *(spaced(fact.value) for fact in article.facts)):
+        document.add_text("text", text)
+    document.add_bytes("article", msgspec.msgpack.encode(article))
+    return document
+
+
+class _Lists:
+    """An `Adjacency` in the making."""
+
+    def __init__(self) -> None:
+        self._sizes: list[int] = []
+        self._values: list[int] = []
+
+    def append(self, numbers: list[int]) -> str:
+        """Add the next list, and return it as words to index."""
+        self._sizes.append(len(numbers))
+        self._values += sorted(numbers)
+        return " ".join(map(str, numbers))
+
+    def adjacency(self) -> Adjacency:
+        return Adjacency.of_sizes(np.array(self._sizes), np.array(self._values, np.int32))
+
+
+def _join(runs: list[_Run], folder: Path) -> None:
+    for name, reverse, names in [("links", "backlinks", "titles"), ("categories", "members", "category_names")]:
+        parts = [Adjacency.load(run.scratch / name) for run in runs]
+        sizes, values = np.concatenate([part.sizes() for part in parts]), [part.values for part in parts]
+        whole = Adjacency.of_sizes(sizes, np.concatenate(values))
+        whole.save(folder / name)
+        whole.reversed(len(Names(folder / names))).save(folder / reverse)
+
+    # Files are moved one by one, so a run stops counting as done first.
+    text, segments = folder / "text", []
+    shutil.rmtree(text, ignore_errors=True)
+    text.mkdir()
+    for run in runs:
+        (run.scratch / "done").unlink()
+        meta = json.loads((run.scratch / "text/meta.json").read_bytes())
+        [segment] = meta["segments"]
+        segments.append(segment)
+        for file in (run.scratch / "text").glob(segment["segment_id"].replace("-", "") + ".*"):
+            file.rename(text / file.name)
+    (text / "meta.json").write_text(json.dumps(meta | {"segments": segments}))

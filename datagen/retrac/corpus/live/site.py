@@ -1,0 +1,191 @@
+"""A live wiki as a back end for the tools, and as a source of pages for the crawler."""
+
+import html
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from datagen.retrac.corpus.addresses import host_of, titles_in
+from datagen.retrac.corpus.live.client import Client, Endpoint, Json
+from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, Results
+from datagen.retrac.corpus.query import Query
+from datagen.retrac.corpus.sources.licensing import terms_of_site
+from datagen.retrac.corpus.sources.wikitext import CATEGORY, Site, read_wikitext
+from datagen.retrac.corpus.words import one_line
+from datagen_formats.articles import DISAMBIGUATION, Article, url_of
+from datagen_formats.manifest import Input
+
+TITLES_PER_REQUEST = 50
+
+_LIST_LIMIT = 500
+# Wikipedia refuses a longer query, and servers a much longer URL.
+_MAX_SEARCH_CHARS = 300
+_MAX_TITLES_BYTES = 2000
+# A bar would ask for two pages, and the others are in no title.
+_TITLE = re.compile(r"[^|<>\[\]{}#\x00-\x1f\x7f\ud800-\udfff]{1,255}")
+_SEARCH_SYNTAX = re.compile(r'[\\":*?~!()|&<>\[\]{}^]|(?<!\w)[-+]')
+
+
+class LiveWiki:
+    """Pages are fetched as wikitext and cleaned as a dump's are, so the two give the same articles."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint, self._client = endpoint, Client(endpoint)
+        parts = "general|namespaces|namespacealiases|rightsinfo|extensions"
+        info = self._client.query(meta="siteinfo", siprop=parts)["query"]
+        self._has_operators = any(extension.get("name") == "CirrusSearch" for extension in info["extensions"])
+        general, rights = info["general"], info.get("rightsinfo", {})
+        names = {space["name"]: space["id"] for space in info["namespaces"].values()}
+        names |= {space["alias"]: space["id"] for space in info.get("namespacealiases", [])}
+        self._site = Site.of(general["base"], names, general["case"])
+        self.terms = terms_of_site(general["sitename"], general["base"], stated=" ".join(map(str, rights.values())))
+        self.license, self.credits = self.terms.license, self.terms.credits
+        self.as_input = Input("wikipedia", endpoint.sha256)
+        self._article = lru_cache(256)(lambda title: next(self.articles([title]), None))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._endpoint,)
+
+    def search(self, query: str, page: int = 1) -> Results:
+        parsed, offset = Query.parse(query), (page - 1) * HITS_PER_PAGE
+        if (parsed.categories or parsed.links) and not self._has_operators:
+            hits = self._narrowed(parsed)
+            return Results(query, page, len(hits), tuple(hits[offset : offset + HITS_PER_PAGE]))
+        if 0 <= offset < MAX_HITS:
+            return Results(query, page, *self._search(parsed, offset, HITS_PER_PAGE))
+        return Results(query, page, self.search(query).total)
+
+    def page(self, address: str) -> Article | None:
+        if host_of(address) not in (None, host_of(self._site.article_base)):
+            return None
+        return next(filter(None, map(self._article, map(self._site.title, titles_in(address)))), None)
+
+    def articles(self, titles: Sequence[str]) -> Iterator[Article]:
+        """In the order asked for, under their own titles. Whatever is not an article of this wiki is left out."""
+        batch: list[str] = []
+        for title in dict.fromkeys(map(self._site.title, titles)):
+            if _TITLE.fullmatch(title) and not self._site.namespace(title):
+                if len(batch) == TITLES_PER_REQUEST or len("|".join([*batch, title]).encode()) > _MAX_TITLES_BYTES:
+                    yield from self._fetch(batch)
+                    batch = []
+                batch.append(title)
+        yield from self._fetch(batch) if batch else ()
+
+    def members(self, category: str, depth: int) -> Iterator[str]:
+        """The titles of a category's articles, then those of its subcategories, down to `depth`."""
+        level = [category if self._site.namespace(category) == CATEGORY else f"Category:{category}"]
+        seen = set(level)
+        for _ in range(depth + 1):
+            below = []
+            for name in filter(_TITLE.fullmatch, level):
+                replies = self._client.query_all(
+                    list="categorymembers", cmtitle=name, cmnamespace="0|14", cmlimit=_LIST_LIMIT
+                )
+                for member in itertools.chain.from_iterable(reply["categorymembers"] for reply in replies):
+                    if member["ns"] != CATEGORY:
+                        yield member["title"]
+                    elif member["title"] not in seen:
+                        seen.add(member["title"])
+                        below.append(member["title"])
+            level = below
+
+    def random_titles(self, count: int) -> list[str]:
+        titles: dict[str, None] = {}
+        while len(titles) < count:
+            reply = self._client.query(cached=False, list="random", rnnamespace=0, rnlimit=min(count, _LIST_LIMIT))
+            new = [page["title"] for page in reply["query"]["random"] if page["title"] not in titles]
+            if not new:
+                break
+            titles |= dict.fromkeys(new)
+        return list(titles)[:count]
+
+    def _search(self, query: Query, offset: int, limit: int) -> tuple[int, tuple[Hit, ...]]:
+        if not (text := _search_text(query)):
+            return 0, ()
+        found = self._client.query(
+            list="search",
+            srsearch=text,
+            srwhat="text",
+            srnamespace=0,
+            srprop="snippet",
+            srinfo="totalhits",
+            srlimit=limit,
+            sroffset=offset,
+        )["query"]
+        hits = tuple(self._hit(hit["title"], hit.get("snippet", "")) for hit in found["search"])
+        return found.get("searchinfo", {}).get("totalhits", len(hits)), hits
+
+    def _narrowed(self, query: Query) -> list[Hit]:
+        """The operators belong to Wikipedia's search extension. On a wiki without it, they are worked out here."""
+        lists = [*(self.members(name, depth=0) for name in query.categories), *map(self._backlinks, query.links)]
+        titles = set.intersection(*(set(itertools.islice(titles, MAX_HITS)) for titles in lists))
+        _, found = self._search(Query(query.words, query.phrases), 0, _LIST_LIMIT)
+        hits = {hit.title: hit for hit in found if hit.title in titles}
+        if not query.phrases:
+            hits |= {title: self._hit(title, "") for title in sorted(titles - hits.keys())}
+        return list(hits.values())
+
+    def _backlinks(self, title: str) -> Iterator[str]:
+        article = self.page(title)
+        for name in (article.title, *article.redirects) if article else ():
+            for reply in self._client.query_all(
+                list="backlinks", bltitle=name, blnamespace=0, blfilterredir="nonredirects", bllimit=_LIST_LIMIT
+            ):
+                yield from (page["title"] for page in reply["backlinks"])
+
+    def _fetch(self, titles: list[str]) -> Iterator[Article]:
+        pages: defaultdict[str, Json] = defaultdict(dict)
+        leads_to: dict[str, str] = {}
+        for reply in self._client.query_all(
+            titles="|".join(titles),
+            redirects=1,
+            converttitles=1,
+            prop="revisions|redirects|pageprops",
+            rvprop="ids|content",
+            rvslots="main",
+            rdprop="title",
+            rdnamespace=0,
+            rdlimit=_LIST_LIMIT,
+            ppprop="disambiguation",
+        ):
+            for step in ("normalized", "converted", "redirects"):
+                leads_to |= {move["from"]: move["to"] for move in reply.get(step, [])}
+            for page in reply.get("pages", []):
+                earlier = pages[page["title"]]
+                earlier |= page | {"redirects": earlier.get("redirects", []) + page.get("redirects", [])}
+        for title in titles:
+            while title in leads_to and "revisions" not in pages[title]:
+                title = leads_to.pop(title)
+            if (page := pages.pop(title, {})).get("ns") == 0 and "revisions" in page:
+                yield self._read(page)
+
+    def _read(self, page: Json) -> Article:
+        revision = page["revisions"][0]
+        wikitext = revision["slots"]["main"].get("content", "")
+        article = read_wikitext(page["title"], wikitext, self._site, revision["revid"])
+        marked = [DISAMBIGUATION] if "disambiguation" in page.get("pageprops", {}) else []
+        return msgspec.structs.replace(
+            article,
+            categories=tuple(dict.fromkeys([*article.categories, *marked])),
+            redirects=tuple(sorted(redirect["title"] for redirect in page["redirects"])),
+        )
+
+    def _hit(self, title: str, snippet_html: str) -> Hit:
+        snippet = html.unescape(re.sub("</?span[^>]*>", "", snippet_html))
+        return Hit(title, url_of(title, self._site.article_base), one_line(snippet))
+
+
+def _search_text(query: Query) -> str:
+    """Our own operators, and nothing else that the wiki's search would read as syntax."""
+
+    def plain(text: str) -> str:
+        return one_line(_SEARCH_SYNTAX.sub(" ", text)).lower()
+
+    phrases = tuple(filter(None, map(plain, query.phrases)))
+    text = str(Query(tuple(plain(" ".join(query.words)).split()), phrases, query.categories, query.links))
+    return text if len(text) <= _MAX_SEARCH_CHARS else text[: _MAX_SEARCH_CHARS + 1].rpartition(" ")[0]

@@ -1,0 +1,42 @@
+"""The generated encyclopedia as a source."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from datagen.retrac.corpus.fiction import encyclopedia
+from datagen.retrac.corpus.sources.licensing import CC0, Terms
+from datagen.retrac.corpus.sources.source import Source, Workshop
+from datagen_formats.articles import Article
+from datagen_formats.manifest import Input
+
+_UNIT_ARTICLES = 5 * encyclopedia.REGION
+
+
+def fiction_source(count: int | None, seed: int) -> Source:
+    count = count or encyclopedia.DEFAULT_COUNT
+
+    def read(workshop: Workshop) -> Iterator[Article]:
+        for kept in workshop.make(partial(_write, count, seed), range(0, count, _UNIT_ARTICLES), list[Article]):
+            yield from kept.load()
+
+    return Source(
+        read=read,
+        name="fiction",
+        settings={"count": count},
+        seed=seed,
+        inputs=(Input("fiction", generator_sha256()),),
+        terms=Terms(CC0),
+        size=count,
+    )
+
+
+def generator_sha256() -> str:
+    """Another release may write other articles from the same seed, and the two must not be mixed or mistaken."""
+    files = sorted(file for file in Path(encyclopedia.__file__).parent.iterdir() if file.is_file())
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _write(count: int, seed: int, start: int) -> list[Article]:
+    return list(encyclopedia.articles(count, seed, start, min(start + _UNIT_ARTICLES, count)))

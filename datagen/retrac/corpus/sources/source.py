@@ -1,0 +1,84 @@
+"""What every source of articles gives to `make_corpus`."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import pyarrow as pa
+
+from datagen.retrac.corpus.sources.licensing import Terms
+from datagen.runtime.workers import start_workers
+from datagen_formats.articles import Article
+from datagen_formats.chunking import chunks_by_weight
+from datagen_formats.files import atomic
+from datagen_formats.manifest import Input
+
+Unit = TypeVar("Unit")
+Result = TypeVar("Result")
+
+UNIT_CHARS = 2 << 20
+
+Dropped = str
+"""In place of an article: the reason why a page or row is not one."""
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Where a source keeps the work that an interrupted run should not repeat. It goes once the shards are written."""
+
+    folder: Path
+    workers: int | None
+
+    def make(
+        self, work: Callable[[Unit], Result], units: Iterable[Unit], kind: type[Result]
+    ) -> Iterator["Kept[Result]"]:
+        """Do `work` on all cores, in order, except for the units whose results an earlier run left here."""
+        jobs = ((unit, Kept(self.folder / f"{number:06}.zst", kind)) for number, unit in enumerate(units))
+        first = list(itertools.islice(jobs, 2))
+        # One unit is not worth starting processes for.
+        with start_workers(self.workers if len(first) > 1 else 1, processes=True) as workers:
+            yield from workers.map(partial(_make, work), itertools.chain(first, jobs))
+
+
+@dataclass(frozen=True)
+class Kept(Generic[Result]):
+    path: Path
+    kind: type[Result]
+
+    def save(self, result: Result) -> None:
+        with atomic(self.path) as scratch, pa.output_stream(scratch, compression="zstd") as file:
+            file.write(msgspec.msgpack.encode(result))
+
+    def load(self) -> Result:
+        with pa.input_stream(self.path, compression="zstd") as file:
+            return msgspec.msgpack.decode(file.read(), type=self.kind)
+
+
+def _make(work: Callable[[Unit], Result], job: tuple[Unit, Kept[Result]]) -> Kept[Result]:
+    unit, kept = job
+    if not kept.path.exists():
+        kept.save(work(unit))
+    return kept
+
+
+def in_units(items: Iterable[Unit], chars: Callable[[Unit], int]) -> Iterator[list[Unit]]:
+    return chunks_by_weight(items, lambda item: 100 + chars(item), UNIT_CHARS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    read: Callable[[Workshop], Iterable[Article | Dropped]]
+    name: str
+    """What follows `datagen corpus` in the command that reads it."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """By the name of their flag. None is left out, and a list repeats its flag."""
+    seed: int | None = None
+    files: tuple[Path, ...] = ()
+    inputs: tuple[Input, ...] = ()
+    terms: Terms = field(default_factory=Terms)
+    size: int | None = None
+    """How many pages or rows `read` gives, where that is known."""

@@ -1,0 +1,151 @@
+"""Articles from tables that have a title and a text."""
+
+import ast
+import itertools
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from datagen.retrac.corpus.sources.licensing import Terms, terms_of_table
+from datagen.retrac.corpus.sources.mentions import add_links, write_names
+from datagen.retrac.corpus.sources.source import Source, Workshop, in_units
+from datagen_formats.articles import SCHEMA, Article, Fact
+from datagen_formats.errors import DatagenError
+from datagen_formats.manifest import Input
+from datagen_formats.storable import storable_text
+from datagen_formats.tables import read_rows
+
+log = logging.getLogger("datagen")
+
+_OTHER_NAMES = {"title": ["name"], "text": ["content", "contents", "body"], "categories": ["category"]}
+_SAMPLE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Files that are read as one table, and as often as needed."""
+
+    files: Callable[[], Iterable[Path]]
+    count: int | None = None
+    title_column: str | None = None
+    text_column: str | None = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"count": self.count, "title_column": self.title_column, "text_column": self.text_column}
+
+    def read(self, workshop: Workshop) -> Iterator[Article]:
+        if any(article.links for article in self.articles()):
+            yield from self.articles()
+            return
+        log.info("The table has no links, so each title that a text mentions becomes one")
+        write_names(self._units(), workshop.folder / "names")
+        for unit in workshop.make(partial(add_links, workshop.folder / "names"), self._units(), list[Article]):
+            yield from unit.load()
+
+    def articles(self) -> Iterator[Article]:
+        return itertools.islice((article for path in self.files() for article in self._articles_in(path)), self.count)
+
+    def _units(self) -> Iterator[list[Article]]:
+        return in_units(self.articles(), lambda article: len(article.text))
+
+    def _articles_in(self, path: Path) -> Iterator[Article]:
+        # A JSON row may leave out a key that others have.
+        if seen := [name for row in itertools.islice(read_rows(path), _SAMPLE_ROWS) for name in row]:
+            self._require_title_and_text(path, list(dict.fromkeys(seen)))
+        columns: dict[tuple[str, ...], dict[str, str]] = {}
+        for number, row in enumerate(read_rows(path), 1):
+            if (names := tuple(row)) not in columns:
+                columns[names] = self._match(names)
+            try:
+                yield _article({field: row[name] for field, name in columns[names].items()})
+            except ValueError as error:
+                raise DatagenError(f"{path}, row {number}: {error}") from None
+
+    def _match(self, names: Sequence[str]) -> dict[str, str]:
+        """The column that holds each field of an article, whatever its letter case."""
+        known = {name.strip().lower(): name for name in reversed(names)}
+        chosen = {"title": self.title_column, "text": self.text_column}
+        matched = {}
+        for field in SCHEMA.names:
+            wanted = [given.lower()] if (given := chosen.get(field)) else [field, *_OTHER_NAMES.get(field, [])]
+            if found := [known[name] for name in wanted if name in known]:
+                matched[field] = found[0]
+        return matched
+
+    def _require_title_and_text(self, path: Path, names: Sequence[str]) -> None:
+        for field, given in [("title", self.title_column), ("text", self.text_column)]:
+            if field not in self._match(names):
+                raise DatagenError(
+                    f"{path} has no column {given or field!r}, only {', '.join(names)[:300]}; "
+                    f"name the one that holds the {field} with --{field}-column"
+                )
+
+
+def table_source(path: Path, tables: Tables, terms: Terms | None = None) -> Source:
+    """`path` is the file or folder that the user named."""
+    files, first = tuple(tables.files()), next(tables.articles(), None)
+    return Source(
+        read=tables.read,
+        name=path.resolve().name,
+        settings=tables.settings,
+        files=files,
+        inputs=tuple(map(Input.of_file, files)),
+        terms=terms or terms_of_table(path, first.url if first else ""),
+    )
+
+
+def _article(cells: dict[str, Any]) -> Article:
+    links, anchors = _texts(cells, "links"), _texts(cells, "anchors")
+    revision = str(cells.get("revision")).strip().removesuffix(".0")
+    return Article(
+        title=_text(cells.get("title"), "title"),
+        url=_text(cells.get("url"), "url"),
+        text=_text(cells.get("text"), "text"),
+        links=links,
+        anchors=anchors if len(anchors) == len(links) else (),
+        categories=_texts(cells, "categories"),
+        redirects=_texts(cells, "redirects"),
+        facts=tuple(_facts(_unpacked(cells.get("facts")))),
+        revision=int(revision) if revision.isdecimal() and len(revision) < 19 else None,
+    )
+
+
+def _text(value: Any, field: str) -> str:
+    if isinstance(value, list | dict | bytes):
+        raise ValueError(f"its {field} holds a {type(value).__name__} where text is due; make it a string")
+    return "" if value is None else storable_text(str(value))
+
+
+def _texts(cells: dict[str, Any], field: str) -> tuple[str, ...]:
+    values = _unpacked(cells.get(field))
+    if isinstance(values, str):
+        values = [value.strip() for value in values.split("|" if "|" in values else ";")] if values.strip() else []
+    return tuple(_text(value, field) for value in (values if isinstance(values, list) else [values]))
+
+
+def _unpacked(value: Any) -> Any:
+    """A CSV cell holds a list or a mapping as JSON, or as Python prints it."""
+    if not isinstance(value, str) or not value.startswith(("[", "{")):
+        return [] if value is None else value
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(value)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise ValueError(f'{value[:60]!r} is not a list; write it as ["a", "b"] or as a|b')
+
+
+def _facts(facts: Any) -> Iterator[Fact]:
+    for entry in facts.items() if isinstance(facts, dict) else facts if isinstance(facts, list | str) else [facts]:
+        match entry:
+            case {"field": field, "value": values} | [field, values]:
+                for value in values if isinstance(values, list) else [values]:
+                    if value is not None:
+                        yield Fact(_text(field, "facts"), _text(value, "facts"))
+            case _:
+                raise ValueError('its facts are not fields with values; write them as {"born": "1815"}')

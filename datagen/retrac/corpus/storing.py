@@ -1,0 +1,105 @@
+"""From a source to a corpus folder."""
+
+import hashlib
+import shutil
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from datagen.retrac.corpus.indexing import INDEX, ensure_index
+from datagen.retrac.corpus.sources.source import Source, Workshop
+from datagen.retrac.corpus.words import one_line
+from datagen.runtime.terminal import progress
+from datagen_cards.card import write_card
+from datagen_formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
+from datagen_formats.chunking import chunks_by_weight
+from datagen_formats.manifest import Counts, Recipe
+from datagen_formats.reader import Dataset
+from datagen_formats.shards import BATCH_BYTES, Layout, PartWriter
+from datagen_formats.writer import DatasetWriter
+
+WORK = "work"
+MAX_TITLE_CHARS = 255
+MAX_TEXT_CHARS = 4_000_000
+
+
+def store(source: Source, recipe: Recipe, out: Path, workers: int | None, overwrite: bool) -> Dataset:
+    """Write the shards and index them. The costly steps each keep their work, so the same call resumes."""
+    layout = Layout(out, {ARTICLES: SCHEMA})
+    with DatasetWriter(layout, recipe, overwrite=overwrite, extras=(INDEX, WORK), reads=source.files) as writer:
+        digest = out / WORK / "content_sha256"
+        if ARTICLES not in writer.parts:
+            with PartWriter(layout, ARTICLES) as part:
+                counts, sha256 = _write(source, Workshop(out / WORK, workers), part)
+                digest.parent.mkdir(exist_ok=True)
+                digest.write_text(sha256)
+                writer.commit(part.close(counts))
+        dataset = writer.finish(write_card, {"content_sha256": digest.read_text()} if digest.exists() else {})
+        shutil.rmtree(out / WORK, ignore_errors=True)
+        if dataset.counts.kept:
+            ensure_index(dataset, out / INDEX, workers)
+        return dataset
+
+
+def _write(source: Source, workshop: Workshop, part: PartWriter) -> tuple[Counts, str]:
+    dropped: Counter[str] = Counter()
+    titles: set[str] = set()
+    digest = hashlib.sha256()
+
+    def sound_articles() -> Iterator[Article]:
+        with progress("Writing articles", source.size) as advance:
+            for item in source.read(workshop):
+                article = item if isinstance(item, str) else _tidy(item)
+                if isinstance(article, str):
+                    dropped[article] += 1
+                elif reason := _fault(article, titles):
+                    dropped[reason] += 1
+                else:
+                    titles.add(article.title)
+                    yield article
+                advance(1)
+
+    def hashed_bytes(article: Article) -> int:
+        digest.update(encoded := msgspec.msgpack.encode(article))
+        return len(encoded)
+
+    for articles in chunks_by_weight(sound_articles(), hashed_bytes, BATCH_BYTES):
+        part.write(ARTICLES, "train", to_batch(articles))
+    return Counts.of(len(titles), dropped), digest.hexdigest()
+
+
+def _fault(article: Article, titles: set[str]) -> str | None:
+    if not article.title:
+        return "no_title"
+    if len(article.title) > MAX_TITLE_CHARS:
+        return "title_too_long"
+    if not article.text:
+        return "no_text"
+    if len(article.text) > MAX_TEXT_CHARS:
+        return "text_too_long"
+    return "duplicate_title" if article.title in titles else None
+
+
+def _tidy(article: Article) -> Article:
+    title = _name(article.title)
+    return msgspec.structs.replace(
+        article,
+        title=title,
+        url="%20".join(article.url.split()) or url_of(title),
+        text=article.text.replace("\r\n", "\n").strip(),
+        links=tuple(map(_name, article.links)),
+        categories=_names(article.categories),
+        redirects=_names(article.redirects, but=title),
+    )
+
+
+def _name(text: str) -> str:
+    """One line without a bar, as MediaWiki's names are and as the tools' lists need."""
+    return unicodedata.normalize("NFC", one_line(text)).replace("|", "/")
+
+
+def _names(texts: Iterable[str], but: str = "") -> tuple[str, ...]:
+    return tuple(name for name in dict.fromkeys(map(_name, texts)) if name not in ("", but))

@@ -1,0 +1,73 @@
+"""The questions that a run is to research."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from datagen.hub.address import input_name
+from datagen.hub.locate import locate
+from datagen.retrac.corpus.corpus import Corpus
+from datagen.retrac.corpus.protocol import Wiki
+from datagen.retrac.corpus.sources.licensing import Terms
+from datagen.retrac.distill.packed import Packed
+from datagen.retrac.questions.files import read_questions
+from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.manifest import MANIFEST, Input, Manifest
+from datagen_formats.reader import Dataset
+
+log = logging.getLogger("datagen")
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    chosen: list[Packed]
+    available: int | None = None
+    """How many the source holds; None for questions that are made as needed."""
+    input: Input | None = None
+    manifest: Manifest | None = None
+    """How they were made, if datagen made them."""
+
+    @property
+    def terms(self) -> Terms | None:
+        """None for questions that the run makes, which are under the corpus's."""
+        if self.manifest:
+            return Terms(self.manifest.recipe.license, self.manifest.recipe.credits)
+        if self.input:
+            return Terms(credits=(f"The questions are from {self.input.name}, whose licence is not on record here.",))
+        return None
+
+
+def load_questions(source: str | Path | Dataset, limit: int | None, split: str | None = None) -> QuestionSet:
+    """The first `limit` questions. The hash covers them all, so a pilot and the full run have the same input."""
+    path = locate(source)
+    chosen: list[Packed] = []
+    available, content = 0, hashlib.sha256()
+    for question in read_questions(path):
+        if split in (None, question.split):
+            available += 1
+            content.update(msgspec.json.encode((question.id, question.question, question.answers, question.root)))
+            if limit is None or len(chosen) < limit:
+                chosen.append(Packed.of(question))
+    if not chosen:
+        raise DatagenError(f"{path} has no {split + ' ' if split else ''}questions; give a set that has some")
+    manifest = Dataset.open(path).manifest if (path / MANIFEST).is_file() else None
+    return QuestionSet(chosen, available, Input(input_name(path), content.hexdigest()), manifest)
+
+
+def check_corpus(questions: QuestionSet, wiki: Wiki, corpus_given: bool) -> None:
+    """A forgotten `--corpus` would send a paid teacher through the fictional encyclopedia."""
+    sources = questions.manifest.recipe.inputs if questions.manifest else ()
+    if any(source.sha256 == wiki.as_input.sha256 for source in sources) or questions.input is None:
+        return
+    if sources and not corpus_given:
+        raise UsageError(
+            f"{questions.input.name} was not made from the default corpus but from one named {sources[0].name}; "
+            "give it as --corpus"
+        )
+    if sources and isinstance(wiki, Corpus):
+        log.warning("warning: %s was made from another corpus, so some answers may not be found", questions.input.name)
+    elif not corpus_given:
+        log.warning("warning: with no --corpus, the tools search the fictional encyclopedia")

@@ -1,0 +1,82 @@
+"""From a question's raw rounds to its samples."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from datagen.llm.replies import messages_in
+from datagen.retrac.agent.journal import Round
+from datagen.retrac.agent.teachers import TOOLS_JSON
+from datagen.retrac.questions.answers import is_right
+from datagen.retrac.tools.tool_text import render_missing
+from datagen_formats.messages import Message, ToolCall
+from datagen_formats.questions import Question
+from datagen_formats.samples import Sample
+from datagen_formats.state import State, StateKind, answer_in, urls_in
+
+# The tools repeat an address that leads nowhere, which does not make it a source.
+_ECHO = re.compile(re.escape(render_missing("\0").partition("\0")[0]) + ".*")
+
+
+def sample_of(question: Question, round: Round, teacher: str | None = None) -> Sample:
+    """A finished round, without the checks that need the rounds before it."""
+    assert round.ending and round.closed
+    messages = messages_in(round.history)
+    if round.closed.request:
+        # A server that ignores `tool_choice` may add calls, which nothing would answer.
+        messages += (Message("user", round.closed.request), replace(round.drafts[-1].message, tool_calls=None))
+    final_answer = answer_in(round.turns[-1].text) if round.ending == "answered" else None
+    usage = round.usage
+    return Sample(
+        id=f"{question.id}-r{round.number}",
+        question_id=question.id,
+        round=round.number,
+        messages=messages,
+        tools=TOOLS_JSON,
+        turns=len(round.turns),
+        final_answer=final_answer,
+        answer=question.answer,
+        correct=is_right(final_answer, question.answers),
+        question=question.question,
+        teacher=teacher,
+        ending=round.ending,
+        calls=sum(len(turn.message.calls) for turn in round.turns),
+        state=round.state or "",
+        prompt_tokens=usage.prompt_tokens,
+        completion_tokens=usage.completion_tokens,
+    )
+
+
+def with_checks(samples: Iterable[Sample], kind: StateKind, inherited: bool = False) -> Iterator[Sample]:
+    """One question's samples in order, with their states checked and their repeated calls counted.
+
+    A URL is seen if a tool's result or the question has shown it. Being in an earlier state does not count, or an
+    invented one would pass from the second round on, unless those rounds are not at hand and it is `inherited`.
+    """
+    seen: set[str] = set()
+    earlier: set[bytes] = set()
+    for sample in samples:
+        calls = [_call_key(call) for message in sample.research for call in message.calls]
+        sample = replace(sample, repeated_calls=sum(call in earlier for call in calls))
+        earlier.update(calls)
+        seen |= _urls_shown(sample, inherited)
+        if sample.state is not None:
+            complete = State.parse(sample.state).is_complete(kind)
+            grounded = bool(sample.state) and urls_in(sample.state) <= seen
+            sample = replace(sample, state_complete=complete, state_grounded=grounded)
+        yield sample
+
+
+def _urls_shown(sample: Sample, inherited: bool) -> set[str]:
+    roles = ("tool", "user") if inherited else ("tool",)
+    text = "\n".join([sample.question, *(message.content for message in sample.research if message.role in roles)])
+    return urls_in(_ECHO.sub("", text))
+
+
+def _call_key(call: ToolCall) -> bytes:
+    """The same for two calls that differ only in layout, or in a list of one for a string."""
+    arguments = call.arguments or {"": call.function.arguments}
+    plain = {name: [value] if isinstance(value, str) else value for name, value in arguments.items()}
+    return msgspec.json.encode((call.name, plain), order="sorted")

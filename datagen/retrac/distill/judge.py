@@ -1,0 +1,106 @@
+"""Labels from a judge model: whether an answer is right, and whether a failed round left a plan untried."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from datagen.llm.chats import Chats
+from datagen.llm.identity import digest, public_name
+from datagen.llm.options import KEY_VARIABLE, ServerOptions
+from datagen.llm.replies import Reply, Usage
+from datagen.retrac.agent.options import JudgeOptions
+from datagen.retrac.agent.prompting import JUDGING, Prompts
+from datagen_formats.chunking import chunks
+from datagen_formats.manifest import JOURNAL
+from datagen_formats.messages import Message
+from datagen_formats.questions import Question
+from datagen_formats.samples import Sample
+from datagen_formats.state import tagged
+
+Pair = tuple[Question, Sample]
+
+_BATCH = 1024
+_ANSWER_CHARS, _RESULT_CHARS, _RECORD_CHARS = 4000, 300, 60_000
+
+
+@dataclass(frozen=True)
+class Judge:
+    chats: Chats | None
+    prompts: Prompts
+    branches: bool
+
+    @property
+    def usage(self) -> Usage:
+        return self.chats.usage if self.chats else Usage()
+
+    def label(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """An answer that matches the gold one is right without asking. An unclear verdict leaves a label null."""
+        if self.chats is None:
+            yield from pairs
+            return
+        for batch in chunks(pairs, _BATCH):
+            asked = {
+                index: self.prompts.render(
+                    "judge", question=question.question, answers=question.answers, response=answer[-_ANSWER_CHARS:]
+                )
+                for index, (question, sample) in enumerate(batch)
+                if not sample.correct and question.answers and (answer := sample.final_answer)
+            }
+            _fill(batch, "correct", asked, self.chats)
+            asked = {
+                index: self.prompts.render("branches", question=question.question, record=_record(sample))
+                for index, (question, sample) in enumerate(batch)
+                if self.branches and sample.correct is False
+            }
+            _fill(batch, "unexplored_branch", asked, self.chats)
+            yield from batch
+
+
+@contextmanager
+def open_judge(options: JudgeOptions, server: ServerOptions, prompts: Prompts, out: Path) -> Iterator[Judge]:
+    """The judge uses the teacher's servers unless it has its own. It never uses the teacher's sampling."""
+    if options.judge is None:
+        yield Judge(None, prompts, False)
+        return
+    own, key_variable = server.for_helper(options.judge_url), "JUDGE_API_KEY" if options.judge_url else KEY_VARIABLE
+    with Chats(options.judge, own, out / JOURNAL / "judge", key_variable) as chats:
+        yield Judge(chats, prompts, options.judge_branches)
+
+
+def judge_settings(options: JudgeOptions, prompts: Prompts) -> dict[str, Any]:
+    """The options as a manifest shows them."""
+    if options.judge is None:
+        return {}
+    own = [prompts.own[name] for name in JUDGING if name in prompts.own]
+    settings = {"judge": public_name(options.judge), "judge_branches": options.judge_branches}
+    return settings | ({"judge_prompts": digest(own)[:12]} if own else {})
+
+
+def _fill(batch: list[Pair], column: str, prompts: dict[int, str], chats: Chats) -> None:
+    replies = chats.ask([Message("user", prompt)] for prompt in prompts.values())
+    for index, reply in zip(prompts, replies, strict=True):
+        question, sample = batch[index]
+        batch[index] = question, replace(sample, **{column: _verdict(reply)})
+
+
+def _verdict(reply: Reply) -> bool | None:
+    text = reply.text.lower()
+    found = re.match(r"\W*(yes|no)\b", tagged(text, "verdict") or text)
+    return found[1] == "yes" if found and not reply.cut else None
+
+
+def _record(sample: Sample) -> str:
+    lines = []
+    for message in sample.research:
+        if message.role == "tool":
+            lines.append(f"Result: {message.content[:_RESULT_CHARS]}")
+        elif message.role == "assistant":
+            lines += [f"Agent: {text}" for text in (message.reasoning_content, message.content) if text]
+            lines += [f"Call: {call.name} {call.function.arguments}" for call in message.calls]
+    # The end is kept: a plan from the start could have been followed in a part that is cut.
+    return "\n".join(lines)[-_RECORD_CHARS:]

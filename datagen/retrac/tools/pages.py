@@ -1,0 +1,119 @@
+"""What `visit` shows of an article: all of it if that fits the size cap, otherwise what bears on the goal."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import TypeVar
+
+from datagen.retrac.corpus.excerpts import passage_starts, rank_passages
+from datagen.retrac.corpus.words import fold, needle, one_line, words
+from datagen.retrac.tools.tool_text import SEPARATOR, Page, Passage, render_fact, render_page, render_passage
+from datagen_formats.articles import Article
+
+Item = TypeVar("Item")
+
+_OMISSION_CHARS = len("\n\nOther links: \nLinks not shown: 99999")
+
+
+def view(article: Article, goal: str, max_chars: int, extract: str | None = None) -> Page:
+    """With `extract`, that text stands in for the article's own."""
+    text = article.text if extract is None else extract
+    starts = passage_starts(text)
+    spans = list(pairwise([*starts, len(text)]))
+    links = _Links(article)
+
+    def passage(number: int) -> Passage:
+        prose = text[slice(*spans[number])]
+        return Passage(one_line(prose), links.named_in(prose))
+
+    page = Page(article.title, article.url, article.categories, article.redirects, article.facts)
+    if len(text) < max_chars:
+        passages = tuple(shown for shown in map(passage, range(len(spans))) if shown.text)
+        whole = replace(page, passages=passages, other_links=_unseen(article.links, passages))
+        if len(render_page(whole)) <= max_chars:
+            return whole
+
+    page = _heading(page, set(words(goal)), max_chars)
+    asked = links.titled_in(goal)
+    room = max_chars - len(render_page(page)) - _OMISSION_CHARS
+    kept_for_links = max(max_chars // 8, sum(len(link + SEPARATOR) for link in asked)) if article.links else 0
+    ranked = rank_passages(text, starts, goal) if extract is None else []
+    chosen: dict[int, Passage] = {}
+    # The lead says what the page is about, so it comes second only to the best match.
+    for number in dict.fromkeys([*ranked[:1], 0, *ranked, *range(len(spans))]):
+        shown = passage(number)
+        size = len(render_passage(shown)) + 2
+        if size > room - kept_for_links:
+            if len(chosen) > 1:
+                break
+        elif shown.text:
+            chosen[number], room = shown, room - size
+    passages = tuple(chosen[number] for number in sorted(chosen))
+    unseen = _unseen([*asked, *article.links], passages)
+    others = _fitting(unseen, room, _listed)
+    return replace(page, passages=passages, other_links=others, omitted_links=len(unseen) - len(others))
+
+
+class _Links:
+    def __init__(self, article: Article) -> None:
+        self._titles = article.links
+        self._anchors = _fold_all([anchor for _, anchor in article.anchored_links()])
+        self._by_first_word: dict[str, list[int]] = {}
+        for number, anchor in enumerate(self._anchors):
+            # In a script without spaces, no word of the text tells which links to look for.
+            first = anchor.partition(" ")[0] if anchor.isascii() or needle(anchor) != anchor else ""
+            if anchor:
+                self._by_first_word.setdefault(first, []).append(number)
+
+    def named_in(self, prose: str) -> tuple[str, ...]:
+        folded = f" {fold(prose)} "
+        likely = (n for word in self._by_first_word.keys() & {"", *folded.split()} for n in self._by_first_word[word])
+        found = sorted((folded.find(needle(self._anchors[number])), number) for number in likely)
+        return tuple(self._titles[number] for place, number in found if place >= 0)
+
+    def titled_in(self, goal: str) -> list[str]:
+        folded = f" {fold(goal)} "
+        titles = zip(self._titles, _fold_all(self._titles), strict=True)
+        titled = [title for title, bare in titles if bare in folded and needle(bare) in folded]
+        return list(dict.fromkeys([*titled, *self.named_in(goal)]))
+
+
+def _fold_all(texts: Sequence[str]) -> list[str]:
+    folded = fold("".join(texts))
+    return [folded[start:end].strip() for start, end in pairwise(accumulate(map(len, texts), initial=0))]
+
+
+def _heading(page: Page, goal: set[str], max_chars: int) -> Page:
+    """Cut the categories, other names and facts to their shares of the cap."""
+
+    def best(items: Sequence[Item], chars: int, show: Callable[[Item], str]) -> tuple[Item, ...]:
+        if sum(len(show(item)) for item in items) <= chars:
+            return tuple(items)
+        ranked = sorted(items, key=lambda item: -len(goal.intersection(words(show(item)))))
+        kept = set(_fitting(ranked, chars, show))
+        return tuple(item for item in dict.fromkeys(items) if item in kept)
+
+    return replace(
+        page,
+        categories=best(page.categories, max_chars // 4, _listed),
+        redirects=best(page.redirects, max_chars // 20, _listed),
+        facts=best(page.facts, max_chars // 5, lambda fact: render_fact(fact) + "\n"),
+    )
+
+
+def _fitting(items: Iterable[Item], chars: int, show: Callable[[Item], str]) -> tuple[Item, ...]:
+    kept = []
+    for item in items:
+        if (size := len(show(item))) <= chars:
+            kept.append(item)
+            chars -= size
+    return tuple(kept)
+
+
+def _listed(name: str) -> str:
+    return name + SEPARATOR
+
+
+def _unseen(links: Iterable[str], passages: Iterable[Passage]) -> tuple[str, ...]:
+    seen = {link for passage in passages for link in passage.links}
+    return tuple(link for link in dict.fromkeys(links) if link not in seen)

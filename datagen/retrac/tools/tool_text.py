@@ -1,0 +1,129 @@
+"""The text that the tools give a model, and the way back from it.
+
+Every line begins with a label or a mark of ours and holds no line break, so no page can pass for another.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+
+from datagen.retrac.corpus.protocol import HITS_PER_PAGE, Hit, Results
+from datagen.retrac.corpus.words import one_line
+from datagen_formats.articles import Fact
+
+SEPARATOR = " | "
+"""Between names in a list. No title or category holds a bar."""
+
+_RESULTS = re.compile(
+    r"^Search: (?P<query>.*)\nResults: (?P<total>\d+) \(page (?P<page>\d+) of \d+\)(?:\nNote: (?P<note>.*))?"
+    r"(?P<hits>(?:\n\n\d+\. .*\nURL: .*\n> .*)*)",
+    re.MULTILINE,
+)
+_HIT = re.compile(r"\n\n\d+\. (.*)\nURL: (.*)\n> (.*)")
+_PASSAGE = re.compile(r"^> (.*)(?:\nLinks: (.*))?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    links: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    url: str
+    categories: tuple[str, ...] = ()
+    redirects: tuple[str, ...] = ()
+    facts: tuple[Fact, ...] = ()
+    passages: tuple[Passage, ...] = ()
+    other_links: tuple[str, ...] = ()
+    """Links that stand in none of the passages shown."""
+    omitted_links: int = 0
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        """Every link that is shown."""
+        return tuple(dict.fromkeys([*(link for passage in self.passages for link in passage.links), *self.other_links]))
+
+
+def render_results(results: Results) -> str:
+    pages = max(1, math.ceil(results.total / HITS_PER_PAGE))
+    lines = [f"Search: {one_line(results.query)}", f"Results: {results.total} (page {results.page} of {pages})"]
+    if results.note:
+        lines.append(f"Note: {one_line(results.note)}")
+    for rank, hit in enumerate(results.hits, (results.page - 1) * HITS_PER_PAGE + 1):
+        lines += ["", f"{rank}. {hit.title}", f"URL: {hit.url}", f"> {one_line(hit.snippet)}"]
+    return "\n".join(lines)
+
+
+def parse_search(text: str) -> list[Results]:
+    """One for each query of the call."""
+    return [
+        Results(
+            found["query"],
+            int(found["page"]),
+            int(found["total"]),
+            tuple(Hit(*hit) for hit in _HIT.findall(found["hits"])),
+            found["note"] or "",
+        )
+        for found in _RESULTS.finditer(text)
+    ]
+
+
+def render_page(page: Page) -> str:
+    heading = [
+        f"Page: {page.title}",
+        f"URL: {page.url}",
+        *_listing("Also known as", page.redirects),
+        *_listing("Categories", page.categories),
+        *map(render_fact, page.facts),
+    ]
+    ending = _listing("Other links", page.other_links)
+    if page.omitted_links:
+        ending.append(f"Links not shown: {page.omitted_links}")
+    return "\n\n".join(filter(None, ["\n".join(heading), *map(render_passage, page.passages), "\n".join(ending)]))
+
+
+def render_fact(fact: Fact) -> str:
+    return f"Fact: {one_line(fact.field).replace('=', '-')} = {one_line(fact.value)}"
+
+
+def render_passage(passage: Passage) -> str:
+    return "\n".join([f"> {passage.text}", *_listing("Links", passage.links)])
+
+
+def render_missing(address: str) -> str:
+    return f"No such page: {one_line(address)[:300]}\nOnly pages of this wiki open. Give a title, or a URL from search."
+
+
+def parse_visit(text: str) -> list[Page]:
+    """The pages that were found."""
+    return [_parse_page(block) for block in f"\n{text}".split("\nPage: ")[1:]]
+
+
+def _parse_page(block: str) -> Page:
+    def values(label: str) -> list[str]:
+        return re.findall(f"\n{label}: (.*)", block)
+
+    def names(label: str) -> tuple[str, ...]:
+        return _names("".join(values(label)))
+
+    return Page(
+        title=block.partition("\n")[0],
+        url="".join(values("URL")),
+        categories=names("Categories"),
+        redirects=names("Also known as"),
+        facts=tuple(Fact(*line.partition(" = ")[::2]) for line in values("Fact")),
+        passages=tuple(Passage(text, _names(links)) for text, links in _PASSAGE.findall(block)),
+        other_links=names("Other links"),
+        omitted_links=sum(map(int, values("Links not shown"))),
+    )
+
+
+def _listing(label: str, names: tuple[str, ...]) -> list[str]:
+    return [f"{label}: {SEPARATOR.join(names)}"] if names else []
+
+
+def _names(listing: str) -> tuple[str, ...]:
+    return tuple(listing.split(SEPARATOR)) if listing else ()

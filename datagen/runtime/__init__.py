@@ -1,0 +1,1 @@
+"""What every command runs on: workers, Ray, progress bars, options and optional extras."""

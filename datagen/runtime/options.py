@@ -1,0 +1,50 @@
+"""Groups of options that commands and functions share. Each field is a keyword, a flag and that flag's help."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from datagen_formats.errors import UsageError
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def at_least(least: float, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not least <= value < math.inf:
+            raise UsageError(f"{flag(name)} {value} is out of range; use {least:,} or more")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> Self:
+        """Move this group's keywords out of `options`."""
+        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
+
+    def changed(self, *names: str) -> dict[str, Any]:
+        """The fields, or those named, that are not at their defaults."""
+        chosen = (field for field in fields(self) if field.name in names or not names)
+        return {field.name: value for field in chosen if (value := getattr(self, field.name)) != field.default}
+
+
+def refuse_others(options: Mapping[str, Any]) -> None:
+    if options:
+        raise TypeError(f"unexpected keyword argument {next(iter(options))!r}")
+
+
+def arguments_for(settings: Mapping[str, Any]) -> list[str]:
+    """The command-line words that give these settings."""
+    words: list[str] = []
+    for name, value in settings.items():
+        if value is True:
+            words.append(flag(name))
+        elif isinstance(value, list | tuple):
+            words += [word for item in value for word in (flag(name), str(item))]
+        elif value is not None and value is not False:
+            words += [flag(name), json.dumps(value) if isinstance(value, dict) else str(value)]
+    return words

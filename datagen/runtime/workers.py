@@ -1,0 +1,106 @@
+"""Runs units of work on this machine's cores or on a Ray cluster, and gives the results back in order."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from datagen_formats.errors import UsageError
+
+Unit = TypeVar("Unit")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+def cores() -> int:
+    """The cores that this process may use, which under a scheduler are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Workers:
+    executor: Executor
+    count: int
+
+    def map(self, work: Callable[[Unit], Result], units: Iterable[Unit]) -> Generator[Result, None, None]:
+        """Like `map`, a few units ahead of the reader, so `units` may be endless and memory stays flat.
+
+        For a cluster, `work` and each unit must pickle, and `work` must be safe to run twice.
+        """
+        running: deque[Future[Result]] = deque()
+        try:
+            for unit in units:
+                running.append(self.executor.submit(work, unit))
+                while running and (len(running) > 2 * self.count or running[0].done()):
+                    yield wait_for_any([running.popleft()]).pop().result()
+            while running:
+                yield wait_for_any([running.popleft()]).pop().result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def wait_for_any(futures: Collection[Future[Result]]) -> set[Future[Result]]:
+    """Those that are done. Once polars is imported, Ctrl-C no longer interrupts a wait that has no timeout."""
+    while not (done := wait(futures, 0.2, FIRST_COMPLETED).done):
+        pass
+    return done
+
+
+@contextmanager
+def start_workers(count: int | None = None, *, processes: bool = False, ray: str | None = None) -> Iterator[Workers]:
+    """Threads for work that releases the GIL, `processes` for work that does not, or the cluster at `ray`."""
+    if count is not None and count < 1:
+        raise UsageError(f"--workers {count} leaves nobody to do the work; use 1 or more")
+    local, stopping = count or cores(), threading.Event()
+    if ray:
+        from datagen.runtime.cluster import RayExecutor
+
+        cluster = RayExecutor(ray)
+        workers = Workers(cluster, count or cluster.cores)
+    elif processes and local > 1:
+        # A worker's memory-mapped index looks like a leak to loky, which would restart it with a warning.
+        os.environ.setdefault("LOKY_MAX_MEMORY_LEAK_SIZE", str(1 << 50))
+        # Unlike the standard pool, loky's does not run the user's script again in each worker.
+        from loky import ProcessPoolExecutor
+
+        workers = Workers(ProcessPoolExecutor(local, initializer=_end_with_parent, initargs=(os.getpid(),)), local)
+    else:
+        workers = Workers(ThreadPoolExecutor(local, initializer=_heed, initargs=(stopping,)), local)
+    try:
+        yield workers
+    finally:
+        stopping.set()
+        workers.executor.shutdown()
+
+
+def start_processes(count: int | None, units: int) -> AbstractContextManager[Workers]:
+    """No more processes than there are units. One unit is not worth starting any for."""
+    return start_workers(min(cores() if count is None else count, max(1, units)), processes=True)
+
+
+def _heed(stopping: threading.Event) -> None:
+    _this_thread.stopping = stopping
+
+
+def stop_if_unwanted() -> None:
+    """A long unit calls this now and then, so that Ctrl-C or another unit's error need not wait for its end."""
+    if hasattr(_this_thread, "stopping") and _this_thread.stopping.is_set():
+        raise CancelledError
+
+
+def _end_with_parent(parent: int) -> None:
+    """A run that is killed outright cannot stop its worker processes, so each one watches for that itself."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

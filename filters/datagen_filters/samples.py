@@ -1,0 +1,56 @@
+"""The rules for research samples. The first three are the paper's."""
+
+import hashlib
+from collections.abc import Callable
+
+import msgspec
+
+from datagen_filters.runner import Reason
+from datagen_formats.messages import check_calls, check_roles, parameters_of
+from datagen_formats.samples import Sample
+
+
+def invalid_tool_call(sample: Sample) -> Reason | None:
+    parameters = None if sample.tools is None else parameters_of(sample.tools)
+    faulty = sample.ending in ("cut_call", "raw_call") or any(check_calls(sample.messages, parameters))
+    return "invalid_tool_call" if faulty else None
+
+
+def no_final_answer(sample: Sample) -> Reason | None:
+    return "no_final_answer" if sample.final_answer is None else None
+
+
+def too_few_turns(sample: Sample, minimum: int) -> Reason | None:
+    return "too_few_turns" if sample.turns < minimum else None
+
+
+def no_state(sample: Sample) -> Reason | None:
+    """A state was asked for, and none came."""
+    return "no_state" if sample.state == "" else None
+
+
+def malformed(sample: Sample) -> Reason | None:
+    """Only a trajectory from elsewhere can get this far with a message that is out of place or empty."""
+    return "malformed" if any(check_roles(sample.messages)) else None
+
+
+def not_correct(sample: Sample) -> Reason | None:
+    return None if sample.correct else "not_correct"
+
+
+def unsound_state(sample: Sample) -> Reason | None:
+    return None if sample.state_complete and sample.state_grounded else "unsound_state"
+
+
+def too_many_tokens(sample: Sample, count: Callable[[Sample], int], maximum: int) -> Reason | None:
+    return "too_many_tokens" if count(sample) > maximum else None
+
+
+def duplicate(sample: Sample, seen: set[bytes]) -> Reason | None:
+    """The same question, calls and answer as an earlier sample. It adds to `seen`, so it is the last rule to run."""
+    calls = [(call.name, call.arguments) for message in sample.messages for call in message.calls]
+    content = msgspec.json.encode((sample.question, calls, sample.final_answer), order="sorted")
+    if (key := hashlib.blake2b(content, digest_size=16).digest()) in seen:
+        return "duplicate"
+    seen.add(key)
+    return None

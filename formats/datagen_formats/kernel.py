@@ -1,0 +1,145 @@
+"""How Python source becomes machine code.
+
+Kernels never allocate and hold no GIL: Python hands them their arrays, and more room when they ask for it.
+Bytes are signed, because numba turns arithmetic that mixes signed and unsigned integers into floats.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import cgutils, event
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
+
+from datagen_formats.files import cache_home
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Bytes = NDArray[np.int8]
+Ints = NDArray[np.int32]
+Records = Any
+"""A numpy array of records, whose fields a kernel reads as attributes."""
+Record = Any
+
+BYTES = numba.types.int8[::1]
+INTS = numba.types.int32[::1]
+
+whole = cast(Callable[[Any], int], np.int64)
+"""To a 64-bit integer. numba compiles a function once more for each width, or constant, that it is called with."""
+
+# Without the runtime there is no reference counting, which would cost more than the puzzles' rules do.
+_OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result on disk."""
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It becomes part of its callers."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def public_helper(function: Function) -> Function:
+    """As `helper`, for one that users see. It takes longer to compile, and is safe to call from Python."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def view(function: Function) -> Function:
+    """As `helper`, for a function that returns a slice, which numba allows only once it is pasted into its caller."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def _scratch(_: Any, length: Any, dtype: Any) -> Any:
+    array_type = numba.types.Array(dtype.dtype, 1, "C")
+
+    def build(context: Any, builder: Any, *_: Any) -> Any:
+        item = context.get_data_type(array_type.dtype)
+        data = cgutils.alloca_once(builder, item, size=length.literal_value)
+        size = context.get_abi_sizeof(item)
+        array = context.make_array(array_type)(context, builder)
+        shape = [cgutils.intp_t(length.literal_value)]
+        return populate_array(array, data, shape, [cgutils.intp_t(size)], size, meminfo=None)._getvalue()
+
+    return array_type(length, dtype), build
+
+
+scratch: Callable[[int, Any], Any] = intrinsic(prefer_literal=True)(_scratch)
+"""`scratch(100, np.int32)` in a kernel is an array on the stack, not cleared. The length must be a constant."""
+
+
+def _address(context: Any, builder: Any, array: Any, at: Any, length: Any) -> Any:
+    """Where `length` bytes of an array start. They are checked whenever numba checks its own indexing."""
+    array = context.make_array(BYTES)(context, builder, array)
+    if context.enable_boundscheck:
+        for end in (at, builder.add(at, length)):
+            cgutils.do_boundscheck(context, builder, end, builder.add(array.nitems, at.type(1)))
+    return builder.gep(array.data, [at])
+
+
+def _copy(_: Any, out: Any, at: Any, source: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        given = context.make_array(BYTES)(context, builder, arguments[2])
+        cgutils.raw_memmove(
+            builder, _address(context, builder, arguments[0], arguments[1], given.nitems), given.data, given.nitems, 1
+        )
+
+    return numba.types.none(BYTES, numba.types.int64, BYTES), build
+
+
+copy: Callable[[Bytes, int, Bytes], None] = intrinsic(_copy)
+"""`copy(out, at, source)` in a kernel is C's `memmove`, which for a few bytes is much faster than a loop."""
+
+
+def _word_at(_: Any, data: Any, at: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address = _address(context, builder, arguments[0], arguments[1], cgutils.intp_t(8))
+        return builder.load(builder.bitcast(address, cgutils.intp_t.as_pointer()), align=1)
+
+    return numba.types.uint64(BYTES, numba.types.int64), build
+
+
+word_at: Callable[[Bytes, int], np.uint64] = intrinsic(_word_at)
+"""`word_at(data, at)` in a kernel is eight bytes as one number."""
+
+
+@cache
+def _cache_folder() -> str:
+    """A folder named after all kernel source, since numba misses a change to a callee in another file."""
+    packages = (find_spec(name) for name in ("datagen_formats", "datagen"))
+    roots = [Path(package.origin).parent for package in packages if package and package.origin]
+    digest = hashlib.sha256(repr((numba.__version__, numba.config.BOUNDSCHECK)).encode())
+    for path in (path for root in roots for path in sorted(root.rglob("*.py"))):
+        if b"datagen_formats.kernel" in (source := path.read_bytes()):
+            digest.update(source)
+    return str(Path(numba.config.CACHE_DIR or cache_home(), f"kernels-{digest.hexdigest()[:16]}"))
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].targetoptions.get("_nrt") is False:
+            self.given = True
+            logging.getLogger("datagen").info(
+                "Compiling kernels that this machine has not needed before; later runs will skip them."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

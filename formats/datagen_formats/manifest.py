@@ -1,0 +1,148 @@
+"""`manifest.json`: how a dataset was made, and every file that belongs to it."""
+
+import hashlib
+from collections import Counter
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import msgspec
+from msgspec import Struct, field
+
+from datagen_formats.errors import DatagenError
+from datagen_formats.files import atomic
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+CARD = "README.md"
+JOURNAL = "journal"
+"""The folder in which a run keeps a teacher's or a model's replies."""
+
+ShardFormat = Literal["arrow", "parquet"]
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Input(Struct, frozen=True):
+    """Something that a dataset was made from. The name is never a local path, since manifests are published."""
+
+    name: str
+    sha256: str
+
+    @classmethod
+    def of_file(cls, path: Path) -> Self:
+        return cls(path.name, sha256_of(path))
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    """Everything that decides a dataset's rows. It is published, so it holds no key, private URL or local path."""
+
+    kind: str
+    """`traces`, `corpus`, `questions`, `samples`, or what another command makes."""
+    command: tuple[str, ...]
+    """The arguments after `datagen` that make this dataset, with inputs by name and no `--out`."""
+    settings: dict[str, Any]
+    seed: int | None = None
+    inputs: tuple[Input, ...] = ()
+    adjustable: dict[str, Any] = {}
+    """Settings, such as `--limit`, that may change on one folder: the shards are made anew and the extras stay."""
+    license: str = "cc0-1.0"
+    """A Hub licence id."""
+    credits: tuple[str, ...] = ()
+    """One plain sentence for each source that asks to be named."""
+
+
+class Counts(Struct, frozen=True):
+    read: int = 0
+    kept: int = 0
+    dropped: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, kept: int, dropped: dict[str, int] | None = None) -> Self:
+        reasons = {reason: count for reason, count in sorted((dropped or {}).items()) if count}
+        return cls(kept + sum(reasons.values()), kept, reasons)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts.of(self.kept + other.kept, Counter(self.dropped) + Counter(other.dropped))
+
+
+class Column(Struct, frozen=True):
+    name: str
+    type: str
+    description: str
+
+
+class Shard(Struct, frozen=True):
+    path: str
+    config: str
+    split: str
+    rows: int
+    bytes: int
+    sha256: str
+
+    def damage(self, folder: Path) -> str | None:
+        """What is wrong with this shard's file, if anything. Reads the whole file."""
+        file = folder / self.path
+        if not file.is_file():
+            return "is missing"
+        return None if sha256_of(file) == self.sha256 else "does not match its hash"
+
+
+class Part(Struct, frozen=True):
+    """The shards of one unit of work. A part is committed whole, and is remade whole if one shard is lost."""
+
+    name: str
+    shards: tuple[Shard, ...]
+    counts: Counts
+    cursor: int = 0
+    """Where its maker goes on after this part."""
+
+
+class Manifest(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    tool_version: str
+    complete: bool = False
+    recipe: Recipe
+    counts: Counts = field(default_factory=Counts)
+    facts: dict[str, Any] = {}
+    """What the run measured and the rows cannot tell, such as tokens spent."""
+    configs: dict[str, tuple[Column, ...]]
+    """The default config comes first."""
+    extras: tuple[str, ...] = ()
+    """Other files and folders that the tool keeps in the folder, such as an index or a journal."""
+    parts: list[Part] = []
+
+    @property
+    def shards(self) -> list[Shard]:
+        """In row order within each config and split."""
+        shards = (shard for part in self.parts for shard in part.shards)
+        return sorted(shards, key=lambda shard: (shard.config, shard.split, len(shard.path), shard.path))
+
+    def save(self, folder: Path) -> None:
+        with atomic(folder / MANIFEST) as partial:
+            partial.write_bytes(msgspec.json.format(msgspec.json.encode(self), indent=1))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        text = path.read_bytes()
+        try:
+            version = msgspec.json.decode(text, type=_Versioned).format_version
+            if version > FORMAT_VERSION:
+                raise DatagenError(f"{path} has format {version}, from a newer datagen; upgrade to read it")
+            manifest = msgspec.json.decode(text, type=cls)
+        except msgspec.DecodeError as error:
+            raise DatagenError(
+                f"{path} is not a datagen manifest ({error}); restore it, or use another folder"
+            ) from None
+        # A manifest may come from anyone, and its paths are read, uploaded and deleted.
+        for name in (*manifest.configs, *manifest.extras, *(shard.path for shard in manifest.shards)):
+            if Path(name).is_absolute() or not Path(name).parts or ".." in Path(name).parts:
+                raise DatagenError(f"{path} names {name!r}, which is outside its folder; restore the manifest")
+        return manifest
+
+
+class _Versioned(Struct):
+    format_version: int

@@ -1,0 +1,137 @@
+"""Rows to shard files. This needs no lock and no manifest, so any worker on any machine can do it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from datagen_formats.files import atomic
+from datagen_formats.manifest import Counts, Part, Shard, ShardFormat, sha256_of
+
+# Both before compression. They keep string offsets far inside 32 bits and memory flat.
+SHARD_BYTES = 256 << 20
+BATCH_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a dataset's shards go, and the schema of each config. The default config comes first."""
+
+    folder: Path
+    schemas: Mapping[str, pa.Schema]
+    shard_format: ShardFormat = "arrow"
+
+
+@contextmanager
+def batch_writer(path: Path, schema: pa.Schema, shard_format: ShardFormat) -> Iterator[Any]:
+    """Yield an object whose `write_batch` adds to a zstd Arrow or Parquet file, which appears once it is whole."""
+    with atomic(path) as partial, pa.OSFile(str(partial), "wb") as file:
+        if shard_format == "parquet":
+            from pyarrow import parquet
+
+            writer = parquet.ParquetWriter(file, schema, compression="zstd", use_compliant_nested_type=False)
+        else:
+            # Workers already run side by side; a second pool of threads would only contend with them.
+            options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+            writer = pa.ipc.new_file(file, schema, options=options)
+        with writer:
+            yield writer
+
+
+def bounded(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """The batch, in slices if it is much over `BATCH_BYTES`."""
+    step = max(1, batch.num_rows * 2 * BATCH_BYTES // max(1, batch.nbytes))
+    return (batch.slice(start, step) for start in range(0, batch.num_rows, step))
+
+
+class PartWriter:
+    """Writes the shards of one part; hand `close()`'s result to `DatasetWriter.commit`.
+
+    Without `number`, shards count up from 0 and are cut at `SHARD_BYTES`. Parts that are written side by side
+    each take a `number` instead: each config and split then gets that one shard, and the caller bounds its size.
+    """
+
+    def __init__(self, layout: Layout, name: str, number: int | None = None) -> None:
+        self._layout, self._name, self._number = layout, name, number
+        self._open: dict[tuple[str, str], _OpenShard] = {}
+        self._closed: list[Shard] = []
+        self._waiting: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+        self._waiting_bytes: Counter[tuple[str, str]] = Counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        for shard in self._open.values():
+            shard.abandon()
+
+    def add(self, config: str, split: str, row: Mapping[str, Any]) -> None:
+        """Append one row. Columns that it lacks are null."""
+        self._waiting.setdefault((config, split), []).append(row)
+        self._waiting_bytes[config, split] += _rough_bytes(row.values())
+        if self._waiting_bytes[config, split] >= BATCH_BYTES:
+            self._flush(config, split)
+
+    def write(self, config: str, split: str, batch: pa.RecordBatch) -> None:
+        """Append a batch that has the config's columns."""
+        self._flush(config, split)
+        for piece in bounded(batch):
+            if (config, split) not in self._open:
+                earlier = sum((shard.config, shard.split) == (config, split) for shard in self._closed)
+                self._open[config, split] = _OpenShard(self._layout, config, split, self._number or earlier)
+            shard = self._open[config, split]
+            shard.write(piece)
+            if self._number is None and shard.raw_bytes >= SHARD_BYTES:
+                self._closed.append(self._open.pop((config, split)).close())
+
+    def close(self, counts: Counts, cursor: int = 0) -> Part:
+        for config, split in list(self._waiting):
+            self._flush(config, split)
+        while self._open:
+            self._closed.append(self._open.popitem()[1].close())
+        return Part(self._name, tuple(sorted(self._closed, key=lambda shard: shard.path)), counts, cursor)
+
+    def _flush(self, config: str, split: str) -> None:
+        if rows := self._waiting.pop((config, split), None):
+            del self._waiting_bytes[config, split]
+            self.write(config, split, pa.RecordBatch.from_pylist(rows, schema=self._layout.schemas[config]))
+
+
+class _OpenShard:
+    def __init__(self, layout: Layout, config: str, split: str, number: int) -> None:
+        self._config, self._split = config, split
+        self._name = f"{config}/{split}-{number:05}.{layout.shard_format}"
+        self._path = layout.folder / self._name
+        self._stack = ExitStack()
+        self._writer = self._stack.enter_context(batch_writer(self._path, layout.schemas[config], layout.shard_format))
+        self._rows = self.raw_bytes = 0
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self._writer.write_batch(batch)
+        self._rows += batch.num_rows
+        self.raw_bytes += batch.nbytes
+
+    def close(self) -> Shard:
+        self._stack.close()
+        size = self._path.stat().st_size
+        return Shard(self._name, self._config, self._split, self._rows, size, sha256_of(self._path))
+
+    def abandon(self) -> None:
+        self._stack.__exit__(InterruptedError, InterruptedError(), None)
+
+
+def _rough_bytes(values: Any) -> int:
+    total = 0
+    for value in values:
+        if isinstance(value, str | bytes):
+            total += len(value)
+        elif isinstance(value, dict):
+            total += _rough_bytes(value.values())
+        elif isinstance(value, list | tuple):
+            total += _rough_bytes(value)
+        total += 8
+    return total

@@ -1,0 +1,156 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import datagen
+from datagen import Article, Fact
+from datagen.retrac.corpus.query import Query
+from datagen.retrac.corpus.words import fold, word_bounds, words
+
+VOCABULARY = ["ash", "birch", "cedar", "elm", "fir", "oak", "yew", "Éire"]
+TITLES = [f"Wood {number}" for number in range(80)]
+KINDS = ["Old woods", 'So-called "new" woods', "Parks"]
+
+
+@pytest.fixture(scope="module")
+def woods(tmp_path_factory):
+    rng = random.Random(0)
+    articles = [
+        Article(
+            title=title,
+            text=rng.choice([" ", ", ", " - "]).join(rng.choices(VOCABULARY, k=rng.choice([2, 5]))),
+            links=tuple(rng.sample(TITLES[:8], 3)),
+            categories=tuple(rng.sample(KINDS, 2)),
+        )
+        for title in TITLES
+    ]
+    return articles, datagen.open_corpus(datagen.make_corpus(articles, tmp_path_factory.mktemp("woods")))
+
+
+def some(items, most=2):
+    return st.lists(items, max_size=most).map(tuple)
+
+
+word = st.sampled_from([*VOCABULARY, "absent"])
+queries = st.builds(
+    Query,
+    some(word),
+    some(st.lists(word, min_size=1, max_size=2).map(" ".join), most=1),
+    some(st.sampled_from(KINDS)),
+    some(st.sampled_from(TITLES[:8])),
+)
+
+
+def matches(article, query):
+    text = f" {' '.join(words(article.text))} "
+    required = [
+        *(f" {fold(phrase)} " in text for phrase in query.phrases),
+        *(category in article.categories for category in query.categories),
+        *(link in article.links and link != article.title for link in query.links),
+    ]
+    return all(required) if required else any(f" {fold(word)} " in text for word in query.words)
+
+
+def titles(wiki, query):
+    return [hit.title for hit in wiki.search(query).hits]
+
+
+@given(queries)
+def test_the_pages_of_a_search_hold_each_match_once_in_the_order_of_rank(woods, query):
+    articles, corpus = woods
+    expected = [number for number, article in enumerate(articles) if matches(article, query)]
+    pages = [corpus.search(str(query), page) for page in range(1, len(expected) // 5 + 3)]
+    paged = [corpus.titles.find(hit.title) for page in pages for hit in page.hits]
+    assert sorted(paged) == corpus.matching(query).tolist() == expected
+    assert {page.total for page in pages} == {len(expected)}
+    assert corpus.rank(query, 10) == paged[:10]
+
+
+@given(st.text() | st.text('":()\\ “”-*^incategory'))
+def test_no_text_is_a_syntax_error(woods, text):
+    assert woods[1].search(text).total >= len(woods[1].rank(text))
+
+
+@given(st.builds(Query, some(word), some(st.text()), some(st.text()), some(st.text())))
+def test_a_query_survives_being_written_out(query):
+    assert Query.parse(str(query)) == query
+
+
+@given(st.text())
+def test_folding_keeps_every_character_in_its_place(text):
+    assert len(fold(text)) == len(text)
+    assert [word for start, end in zip(*word_bounds(text), strict=True) for word in words(text[start:end])] == words(
+        text
+    )
+
+
+def test_operators_are_read_as_people_and_models_type_them():
+    query = Query.parse('(InCategory: "A b") linksto:C_d “e f” title:g "h')
+    assert (query.categories, query.links, query.phrases) == (("A b",), ("C_d",), ("e f",))
+    assert words(" ".join(query.words)) == ["title", "g", "h"]
+
+
+@pytest.mark.parametrize("query", ["same", '"same words"', "incategory:All", "same words incategory:All"])
+def test_ties_go_by_article_number(corpus_of, query):
+    corpus = corpus_of(*(Article(title=f"T{99 - n}", text="Same words.", categories=("All",)) for n in range(60)))
+    assert corpus.rank(query, 60) == list(range(60))
+
+
+@pytest.mark.parametrize("query", ["port selwyn", '"Port Selwyn"', "Selwyn Town"])
+def test_a_title_or_redirect_puts_its_article_first(harbours, query):
+    assert titles(harbours, query)[0] == "Port Selwyn"
+
+
+def test_operators_follow_redirects_and_ignore_case(harbours):
+    assert titles(harbours, 'linksto:"ash river" incategory:"Category:towns"') == ["Port Selwyn"]
+
+
+def test_an_unknown_name_in_an_operator_is_pointed_out(harbours):
+    results = harbours.search('incategory:"Cities" linksto:"Atlantis" ships')
+    assert (results.total, results.note) == (0, 'No category is named "Cities". No page is titled "Atlantis".')
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("Áedán of Łódź", '"aedan of LODZ"'),
+        ("Cafe\u0301 noir", '"café noir"'),
+        ("Москва́ — столица", "москва"),
+        ("北京是中国的首都。", '"首都"'),
+        ("दिल्ली भारत की राजधानी है", "राजधानी"),
+        ("서울은 수도 이다", "수도"),
+    ],
+)
+def test_words_are_found_in_any_script_whatever_their_accents(corpus_of, text, query):
+    assert titles(corpus_of(Article(title="A", text="首先 都 cafe"), Article(title="B", text=text)), query) == ["B"]
+
+
+def test_a_phrase_is_found_in_a_fact_but_does_not_run_from_one_to_the_next(corpus_of):
+    corpus = corpus_of(Article(title="A", text="Text.", facts=(Fact("x", "red deer"), Fact("y", "park"))))
+    assert "x: red deer" in corpus.search('"red deer"').hits[0].snippet
+    assert corpus.count('"deer park"') == 0
+
+
+@pytest.mark.parametrize("query", ["zeppelin", '"grey zeppelin landed"', 'linksto:"Airship"'])
+def test_a_snippet_shows_the_match_however_far_down_it_is(corpus_of, query):
+    text = "Grey skies again. " * 3000 + "Then a grey, zeppelin landed here. " + "Grey skies again. " * 100
+    long = Article(title="Diary", text=text, links=("Airship",), anchors=("zeppelin",))
+    [hit] = corpus_of(long, Article(title="Airship", text="It flies.")).search(query).hits
+    assert "a grey, zeppelin landed" in hit.snippet and len(hit.snippet) < 250
+
+
+def test_the_quick_test_for_a_top_hit_agrees_with_the_whole_ranking(corpus_of, monkeypatch):
+    monkeypatch.setattr("datagen.retrac.corpus.corpus._QUICK_TO_RANK", 0)
+    draw, vocabulary = random.Random(0), [f"w{number}" for number in range(60)]
+
+    def text(length):
+        return " ".join(draw.choices(vocabulary, [1 / (rank + 1) for rank in range(60)], k=length))
+
+    titles = ["?!", "w1", "W1", "w2 w3", *(f"{text(1)} {number}" for number in range(76))]
+    corpus = corpus_of(*(datagen.Article(title=title, text=text(draw.choice([3, 3, 30]))) for title in titles))
+    for _ in range(100):
+        query = Query.parse(text(draw.randint(1, 50)) + draw.choice(["", "", f' "{text(1)}"']))
+        best = corpus.rank(query, 5)
+        assert [number for number in range(80) if corpus.ranks_among(number, query, 5)] == sorted(best)

@@ -1,0 +1,1 @@
+from tests.retrac.questions.worlds import corpus, fiction, plain  # noqa: F401
