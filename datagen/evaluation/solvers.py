@@ -11,7 +11,7 @@ from datagen.evaluation.grammar import start_of_trace
 from datagen.lintree.search.choice import ScorerChoice
 from datagen.lintree.search.run import SIDE_BY_SIDE
 from datagen.lintree.traces.solving import solve_many
-from datagen.llm.chats import Chats
+from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
@@ -99,7 +99,7 @@ class Attempt:
             yield self._decoder(self.model, ask)
             return
         server = replace(self.server, max_tokens=self.max_tokens, temperature=self.server.temperature or 0.0)
-        with Chats(self.model, server, journal) as chats:
+        with CachedChatClient(self.model, server, journal) as chats:
 
             def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
                 chat = ([Message("user", ask(prompt))] for prompt in prompts)

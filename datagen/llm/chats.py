@@ -27,7 +27,7 @@ class _Entry(msgspec.Struct, frozen=True):
     reply: Reply
 
 
-class Chats:
+class CachedChatClient:
     """Use it with `with`, from any number of threads. The server is contacted, or started, on first need.
 
     Each reply goes to a file in the `journal` folder as it arrives. Several processes may share that folder.

@@ -60,9 +60,9 @@ class ChosenScorer:
         """A model's replies are journalled in `folder`, if there is one."""
         if self.server:
             from datagen.lintree.search.thoughts import Proposer, Rater
-            from datagen.llm.chats import Chats
+            from datagen.llm.chats import CachedChatClient
 
-            with Chats(self.target, self.server, folder and folder / JOURNAL) as chats:
+            with CachedChatClient(self.target, self.server, folder and folder / JOURNAL) as chats:
                 yield Rater(chats) if self.kind == "rate" else Proposer(chats)
         elif self.kind == "head":
             require("train", "a trained heuristic")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from datagen.lintree.search.scorers import Score, Step
-from datagen.llm.chats import Chats
+from datagen.llm.chats import CachedChatClient
 from datagen.llm.replies import Reply
 from datagen_formats.messages import Message
 
@@ -34,7 +34,7 @@ ACTIONS: first second third"""
 class Rater:
     """One call a step. A reply with no rating is no verdict."""
 
-    chats: Chats
+    chats: CachedChatClient
 
     def __call__(self, steps: Sequence[Step]) -> list[Score]:
         replies = self.chats.ask(_chat(_RATE, step) for step in steps)
@@ -45,7 +45,7 @@ class Rater:
 class Proposer:
     """One call a node. A step's value is minus its place in the list, and those left out are pruned."""
 
-    chats: Chats
+    chats: CachedChatClient
 
     def __call__(self, steps: Sequence[Step]) -> list[Score]:
         families = [list(siblings) for _, siblings in groupby(steps, lambda step: (step.problem, step.before))]

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from datagen.llm.chats import Chats
+from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest, public_name
 from datagen.llm.options import KEY_VARIABLE, ServerOptions
 from datagen.llm.replies import Reply, Usage
@@ -30,7 +30,7 @@ _ANSWER_CHARS, _RESULT_CHARS, _RECORD_CHARS = 4000, 300, 60_000
 
 @dataclass(frozen=True)
 class Judge:
-    chats: Chats | None
+    chats: CachedChatClient | None
     prompts: Prompts
     branches: bool
 
@@ -68,7 +68,7 @@ def open_judge(options: JudgeOptions, server: ServerOptions, prompts: Prompts, o
         yield Judge(None, prompts, False)
         return
     own, key_variable = server.for_helper(options.judge_url), "JUDGE_API_KEY" if options.judge_url else KEY_VARIABLE
-    with Chats(options.judge, own, out / JOURNAL / "judge", key_variable) as chats:
+    with CachedChatClient(options.judge, own, out / JOURNAL / "judge", key_variable) as chats:
         yield Judge(chats, prompts, options.judge_branches)
 
 
@@ -81,7 +81,7 @@ def judge_settings(options: JudgeOptions, prompts: Prompts) -> dict[str, Any]:
     return settings | ({"judge_prompts": digest(own)[:12]} if own else {})
 
 
-def _fill(batch: list[Pair], column: str, prompts: dict[int, str], chats: Chats) -> None:
+def _fill(batch: list[Pair], column: str, prompts: dict[int, str], chats: CachedChatClient) -> None:
     replies = chats.ask([Message("user", prompt)] for prompt in prompts.values())
     for index, reply in zip(prompts, replies, strict=True):
         question, sample = batch[index]

@@ -91,10 +91,10 @@ def make_questions(
         folder = stack.enter_context(DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads))
         rewording = None
         if writer:
-            from datagen.llm.chats import Chats
+            from datagen.llm.chats import CachedChatClient
             from datagen.retrac.questions.rewording import Rewording
 
-            chats = stack.enter_context(Chats(writer, server, layout.folder / JOURNAL))
+            chats = stack.enter_context(CachedChatClient(writer, server, layout.folder / JOURNAL))
             rewording = Rewording(chats, public_name(writer), grower_for(source).solver, exclusion)
         cores = workers if workers is not None or ray else _cores_for(count)
         pool = stack.enter_context(start_workers(cores, processes=True, ray=ray))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from datagen.llm.chats import Chats
+from datagen.llm.chats import CachedChatClient
 from datagen.llm.replies import Reply
 from datagen.retrac.corpus.words import one_line
 from datagen.retrac.questions.answers import is_right
@@ -26,7 +26,7 @@ PROMPTS = Path(__file__).with_name("prompts")
 
 @dataclass(frozen=True)
 class Rewording:
-    chats: Chats
+    chats: CachedChatClient
     name: str
     solver: Solver
     exclusion: Rule[Question]

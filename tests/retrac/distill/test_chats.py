@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from datagen import DatagenError
-from datagen.llm.chats import Chats
+from datagen.llm.chats import CachedChatClient
 from datagen.llm.options import ServerOptions
 from datagen_formats.messages import Message
 from tests.retrac.distill.server import ChatServer, refuse, say
@@ -20,7 +20,7 @@ def shout(request):
 
 def test_replies_come_in_order_from_any_thread_and_equal_chats_are_paid_once():
     texts = [f"word {number % 30}" for number in range(60)]
-    with ChatServer(shout) as server, Chats("m", ServerOptions(base_url=server.url, concurrency=4)) as chats:
+    with ChatServer(shout) as server, CachedChatClient("m", ServerOptions(base_url=server.url, concurrency=4)) as chats:
         with ThreadPoolExecutor(3) as threads:
             results = list(threads.map(lambda _: chats.ask(chats_of(*texts)), range(3)))
         assert all([reply.text for reply in replies] == [text.upper() for text in texts] for replies in results)
@@ -32,7 +32,7 @@ def test_replies_come_in_order_from_any_thread_and_equal_chats_are_paid_once():
 
 def test_a_second_run_pays_only_for_what_failed_and_a_third_needs_no_server(tmp_path):
     def ask(url):
-        with Chats("m", ServerOptions(base_url=url, concurrency=1), tmp_path) as chats:
+        with CachedChatClient("m", ServerOptions(base_url=url, concurrency=1), tmp_path) as chats:
             return [reply.text for reply in chats.ask(chats_of("a", "b", "c"))]
 
     with ChatServer(lambda request: refuse(400) if request.text == "c" else shout(request)) as server:
@@ -46,7 +46,7 @@ def test_a_second_run_pays_only_for_what_failed_and_a_third_needs_no_server(tmp_
 
 def test_it_works_inside_a_running_event_loop_as_in_a_notebook():
     async def cell():
-        with ChatServer(shout) as server, Chats("m", ServerOptions(base_url=server.url)) as chats:
+        with ChatServer(shout) as server, CachedChatClient("m", ServerOptions(base_url=server.url)) as chats:
             return chats.ask(chats_of("a"))[0].text
 
     assert asyncio.run(cell()) == "A"
