@@ -1,5 +1,6 @@
 """An encyclopedia article, as a record and as a row."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from operator import attrgetter
@@ -15,12 +16,17 @@ ARTICLES = "articles"
 DISAMBIGUATION = "Disambiguation pages"
 """The category that dumps and crawls give to such pages, whatever the wiki's language."""
 
+_QUALIFIERS = re.compile(r"(?<=\S)(?: \((?:[^()]|\([^()]*\))*\))+$")
 
-class Fact(Struct, frozen=True, gc=False):
-    """One line of an infobox."""
+
+# With `omit_defaults`, a fact without links is encoded as it was in release 0.1, so its corpus keeps its hash.
+class Fact(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One value of an infobox. A field that holds a list gives one fact for each item."""
 
     field: str
     value: str
+    links: tuple[str, ...] = ()
+    """The targets of the wiki links that stand in the value, in order. Some may be redirects, or outside the corpus."""
 
 
 class Article(Struct, frozen=True, kw_only=True, gc=False):
@@ -43,8 +49,8 @@ class Article(Struct, frozen=True, kw_only=True, gc=False):
 
 
 def without_qualifier(title: str) -> str:
-    """`Mercury (planet)` is `Mercury` in running text."""
-    return (title.rpartition(" (")[0] or title) if title.endswith(")") else title
+    """The name that a title has in running text: `Mercury (planet)` is `Mercury`, `Live (band) (album)` is `Live`."""
+    return _QUALIFIERS.sub("", title) if title.endswith(")") else title
 
 
 def url_of(title: str, base: str = "https://wiki.example/wiki/") -> str:
@@ -53,7 +59,7 @@ def url_of(title: str, base: str = "https://wiki.example/wiki/") -> str:
 
 
 _STRINGS = pa.list_(pa.string())
-_FACTS = pa.list_(pa.struct([("field", pa.string()), ("value", pa.string())]))
+_FACTS = pa.list_(pa.struct([("field", pa.string()), ("value", pa.string()), ("links", _STRINGS)]))
 
 SCHEMA = pa.schema(
     [
@@ -64,7 +70,7 @@ SCHEMA = pa.schema(
         column("anchors", _STRINGS, "Where known, the words that stand for each link, if they are not its title."),
         column("categories", _STRINGS, "The categories that it is in."),
         column("redirects", _STRINGS, "Other titles that lead to it."),
-        column("facts", _FACTS, "The fields and values of its infobox."),
+        column("facts", _FACTS, "The fields and values of its infobox, with the titles that each value links to."),
         column("revision", pa.int64(), "The wiki's revision id, where known."),
     ]
 )
@@ -74,9 +80,9 @@ def to_batch(articles: Sequence[Article]) -> pa.RecordBatch:
     # A column at a time, which spares a dict for each article and each fact.
     columns = {name: list(map(attrgetter(name), articles)) for name in SCHEMA.names}
     facts = [fact for own in columns["facts"] for fact in own]
-    halves = [pa.array(map(attrgetter(half.name), facts), pa.string()) for half in _FACTS.value_type]
+    parts = [pa.array(map(attrgetter(part.name), facts), part.type) for part in _FACTS.value_type]
     ends = pa.array(accumulate(map(len, columns["facts"]), initial=0), pa.int32())
-    nested = pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(halves, fields=list(_FACTS.value_type)))
+    nested = pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(parts, fields=list(_FACTS.value_type)))
     return pa.record_batch(columns | {"facts": nested}, schema=SCHEMA)
 
 

@@ -82,7 +82,8 @@ def test_an_infobox_in_any_language_gives_one_fact_a_value():
         "{{Personendaten\n|Bild = A.jpg\n|image_size = 200\n|leer =\n|birth_date = {{birth date|1815|12|10|df=y}}\n"
         "|Werke = {{plainlist|\n* [[One]]\n* Two<ref>x</ref>}}\n|Orte = [[Ulm]],<br />Bern\n}}Text."
     )
-    pairs = [("birth date", "10 December 1815"), ("werke", "One"), ("werke", "Two"), ("orte", "Ulm"), ("orte", "Bern")]
+    pairs = [("birth date", "10 December 1815"), ("werke", "One", ("One",)), ("werke", "Two")]
+    pairs += [("orte", "Ulm", ("Ulm",)), ("orte", "Bern")]
     assert (article.text, article.facts, article.links) == ("Text.", tuple(Fact(*p) for p in pairs), ("One", "Ulm"))
 
 

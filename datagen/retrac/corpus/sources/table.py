@@ -143,6 +143,8 @@ def _unpacked(value: Any) -> Any:
 def _facts(facts: Any) -> Iterator[Fact]:
     for entry in facts.items() if isinstance(facts, dict) else facts if isinstance(facts, list | str) else [facts]:
         match entry:
+            case {"field": field, "value": str(value), "links": [*links]}:
+                yield Fact(_text(field, "facts"), _text(value, "facts"), tuple(_text(it, "facts") for it in links))
             case {"field": field, "value": values} | [field, values]:
                 for value in values if isinstance(values, list) else [values]:
                     if value is not None:

@@ -39,7 +39,7 @@ _INFOBOX = re.compile("infobox|taxobox|speciesbox|geobox|chembox|drugbox")
 _OTHER_BOX = re.compile("cite|citation|sidebar|image|quote|listen|navbox|issues|map|chart|table")
 _PRESENTATION = re.compile(
     r"\b(?:image|img|caption|logo|alt|signature|map|pushpin|\w*size|\w*width|upright|colou?r|style|embed|module|url"
-    r"|website|footnotes?|refs?|notes?|label|link|flag|coat|coordinates|lat[dms]|long[dms]|latns|longew)\d*\b"
+    r"|website|footnotes?|refs?|notes?|background|landscape|link|flag|coat|coordinates|lat[dms]|long[dms]|latns|longew)\d*\b"
 )
 
 
@@ -80,7 +80,9 @@ def read_wikitext(title: str, wikitext: str, site: Site, revision: int | None = 
 
     reader = _Reader(title, site)
     text = reader.collect_links(markup.paragraphs(reader.read(markup.simplify(wikitext))))
-    facts = [Fact(field, reader.collect_links(value)) for field, value in dict.fromkeys(reader.facts)]
+    facts = [
+        Fact(field, reader.collect_links(value), reader.targets(value)) for field, value in dict.fromkeys(reader.facts)
+    ]
     return Article(
         title=title,
         url=url_of(title, site.article_base),
@@ -119,6 +121,10 @@ class _Reader:
             if anchor.strip():
                 self.anchors.setdefault(self._targets[int(number)], one_line(anchor + ending))
         return markup.unmarked(text)
+
+    def targets(self, text: str) -> tuple[str, ...]:
+        """The titles that the marked links lead to, in order."""
+        return tuple(dict.fromkeys(self._targets[int(n)] for n, anchor, _ in _LINK.findall(text) if anchor.strip()))
 
     def _render_node(self, node: object) -> str:
         match node:
@@ -159,16 +165,14 @@ class _Reader:
         if name == "pagename":
             return self._title
         if _INFOBOX.search(name) or (self._in_lead and _looks_like_infobox(name, template)):
-            self.facts += self._facts(template)
+            start = len(self.facts)
+            self.facts[start:start] = self._facts(template)
         return ""
 
     def _facts(self, infobox: Template) -> list[tuple[str, str]]:
-        return [
-            (field, value)
-            for part in infobox.params
-            if part.showkey and (field := _field(str(part.name)))
-            for value in _values(self._render(part.value))
-        ]
+        # Every value is rendered, since a field such as `module` may hold an infobox of its own.
+        rendered = [(_field(str(part.name)), self._render(part.value)) for part in infobox.params if part.showkey]
+        return [(field, value) for field, text in rendered if field for value in _values(text)]
 
 
 def _looks_like_infobox(name: str, template: Template) -> bool:
