@@ -11,11 +11,13 @@ from msgspec import Struct, field
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"
 JOURNAL = "journal"
-"""The folder in which a run keeps a teacher's or a model's replies."""
+"""The folder in which a run keeps a teacher's rounds."""
+REPLIES = "replies"
+"""The folder of the reply cache."""
 
 ShardFormat = Literal["arrow", "parquet"]
 
