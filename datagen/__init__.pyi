@@ -29,6 +29,8 @@ from datagen.retrac.corpus.opening import open_corpus as open_corpus
 from datagen.retrac.corpus.opening import open_wiki as open_wiki
 from datagen.retrac.distill.research import research as research
 from datagen.retrac.distill.run import make_samples as make_samples
+from datagen.retrac.grading.grader import Grade as Grade
+from datagen.retrac.grading.grader import grade as grade
 from datagen.retrac.questions.files import read_questions as read_questions
 from datagen.retrac.questions.generate import make_questions as make_questions
 from datagen.retrac.tools.toolbox import TOOLS as TOOLS

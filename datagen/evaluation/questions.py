@@ -20,7 +20,7 @@ from datagen.retrac.distill.judge import Judge
 from datagen.retrac.distill.packed import Packed
 from datagen.retrac.distill.plan import Plan
 from datagen.retrac.distill.scratch import journal_place
-from datagen.retrac.questions.answers import normalised
+from datagen.retrac.grading.normalise import Tokens, normalise
 from datagen.runtime.options import at_least, refuse_others
 from datagen_formats.errors import DatagenError
 from datagen_formats.reader import Dataset
@@ -58,7 +58,7 @@ class ResearchReport(Struct, frozen=True):
 
 
 class _Attempt(Struct, frozen=True):
-    answer: str | None
+    answer: Tokens | None
     correct: bool
     confidence: float
     tokens: int
@@ -125,7 +125,7 @@ def _attempts(campaign: Campaign, judge: Judge) -> Iterator[_Attempt]:
     )
     for _, sample in judge.label(pairs):
         tokens = (sample.prompt_tokens or 0) + (sample.completion_tokens or 0)
-        answer = sample.final_answer and normalised(sample.final_answer)
+        answer = normalise(sample.final_answer) if sample.final_answer else None
         yield _Attempt(answer, bool(sample.correct), _confidence(sample), tokens, sample.calls)
 
 
@@ -157,8 +157,8 @@ def _any_is_right(attempts: Sequence[_Attempt]) -> bool:
 
 
 def _vote(attempts: Sequence[_Attempt], weight: Callable[[_Attempt], float]) -> bool:
-    """Votes are pooled by spelling, never by the gold answer. A tie goes to the earlier run."""
-    ballots: dict[str, list[_Attempt]] = defaultdict(list)
+    """Votes are pooled by normalised answer, never by the gold answer. A tie goes to the earlier run."""
+    ballots: dict[Tokens, list[_Attempt]] = defaultdict(list)
     for attempt in attempts:
         if attempt.answer:
             ballots[attempt.answer].append(attempt)

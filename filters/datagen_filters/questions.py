@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from datagen_filters.runner import Reason, Rule
+from datagen_formats.answers import answer_in
 from datagen_formats.questions import InCategory, InRange, LinksTo, Question, Tree
-from datagen_formats.state import answer_in
 
 MAX_WORDS = 120
 REACH = 25

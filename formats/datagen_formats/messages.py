@@ -15,9 +15,15 @@ Parameters = Mapping[str, Mapping[str, Any]]
 
 # How the common model families open a call. In a reply's text, it means that no parser took the call out.
 # As one pattern they would be much slower, since a search skips ahead only to a fixed first character.
-_RAW_TAG = re.compile(r"<(?:(?:\w+:)?tool_call>|function=|\|python_tag\|>|[|｜]tool[_▁]call|｜DSML｜)")
+_RAW_TAG = re.compile(
+    r"<(?:(?:\w+:)?tool_(?:call|use)>|function(?:=|_calls?>)|invoke name=|\|python_tag\|>|[|｜]tool[_▁]call|｜DSML｜)"
+)
 _RAW_MARKS = ("[TOOL_CALLS]", "to=functions.")
-_RAW_JSON = re.compile(r"\s*(?:```(?:json)?\s*)?\[?\s*\{\s*\"name\"\s*:\s*\"\w+\"\s*,\s*\"(?:arguments|parameters)\"")
+# A call as JSON opens a line or follows a tag. One that is quoted inside a sentence is only a mention.
+_RAW_JSON = re.compile(
+    r'(?:^|>|```(?:json)?)[ \t\[]{0,16}\{\s*"name"\s*:\s*"[\w.-]+"\s*,\s*"(?:arguments|parameters)"', re.MULTILINE
+)
+_RAW_PYTHON = re.compile(r"""\s*\[?\w+\(\w+=["'\[].*\)\]?\s*""")
 _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
@@ -73,9 +79,14 @@ class Message(Struct, frozen=True, omit_defaults=True):
     def has_raw_call(self) -> bool:
         # A reasoning parser can swallow the call, which leaves the reply with nothing else.
         text = self.content if self.calls or self.content.strip() else self.reasoning_content or ""
-        return self.role == "assistant" and bool(
-            _RAW_TAG.search(text) or _RAW_JSON.match(text) or any(map(text.__contains__, _RAW_MARKS))
-        )
+        return self.role == "assistant" and holds_raw_call(text)
+
+
+def holds_raw_call(text: str) -> bool:
+    """Whether a model wrote a tool call into the text of its reply."""
+    if _RAW_TAG.search(text) or _RAW_PYTHON.fullmatch(text) or any(map(text.__contains__, _RAW_MARKS)):
+        return True
+    return '"name"' in text and _RAW_JSON.search(text) is not None
 
 
 _FUNCTION = pa.struct([("name", pa.string()), ("arguments", pa.string())])

@@ -35,7 +35,6 @@ _HEADING = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _URL = re.compile(r"https?://[^\s<>\"|\[\]`]+")
-_NO_ANSWERS = frozenset({"", "none", "unknown", "n/a", "null"})
 
 
 class State(Struct, frozen=True):
@@ -78,15 +77,6 @@ def tagged(text: str, tag: str) -> str | None:
     inside, closed, _ = text.rpartition(f"</{tag}>")
     _, opened, inside = inside.rpartition(f"<{tag}>")
     return inside.strip() if opened and closed else None
-
-
-def answer_in(reply: str) -> str | None:
-    """What a reply gives as its answer: the text in `<answer>` tags, or without them all of it."""
-    reply = re.sub(r"(?i)</?answer>", lambda tag: tag[0].lower(), reply)
-    answer = tagged(reply, "answer")
-    if answer is None:
-        answer = re.sub(r"<confidence>[^<]*</confidence>", "", reply.rpartition("<answer>")[2]).strip()
-    return None if answer.strip(" \n.*_\"'`").casefold() in _NO_ANSWERS else answer
 
 
 def urls_in(text: str) -> set[str]:

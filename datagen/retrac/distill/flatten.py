@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from datagen.llm.replies import messages_in
 from datagen.retrac.agent.journal import Round
 from datagen.retrac.agent.teachers import TOOLS_JSON
-from datagen.retrac.questions.answers import is_right
+from datagen.retrac.grading.grader import label
 from datagen.retrac.tools.tool_text import render_missing
 from datagen_formats.messages import Message, ToolCall
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
-from datagen_formats.state import State, StateKind, answer_in, urls_in
+from datagen_formats.state import State, StateKind, urls_in
 
 # The tools repeat an address that leads nowhere, which does not make it a source.
 _ECHO = re.compile(re.escape(render_missing("\0").partition("\0")[0]) + ".*")
@@ -27,7 +27,7 @@ def sample_of(question: Question, round: Round, teacher: str | None = None) -> S
     if round.closed.request:
         # A server that ignores `tool_choice` may add calls, which nothing would answer.
         messages += (Message("user", round.closed.request), replace(round.drafts[-1].message, tool_calls=None))
-    final_answer = answer_in(round.turns[-1].text) if round.ending == "answered" else None
+    final_answer, correct = label(round.turns[-1].text if round.ending == "answered" else "", question.answers)
     usage = round.usage
     return Sample(
         id=f"{question.id}-r{round.number}",
@@ -38,7 +38,7 @@ def sample_of(question: Question, round: Round, teacher: str | None = None) -> S
         turns=len(round.turns),
         final_answer=final_answer,
         answer=question.answer,
-        correct=is_right(final_answer, question.answers),
+        correct=correct,
         question=question.question,
         teacher=teacher,
         ending=round.ending,

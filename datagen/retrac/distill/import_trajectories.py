@@ -13,13 +13,14 @@ from datagen.llm.replies import Reply
 from datagen.retrac.agent.agent import ending_at
 from datagen.retrac.distill.flatten import with_checks
 from datagen.retrac.distill.judge import Pair
-from datagen.retrac.questions.answers import is_right
+from datagen.retrac.grading.gold import ANSWER_COLUMNS, GoldColumns, column_key
+from datagen.retrac.grading.grader import label
 from datagen_formats.conversations import read_conversation
 from datagen_formats.errors import DatagenError
 from datagen_formats.messages import Message, parameters_of
 from datagen_formats.questions import Question
 from datagen_formats.samples import Ending, Sample
-from datagen_formats.state import State, StateKind, answer_in, tagged
+from datagen_formats.state import State, StateKind, tagged
 from datagen_formats.storable import storable_json
 from datagen_formats.tables import read_rows
 
@@ -31,8 +32,6 @@ class _Labels(msgspec.Struct):
     question_id: str | int | None = None
     round: int = 1
     question: str | None = None
-    answer: str | int | float | None = None
-    aliases: list[str | int | float] | str = []
     root: str | None = None
     correct: bool | None = None
     teacher: str | None = None
@@ -40,23 +39,25 @@ class _Labels(msgspec.Struct):
     state: str | None = None
 
 
-def read_trajectories(path: Path, kind: StateKind) -> Iterator[Pair]:
+def read_trajectories(path: Path, kind: StateKind, answer_column: str | None = None) -> Iterator[Pair]:
     """Rows that follow each other with one question are taken for its rounds."""
-    for question, pairs in groupby(_pairs(path), key=lambda pair: pair[0]):
+    for question, pairs in groupby(_pairs(path, answer_column), key=lambda pair: pair[0]):
         samples = with_checks((sample for _, sample in pairs), kind, inherited=True)
         yield from ((question, sample) for sample in samples)
 
 
-def _pairs(path: Path) -> Iterator[Pair]:
+def _pairs(path: Path, answer_column: str | None) -> Iterator[Pair]:
+    # Beside a trajectory, `final_answer` is the model's own answer, which would always agree with itself.
+    gold = GoldColumns(path, answer_column, [name for name in ANSWER_COLUMNS if name != "final_answer"])
     ids: set[str] = set()
     for number, row in enumerate(read_rows(path), 1):
         # pandas writes a missing value as NaN, the one value that differs from itself.
         present = ((name, value) for name, value in row.items() if value is not None and value == value)
-        columns = {str(name).strip().lower(): value for name, value in present}
+        columns = {column_key(name): value for name, value in present}
         if "messages" not in columns:
             raise DatagenError(f"{path}, row {number} has no `messages`; give each row its messages in OpenAI's form")
         try:
-            question, sample = _read_row(columns, f"row-{number}")
+            question, sample = _read_row(columns, gold.answers(columns), f"row-{number}")
         except (ValueError, TypeError, msgspec.DecodeError) as error:
             raise DatagenError(f"{path}, row {number} is not a trajectory ({error}); fix or remove it") from None
         if sample.id in ids:
@@ -65,9 +66,11 @@ def _pairs(path: Path) -> Iterator[Pair]:
         yield question, sample
     if not ids:
         raise DatagenError(f"{path} has no rows; give a file with one trajectory a row")
+    gold.check_choice()
+    gold.warn_of_gaps(used=Sample.__struct_fields__)
 
 
-def _read_row(columns: Mapping[str, Any], fallback_id: str) -> Pair:
+def _read_row(columns: Mapping[str, Any], answers: tuple[str, ...], fallback_id: str) -> Pair:
     given = {
         name: columns[name]
         for name in _Labels.__struct_fields__
@@ -82,21 +85,18 @@ def _read_row(columns: Mapping[str, Any], fallback_id: str) -> Pair:
     if opening is None:
         raise ValueError("it has no user message")
     text = labels.question or tagged(opening, "question") or opening.strip()
-    aliases = labels.aliases
-    if isinstance(aliases, str):
-        aliases = msgspec.json.decode(aliases, type=list[str | int | float]) if aliases.startswith('["') else [aliases]
     question = Question(
         id=digest(text)[:16] if labels.question_id is None else str(labels.question_id),
         question=text,
-        answer=None if labels.answer is None else str(labels.answer),
-        aliases=tuple(map(str, aliases)),
+        answer=answers[0] if answers else None,
+        aliases=answers[1:],
         root=labels.root,
     )
     has_state = _ends_in_state(messages, labels.state)
     research = messages[:-2] if has_state else messages
     last = research[-1]
     ending = labels.ending or (ending_at(Reply(last)) if last.role == "assistant" else None) or "stopped"
-    final_answer = answer_in(last.content) if ending == "answered" and last.role == "assistant" else None
+    final_answer, correct = label(last.content if ending == "answered" and last.role == "assistant" else "", answers)
     return question, Sample(
         id=fallback_id if labels.id is None else str(labels.id),
         question_id=question.id,
@@ -106,7 +106,7 @@ def _read_row(columns: Mapping[str, Any], fallback_id: str) -> Pair:
         turns=sum(message.role == "assistant" for message in research),
         final_answer=final_answer,
         answer=question.answer,
-        correct=is_right(final_answer, question.answers) if labels.correct is None else labels.correct,
+        correct=correct if labels.correct is None else labels.correct,
         question=text,
         teacher=labels.teacher,
         ending=ending,

@@ -16,11 +16,12 @@ from datagen.retrac.distill.plan import Plan
 from datagen.retrac.distill.scratch import journal_place
 from datagen.retrac.distill.tally import Tally, display
 from datagen.runtime.options import at_least, refuse_others
+from datagen_formats.answers import answer_in
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import Question
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import Sample
-from datagen_formats.state import State, answer_in
+from datagen_formats.state import State
 from datagen_formats.storable import storable_text
 
 log = logging.getLogger("datagen")

@@ -10,6 +10,7 @@ from random import Random
 from msgspec.structs import replace
 
 from datagen.retrac.corpus.corpus import Corpus
+from datagen.retrac.grading.gold import own_aliases
 from datagen.retrac.questions.measures import Measures
 from datagen.retrac.questions.predicates import bare, values_of
 from datagen.retrac.questions.settings import Shape
@@ -78,7 +79,7 @@ def answers_of(tree: Tree, solver: Solver) -> list[str]:
         if values[0] not in article.links:
             return list(dict.fromkeys(_spellings(values[0])))
         article = solver.article(solver.number(values[0]))
-    return list(dict.fromkeys([article.title, bare(article.title), *article.redirects]))
+    return [article.title, *own_aliases(article.title, [bare(article.title), *article.redirects], solver.number)]
 
 
 def _spellings(value: str) -> list[str]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from datagen.llm.chats import CachedChatClient
 from datagen.llm.replies import Reply
 from datagen.retrac.corpus.words import one_line
-from datagen.retrac.questions.answers import is_right
+from datagen.retrac.grading.grader import grade
 from datagen.retrac.questions.measures import Measures
 from datagen.retrac.questions.parts import Draft
 from datagen.retrac.questions.solver import Solver
@@ -19,7 +19,7 @@ from datagen_filters.questions import MAX_WORDS, WORDING_RULES
 from datagen_filters.runner import Reason, Rule
 from datagen_formats.messages import Message
 from datagen_formats.questions import Question, Tree
-from datagen_formats.state import answer_in, tagged
+from datagen_formats.state import tagged
 
 PROMPTS = Path(__file__).with_name("prompts")
 
@@ -69,7 +69,7 @@ def _unaided_prompt(draft: Draft) -> str:
 
 
 def _too_easy(draft: Draft, reply: Reply) -> Reason | None:
-    return "answered_without_tools" if is_right(answer_in(reply.text), draft.question.answers) else None
+    return "answered_without_tools" if grade(reply.text, draft.question.answers) else None
 
 
 def _aided_prompt(draft: Draft) -> str:
@@ -80,7 +80,7 @@ def _aided_prompt(draft: Draft) -> str:
 
 
 def _broken(draft: Draft, reply: Reply) -> Reason | None:
-    return None if is_right(answer_in(reply.text), draft.question.answers) else "not_answered_from_evidence"
+    return None if grade(reply.text, draft.question.answers) else "not_answered_from_evidence"
 
 
 def _evidence(tree: Tree, headings: dict[int, str]) -> str:

@@ -8,7 +8,6 @@ import pytest
 from pyarrow import parquet
 
 from datagen import filter_samples, open_dataset
-from datagen.retrac.questions.answers import is_right
 from datagen_formats.errors import DatagenError
 from datagen_formats.state import tagged
 from tests.retrac.distill.scripts import STATE, number, researcher, rows, write_rows
@@ -33,28 +32,6 @@ def finished(distill, server):
 
 def reasons(folder):
     return {row["id"]: row["reason"] for row in rows(folder, "rejected")}
-
-
-@pytest.mark.parametrize(
-    ("answer", "gold", "right"),
-    [
-        ("**The  Émile Zola.**", "emile zola", True),
-        ("1,000", "1000", True),
-        ("O’Neill & Sons", "O'Neill and Sons", True),
-        ("Jean-Paul", "Jean Paul", True),
-        ("東京", "東京", True),
-        ("東京", "京都", False),
-        ("कल", "काल", False),
-        ("C", "C++", False),
-        ("1.5", "15", False),
-        ("-5", "5", False),
-        ("Vitamin", "Vitamin A", False),
-        ("Vell or Orm", "Vell", False),
-        ("?", "!", False),
-    ],
-)
-def test_answers_match_whatever_their_spelling_but_not_their_meaning(answer, gold, right):
-    assert is_right(answer, ["another", gold]) is right
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from datagen.llm.replies import parse_reply
 from datagen.retrac.agent.teachers import TOOLS_JSON
 from datagen_formats.conversations import read_conversation
 from datagen_formats.messages import Function, Message, ToolCall, check_call, check_messages, parameters_of
-from datagen_formats.state import HEADINGS, State, answer_in, urls_in
+from datagen_formats.state import HEADINGS, State, urls_in
 from tests.retrac.distill.server import say
 
 bodies = st.text("abc XYZ019.:-*#)\n\u2028é", max_size=40).map(str.strip)
@@ -51,21 +51,6 @@ def test_a_sentence_that_starts_like_a_heading_is_not_one():
     state = State.parse("0) Current Answer\nVell\nFailed attempts at Orm were many.\n1) Check the mill")
     assert state.failed is state.facts is None
     assert not state.is_complete("base")
-
-
-@pytest.mark.parametrize(
-    ("reply", "answer"),
-    [
-        ("<answer>Orm</answer> no, <ANSWER> Vell </Answer>.", "Vell"),
-        ("Just Vell", "Just Vell"),
-        ("So: <answer>Vell", "Vell"),
-        ("Vell <confidence>80</confidence>", "Vell"),
-        ("I looked. <answer></answer>", None),
-        ("**None.**", None),
-    ],
-)
-def test_the_answer_is_in_its_tags_or_else_the_whole_reply(reply, answer):
-    assert answer_in(reply) == answer
 
 
 def test_a_url_is_the_same_however_it_is_cited():

@@ -10,8 +10,9 @@ from datagen.retrac.agent.rule_teacher.notes import Notes
 from datagen.retrac.agent.rule_teacher.teacher import Researcher
 from datagen.retrac.questions.generate import own_questions
 from datagen.retrac.questions.templates import read_puzzle
+from datagen_formats.answers import answer_in
 from datagen_formats.messages import Message
-from datagen_formats.state import State, answer_in, urls_in
+from datagen_formats.state import State, urls_in
 
 
 def reply(messages, want_state=False):

@@ -1,0 +1,1 @@
+"""The one grader of answers, and the one reader of gold answers."""

@@ -1,0 +1,96 @@
+"""Finds the answer in a model's reply, and tells an answer from a refusal or a placeholder."""
+
+import re
+
+_OPEN, _CLOSE = re.compile("<answer>", re.IGNORECASE), re.compile("</answer>", re.IGNORECASE)
+_CONFIDENCE = re.compile(r"<confidence>[^<]*</confidence>")
+_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
+# The phrase has to open a sentence, so that "I doubt that the answer is X" announces nothing.
+_ANNOUNCEMENT = re.compile(
+    r"(?:^|[.!] )[ *_#]{0,8}(?:(?:so|thus|therefore|hence|based on [^,.\n]{1,60}),? )?"
+    r"(?:(?:the|my) )?(?:(?:final|correct|exact) )?answer[*_]{0,2}(?: is\b[*_]{0,2}:?|:)(?:[*_]{1,2}(?=\s))?\s*",
+    re.IGNORECASE | re.MULTILINE,
+)
+# A full stop after a short word may belong to an abbreviation, as in "St. Louis".
+_ANNOUNCEMENT_END = re.compile(
+    r"(?:(?<=\w[a-z\d]{3})(?<!Sept|Prof|Capt|Corp|Dept|Univ)|(?<=\*\*))\.\s|\n\s*\n|\n[*_]*(?:Confidence|Sources?)\b"
+)
+_ALTERNATIVE = re.compile(r"\W{0,8}(?:or|alternatively|maybe|perhaps|possibly)\b[^\n]*", re.IGNORECASE)
+
+_PLACEHOLDER = re.compile(
+    r"|none|null|nil|n/a|unknown|unclear|undetermined|inconclusive|unanswerable|tbd|todo|not sure|unsure"
+    r"|(?:the |your |final |insert )*answer(?: goes)?(?: here)?|no (?:idea|(?:\w+ )?(?:answer|information|results?))"
+    r"(?: (?:was |is )?(?:found|available|yet))?|not (?:yet )?(?:found|known|available|determined|specified|applicable)"
+    r"|(?:unknown|none) (?:yet|so far|found)|unknown ?[(:;,–—-] ?.*"
+)
+_VERBS = r"(?:know|determin|find|found|answer|help|assist|identif|provid|confirm|verif|locat|tell|say|establish)"
+_REFUSAL = re.compile(
+    r"(?:(?:i'?m |i am )?sorry|i apologi[sz]e|unfortunately|as an ai[^,]{0,30}|(?:based on|after) [^,]{1,80})?[,.]? ?"
+    r"(?:but )?(?:(?:i|we|it|this|the (?:answer|question))(?: am|'m| was| is| have)? )?(?:still )?"
+    r"(?:(?:can ?not|can't|could ?n[o']t|do ?n[o']t|did ?n[o']t|won't|unable to|not (?:been )?able to|failed to)"
+    rf" (?:\w+ly |be )?(?:{_VERBS}|have (?:enough|sufficient|access|th))|not (?:sure|certain)\b"
+    r"|(?:there is )?(?:not enough|insufficient) (?:information|evidence|data))"
+)
+_GUESS = re.compile(r"\b(?:but|however),? (?!i (?:can|could|will|do))|\bbest guess\b")
+_NEXT_STEP = re.compile(
+    r"(?:^|[.!:] )(?:(?:ok|okay|now|next|first),? )?(?:let me|let's|i'll|i will|i (?:still )?need to|i'm going to)"
+    r" (?:now |first )?(?:search|look|check|visit|try|verify|open|find|continue|read)\b[^.!]{0,200}[.!]*$"
+)
+
+
+def stated_answer(reply: str) -> str:
+    """The text that a reply offers as its answer, even if that text is a refusal or a placeholder.
+
+    It is what stands in `<answer>` tags, in `\\boxed{}` or after "The answer is", or else the whole reply.
+    Several different answers are joined with "or", so that the last one never counts alone.
+    """
+    reply = _CONFIDENCE.sub("", reply.rpartition("</think>")[2]).strip()
+    if reply.startswith("<think>"):
+        return ""
+    offers = _in_tags(reply) or _BOXED.findall(reply) or _announced(reply) or [reply]
+    offers = list(dict.fromkeys(offer.strip() for offer in offers))
+    # A model that repeats its instructions writes "<answer>...</answer>" or "between <answer> and </answer>".
+    meant = [offer for offer in offers if offer != "and" and not _PLACEHOLDER.fullmatch(_plain(offer))]
+    return " or ".join(meant) if meant else offers[-1]
+
+
+def is_non_answer(answer: str) -> bool:
+    """Whether the text is a placeholder, a refusal with no guess, or a plan for the next step."""
+    text = _plain(answer)
+    if _PLACEHOLDER.fullmatch(text) or _NEXT_STEP.search(text[-300:]):
+        return True
+    refusal = _REFUSAL.match(text)
+    return refusal is not None and not _GUESS.search(text, refusal.end())
+
+
+def answer_in(reply: str) -> str | None:
+    """The answer that a reply gives, or None if it gives none."""
+    answer = stated_answer(reply)
+    return None if is_non_answer(answer) else answer
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().replace("’", "'").split()).strip(" .…?*_\"'`[]<>{}-–—")
+
+
+def _in_tags(reply: str) -> list[str]:
+    """A tag that is never closed counts only if no other is, since a stop sequence may have cut the reply there."""
+    pieces = [_CLOSE.split(piece, maxsplit=1) for piece in _OPEN.split(reply)[1:]]
+    closed = [piece for piece in pieces if len(piece) == 2]
+    if not closed:
+        return [piece[0] for piece in pieces[-1:]]
+    return [*(inside for inside, _ in closed), *_alternative(closed[-1][1])]
+
+
+def _announced(reply: str) -> list[str]:
+    offers = []
+    for piece in _ANNOUNCEMENT.split(reply)[1:]:
+        offer, *rest = _ANNOUNCEMENT_END.split(piece, maxsplit=1)
+        offers += [re.sub(r"^\*\*([^*]+)\*\*\.?$", r"\1", offer.strip()), *_alternative("".join(rest))]
+    return offers
+
+
+def _alternative(following: str) -> list[str]:
+    """A second candidate that comes right after the answer, as in "<answer>Nile</answer>, or else the Congo"."""
+    found = _ALTERNATIVE.match(following)
+    return [re.sub(r"(?i)^\W*(?:or\b)?", "", found[0])] if found else []
