@@ -1,7 +1,7 @@
 """One client's CPU seconds for the same conversations: `distill_clients.py CLIENT URL CONVERSATIONS FOLDER`.
 
 Each conversation makes 40 calls whose results are 4,600 characters of canned text, so its mean request is 100 KB.
-The clock starts after the imports. Only datagen keeps a journal.
+The clock starts after the imports. Only datagen keeps a journal and a reply cache.
 """
 
 import asyncio
@@ -79,16 +79,18 @@ def with_datagen():
     from datagen.retrac.distill.tally import Tally
     from datagen_formats.questions import Question
 
-    async def canned(self, call, journal):
+    async def canned(self, call, journal, draw):
         return RESULT
 
     server, loop = ServerOptions(base_url=url, concurrency=CONCURRENCY), LoopOptions(max_context=10**6)
     plan = Plan(teacher=MODEL, wiki=None, server=server, loop=loop, prompts=Prompts({}), rounds=1, independent=True)
     questions = [Packed.of(Question(id=str(number), question="Which?")) for number in range(conversations)]
 
+    out = folder / f"out-{os.getpid()}"
+
     def run():
         with patch.object(ToolRunner, "run", canned):
-            Batch(plan=plan, journal=folder / f"journal-{os.getpid()}", questions=questions).run(Tally())
+            Batch(plan=plan.cached_in(out), journal=out / "journal", questions=questions).run(Tally())
 
     return run
 

@@ -18,7 +18,9 @@ def research(
     corpus: Wiki = None,
     teacher: Teacher = None,
     rounds: Annotated[int, Option(help="Rounds of research.")] = 8,
-    out: Annotated[str | None, Option(help="A folder to keep the journal in, so that rounds can be added.")] = None,
+    out: Annotated[
+        str | None, Option(help="A folder for the replies and the journal; by default, data/research.")
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:

@@ -11,6 +11,7 @@ import msgspec
 
 from datagen.hub.address import input_name
 from datagen.hub.locate import locate
+from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import FilterOptions, JudgeOptions
 from datagen.retrac.agent.prompting import Prompts
@@ -75,6 +76,7 @@ def filter_samples(
     rules = chosen_rules(filters)
     stem = Path(origin.name.partition("@")[0]).stem
     layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser())
+    recipe = with_generation(recipe, layout.folder, server, judging.judge)
     with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source]) as writer:
         if PART in writer.parts and Manifest.load(layout.folder).facts:
             return writer.finish(write_card)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from datagen.evaluation.solvers import Attempt
 from datagen.lintree.traces.metrics import measure
 from datagen.lintree.traces.verdicts import Verdict, verify_many
+from datagen.llm.cache import with_generation
 from datagen.llm.identity import digest, identity_of, public_name
 from datagen.runtime.options import arguments_for
 from datagen.runtime.terminal import progress
@@ -18,7 +19,7 @@ from datagen.train.settings import TINY
 from datagen_cards.card import write_card
 from datagen_formats.chunking import chunks
 from datagen_formats.lintree.schema import TRACES
-from datagen_formats.manifest import JOURNAL, Counts, Manifest, Recipe
+from datagen_formats.manifest import Counts, Manifest, Recipe
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import column
 from datagen_formats.shards import Layout, PartWriter
@@ -45,11 +46,12 @@ _PART_ROWS = 256
 def write_outputs(attempt: Attempt, out: str | Path | None, overwrite: bool) -> Dataset:
     source, recipe, budget = attempt.source, _recipe(attempt), attempt.options.max_expansions
     layout = Layout(Path(out).expanduser() if out else _default_out(recipe), {OUTPUTS: SCHEMA})
-    with DatasetWriter(layout, recipe, overwrite=overwrite, extras=[JOURNAL], reads=[source.dataset.path]) as writer:
+    recipe = with_generation(recipe, layout.folder, attempt.server, attempt.model if attempt.is_served else None)
+    with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source.dataset.path]) as writer:
         if writer.is_complete:
             log.info("these outputs are from an earlier run; --overwrite makes them again")
             return writer.finish(write_card)
-        with attempt.start(layout.folder / JOURNAL) as solve, progress("solving", len(source)) as advance:
+        with attempt.start(layout.folder) as solve, progress("solving", len(source)) as advance:
             for number, part in enumerate(chunks(source.rows("id", "domain", "prompt"), _PART_ROWS)):
                 if f"{number:05}" in writer.parts:
                     advance(len(part))

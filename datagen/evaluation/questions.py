@@ -19,7 +19,7 @@ from datagen.retrac.distill.flatten import sample_of
 from datagen.retrac.distill.judge import Judge
 from datagen.retrac.distill.packed import Packed
 from datagen.retrac.distill.plan import Plan
-from datagen.retrac.distill.scratch import journal_place
+from datagen.retrac.distill.scratch import journal_place, replies_place
 from datagen.retrac.grading.normalise import Tokens, normalise
 from datagen.runtime.options import at_least, refuse_others
 from datagen_formats.errors import DatagenError
@@ -81,7 +81,7 @@ def evaluate_questions(
 ) -> ResearchReport:
     """Score `rounds` Re-TRAC rounds, and `runs` independent one-round runs (by default as many), on each question.
 
-    With no `model`, the rule-based program answers. `out` keeps the journal, so that more rounds or runs can be added.
+    With no `model`, the rule-based program answers. Replies are cached in `out`, by default `data/eval`.
     """
     runs = rounds if runs is None else runs
     at_least(0, rounds=rounds, runs=runs)
@@ -100,6 +100,8 @@ def evaluate_questions(
         for each in chosen
         for run in range(runs)
     ]
+    cached = replies_place(out, "eval")
+    plan = plan.cached_in(cached)
     voting = replace(plan, rounds=1, independent=True)
     scores: dict[str, Score] = {}
     with journal_place(out, plan, [question.question for question in chosen]) as place:
@@ -109,7 +111,7 @@ def evaluate_questions(
         independent = Campaign(
             plan=voting, journal=voting.journal_in(place), questions=copies, workers=workers, ray=ray
         )
-        with research_then_judge([recursive, independent], judging, place) as judge:
+        with research_then_judge([recursive, independent], judging, cached) as judge:
             for campaign, family, count in ((recursive, _BY_ROUND, rounds), (independent, _BY_RUN, runs)):
                 if shortfall := campaign.shortfall():
                     raise DatagenError(shortfall)

@@ -88,7 +88,8 @@ class Attempt:
         return self.options.max_tokens or self.lesson.reply_tokens or TRACE_TOKENS
 
     @contextmanager
-    def start(self, journal: Path) -> Iterator[Solver]:
+    def start(self, out: Path) -> Iterator[Solver]:
+        """Yield the solver. A served model's replies are cached in the output folder `out`."""
         if self.model is None or self.lesson.task == HEURISTIC:
             yield self._searcher()
             return
@@ -99,7 +100,7 @@ class Attempt:
             yield self._decoder(self.model, ask)
             return
         server = replace(self.server, max_tokens=self.max_tokens, temperature=self.server.temperature or 0.0)
-        with CachedChatClient(self.model, server, journal) as chats:
+        with CachedChatClient(self.model, server, out) as chats:
 
             def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
                 chat = ([Message("user", ask(prompt))] for prompt in prompts)

@@ -1,1 +1,1 @@
-"""Asking a served model, for every command that does: the client, its journal, and a vLLM of our own."""
+"""Asking a served model, for every command that does: the client, its reply cache, and a vLLM of our own."""

@@ -53,7 +53,7 @@ async def together(*work: Coroutine[Any, Any, None]) -> None:
 
 
 def _allow_many_files() -> None:
-    """Each request in flight holds a socket and a journal, and the usual soft limit is 1,024 or 256."""
+    """Each request in flight holds a socket and two files, and the usual soft limit is 1,024 or 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
     if 0 <= soft < wanted:

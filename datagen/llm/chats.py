@@ -2,64 +2,65 @@
 
 import asyncio
 import secrets
+import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack
-from io import FileIO
-from itertools import chain
+from contextlib import AsyncExitStack, ExitStack, closing
+from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-import msgspec
-
 from datagen.llm.background import Background, together
-from datagen.llm.client import Client, ContextOverflow
-from datagen.llm.identity import digest, identity_of
-from datagen.llm.logfile import HEADER, append, read_entries
+from datagen.llm.cache import CacheEntry, ReplyCache, ReplyFile, report_reuse
+from datagen.llm.client import Client
+from datagen.llm.failures import ContextOverflow
+from datagen.llm.identity import digest, public_name
 from datagen.llm.options import KEY_VARIABLE, ServerOptions
-from datagen.llm.replies import Reply, Usage
+from datagen.llm.replies import EncodedHistory, Reply, Usage
 from datagen.llm.vllm import served
+from datagen_formats.errors import DatagenError
+from datagen_formats.manifest import JOURNAL, REPLIES
 from datagen_formats.messages import Message
 
 
-class _Entry(msgspec.Struct, frozen=True):
-    key: str
-    reply: Reply
-
-
 class CachedChatClient:
-    """Use it with `with`, from any number of threads. The server is contacted, or started, on first need.
+    """Asks one model many independent chats. Use it with `with`, from any number of threads.
 
-    Each reply goes to a file in the `journal` folder as it arrives. Several processes may share that folder.
+        with CachedChatClient("Qwen/Qwen3-8B", options, out) as chats:
+            replies = chats.ask([Message("user", text)] for text in texts)
+
+    Each reply goes to the reply cache in the output folder `out` as it arrives. With no folder, replies are kept until
+    the block ends. The server is contacted, or started, only when a reply is missing.
     """
 
     def __init__(
-        self, model: str, options: ServerOptions, journal: Path | None = None, key_variable: str = KEY_VARIABLE
+        self, model: str, options: ServerOptions, out: Path | None = None, key_variable: str = KEY_VARIABLE
     ) -> None:
-        self._model, self._options, self._journal, self._key_variable = model, options, journal, key_variable
-        self._identity = identity_of(model)
-        self._replies: dict[str, Reply] = {}
-        self._used: set[str] = set()
+        self._model, self._options, self._out, self._key_variable = model, options, out, key_variable
         self._asking: dict[str, asyncio.Lock] = {}
         self._clients: list[Client] = []
-        self._file: FileIO | None = None
-        self._stack, self._opening = ExitStack(), threading.Lock()
+        self._connections, self._opening = ExitStack(), threading.Lock()
 
     def __enter__(self) -> Self:
-        decoder = msgspec.json.Decoder(_Entry)
-        for path in sorted(self._journal.glob("*.jsonl")) if self._journal else ():
-            self._replies |= {entry.key: entry.reply for entry, _ in read_entries(path, decoder)}
+        with ExitStack() as stack:
+            out = self._out or Path(stack.enter_context(TemporaryDirectory(prefix="datagen-replies-")))
+            self._cache = ReplyCache.of(out, self._model, self._options)
+            self._stored = stack.enter_context(closing(_StoredChats(self._cache)))
+            self._files = stack.pop_all()
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._stack.close()
-        if self._file:
-            self._file.close()
+    def __exit__(self, error_type: type[BaseException] | None, *error: object) -> None:
+        with self._files:
+            self.disconnect()
+            if error_type is None:
+                self._cache.finish()
+                report_reuse(public_name(self._model), self._stored.reused, self._stored.paid)
 
     @property
     def usage(self) -> Usage:
         """The tokens of every reply given so far, also of those that an earlier run paid for."""
-        return sum((self._replies[key].usage for key in list(self._used)), Usage())
+        return self._stored.usage
 
     def ask(
         self,
@@ -69,30 +70,40 @@ class CachedChatClient:
         extra: Mapping[str, Any] | None = None,
         advance: Callable[[int], None] = lambda steps: None,
     ) -> list[Reply]:
-        """A reply to each chat, in order. Equal chats get one reply, unless their `draw` differs."""
-        keys: list[str] = []
+        """A reply to each chat, in order. Equal chats get one reply, unless their `draw` differs.
 
-        def unanswered() -> Iterator[tuple[str, Sequence[Message]]]:
-            for chat in chats:
-                request = (self._identity, self._options.sampling, extra, draw, chat)
-                keys.append(digest(request))
-                if keys[-1] in self._replies:
+        `extra` holds more request fields. `advance` is told of each reply, for a progress bar.
+        """
+        fields, replies, errors = dict(extra or {}), dict[int, Reply](), list[DatagenError]()
+
+        def unanswered() -> Iterator[tuple[int, str, EncodedHistory]]:
+            for place, chat in enumerate(chats):
+                history = EncodedHistory.of(chat)
+                key = self._cache.key(history, fields, draw)
+                if reply := self._stored.find(key) or self._find_in_format_1(chat, extra, draw):
+                    replies[place] = reply
                     advance(1)
                 else:
-                    yield keys[-1], chat
+                    yield place, key, history
 
         async def lane(client: Client) -> None:
-            for key, chat in jobs:
-                await self._answer(client, key, chat, extra or {})
-                advance(1)
+            # After a failure no request is begun, but those in flight are awaited, since they are being paid for.
+            while not errors and (job := next(jobs, None)):
+                place, key, history = job
+                try:
+                    replies[place] = await self._answer(client, key, history, fields)
+                    advance(1)
+                except DatagenError as error:
+                    errors.append(error)
 
         jobs = unanswered()
-        if first := next(jobs, None):
-            jobs = chain([first], jobs)
+        if first := list(islice(jobs, self._options.concurrency)):
+            jobs = chain(first, jobs)
             self.connect()
-            self._background.run(together(*map(lane, self._clients * self._options.concurrency)))
-        self._used.update(keys)
-        return [self._replies[key] for key in keys]
+            self._background.run(together(*map(lane, self._clients * len(first))))
+        if errors:
+            raise errors[0]
+        return [replies[place] for place in range(len(replies))]
 
     def connect(self) -> None:
         """Check the servers now, rather than at the first request."""
@@ -103,29 +114,80 @@ class CachedChatClient:
                 sessions = AsyncExitStack()
                 stack.callback(lambda: self._background.run(sessions.aclose()))
                 self._clients = [self._background.run(self._open(url, sessions)) for url in urls]
-                self._stack = stack.pop_all()
+                self._connections = stack.pop_all()
+
+    def disconnect(self) -> None:
+        """Let go of the servers. A vLLM that this client started is stopped."""
+        self._connections.close()
+        self._clients = []
 
     async def _open(self, url: str, sessions: AsyncExitStack) -> Client:
         client = await sessions.enter_async_context(Client(url, self._options, self._key_variable))
         await client.check(self._model)
         return client
 
-    async def _answer(self, client: Client, key: str, chat: Sequence[Message], extra: Mapping[str, Any]) -> None:
+    async def _answer(self, client: Client, key: str, history: EncodedHistory, fields: dict[str, Any]) -> Reply:
         async with self._asking.setdefault(key, asyncio.Lock()):
-            if key not in self._replies:
+            if (reply := self._stored.find(key)) is None:
                 try:
-                    reply = await client.complete(self._model, chat, self._options.max_tokens, **extra)
+                    reply = await client.complete(self._model, history, self._options.max_tokens, **fields)
                 except ContextOverflow:
                     # With no allowance named, a server gives whatever room is left.
-                    reply = await client.complete(self._model, chat, None, **extra)
-                self._record(_Entry(key, reply))
-                self._replies[key] = reply
+                    reply = await client.complete(self._model, history, None, **fields)
+                self._stored.add(key, client.server, reply)
         self._asking.pop(key, None)
+        return reply
 
-    def _record(self, entry: _Entry) -> None:
-        if self._journal:
-            if self._file is None:
-                self._journal.mkdir(parents=True, exist_ok=True)
-                self._file = FileIO(self._journal / f"{secrets.token_hex(8)}.jsonl", "x")
-                append(self._file, HEADER)
-            append(self._file, msgspec.json.encode(entry) + b"\n")
+    def _find_in_format_1(self, chat: Sequence[Message], extra: Mapping[str, Any] | None, draw: int) -> Reply | None:
+        if not self._stored.has_format_1:
+            return None
+        return self._stored.find(digest((self._cache.model, self._options.sampling, extra, draw, chat)))
+
+
+class _StoredChats:
+    """The cached replies to independent chats. Each run adds to a file of its own.
+
+    Their index is a temporary SQLite database, which spills to disk, so memory does not grow with their number.
+    """
+
+    def __init__(self, cache: ReplyCache) -> None:
+        folder, journal = cache.out / REPLIES / "chats", cache.out / JOURNAL
+        format_1 = [] if cache.generation else [*journal.glob("*.jsonl"), *journal.glob("judge/*.jsonl")]
+        self.has_format_1 = bool(format_1)
+        self.usage, self.reused, self.paid = Usage(), 0, 0
+        self._files = [*map(ReplyFile, sorted([*format_1, *folder.glob("*.jsonl")]))]
+        self._lock = threading.Lock()
+        self._index = sqlite3.connect("", check_same_thread=False)
+        self._index.execute("CREATE TABLE replies (key PRIMARY KEY, file, start, used) WITHOUT ROWID")
+        places = (
+            (entry.key, number, start)
+            for number, file in enumerate(self._files)
+            for entry, start in file.entries()
+            if entry.server is None or entry.server in cache.servers
+        )
+        self._index.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, 0)", places)
+        self._files.append(ReplyFile(folder / f"{secrets.token_hex(8)}.jsonl"))
+
+    def find(self, key: str) -> Reply | None:
+        with self._lock:
+            row = self._index.execute("SELECT file, start, used FROM replies WHERE key = ?", (key,)).fetchone()
+            if row is None:
+                return None
+            number, start, used = row
+            reply: Reply | None = self._files[number].entry_at(start).reply
+            if reply and not used:
+                self._index.execute("UPDATE replies SET used = 1 WHERE key = ?", (key,))
+                self.usage += reply.usage
+                self.reused += 1
+            return reply
+
+    def add(self, key: str, server: str, reply: Reply) -> None:
+        with self._lock:
+            start = self._files[-1].add(CacheEntry(key, reply, server))
+            self._index.execute("REPLACE INTO replies VALUES (?, ?, ?, 1)", (key, len(self._files) - 1, start))
+            self.usage += reply.usage
+            self.paid += 1
+
+    def close(self) -> None:
+        self._files[-1].close()
+        self._index.close()

@@ -9,18 +9,20 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Any, Self
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
-from yarl import URL
 
+from datagen.llm.failures import ContextOverflow, RequestFailed, ServerDown, is_busy, is_overflow, retry_after_s
 from datagen.llm.gate import Gate
-from datagen.llm.options import KEY_VARIABLE, ServerOptions
-from datagen.llm.replies import History, Reply, parse_reply
+from datagen.llm.identity import server_id
+from datagen.llm.options import KEY_VARIABLE, LOOPBACK, ServerOptions, api_root
+from datagen.llm.replies import EncodedHistory, Reply, parse_reply
+from datagen_formats.credentials import MASK, Secrets
 from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.messages import Message
 
 log = logging.getLogger("datagen")
 
@@ -28,38 +30,9 @@ PARSER_FLAGS = (
     "start vLLM with --enable-auto-tool-choice and the model's own --tool-call-parser and --reasoning-parser, "
     "or llama.cpp with --jinja"
 )
-_FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_RETRY_AFTER_S = 0.25, 60, 3600
+_FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_SILENT_WAIT_S = 0.25, 60, 5
 # A server that has never answered is more likely the wrong one than a busy one.
 _RETRIES_UNPROVEN = 4
-_OVERFLOW = re.compile(
-    r"(?i)context[ _](length|size|window)|maximum (model|context) length|prompt is too long|max_model_len"
-    r"|input is too long|too many (input )?tokens|exceeds the maximum number of tokens"
-)
-
-
-class RequestFailed(DatagenError):
-    """One request got no reply. That says nothing about the model, so it is never stored as a result."""
-
-
-class ServerDown(RequestFailed):
-    """Most requests to this server got no reply."""
-
-
-class ContextOverflow(RequestFailed):
-    """The prompt and the reply's allowance do not fit the model's window."""
-
-
-def api_root(url: str) -> URL:
-    """The URL under which `chat/completions` lies."""
-    try:
-        root = URL(url.strip())
-    except ValueError:
-        root = URL()
-    if root.scheme not in ("http", "https") or not root.host:
-        raise UsageError("the server's URL is not an http or https one; write it like http://localhost:8000/v1")
-    if root.user or root.password:
-        raise UsageError(f"the URL of {root.host} holds a password; put the key in {KEY_VARIABLE} instead")
-    return root.with_path(root.path.rstrip("/").removesuffix("/chat/completions") or "/v1").with_query(root.query)
 
 
 class Client:
@@ -67,13 +40,15 @@ class Client:
 
     def __init__(self, url: str, options: ServerOptions, key_variable: str = KEY_VARIABLE, proven: bool = False):
         self._root = api_root(url)
-        self.name = str(self._root.with_query(None))
+        self.server = server_id(url)
         self.proven = proven
         self._chat_url = (self._root / "chat/completions").with_query(self._root.query)
         self._options, self._key_variable = options, key_variable
         self._key = os.environ.get(key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise UsageError(f"{key_variable} holds characters that no key has; set it again")
+        self._secrets = Secrets.held(url, options.extra_body, {"api_key": self._key})
+        self.name = self._secrets.redact(str(self._root.with_query(None)))
         sampling = {"temperature": options.temperature, "top_p": options.top_p}
         self._sampling = {name: value for name, value in sampling.items() if value is not None}
         self._sampling |= options.sampling.get("extra_body", {})
@@ -81,13 +56,13 @@ class Client:
         self._gate = Gate(options.concurrency)
         self._given_up: deque[bool] = deque(maxlen=max(8, options.concurrency))
         self._down: str | None = None
-        self._last_reply_at = self._last_notice_at = -float("inf")
+        self._last_reply_at = self._last_notice_at = self._announced_until = -float("inf")
         self._models: list[str] = []
 
     async def __aenter__(self) -> Self:
         host = self._root.host or ""
         # aiohttp's own `trust_env` looks this up again, in a thread, for every request.
-        direct = host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host)
+        direct = host in LOOPBACK or proxy_bypass(host)
         self._proxy = None if direct else getproxies().get(self._root.scheme)
         self._session = aiohttp.ClientSession(
             # vLLM closes a connection after 5 idle seconds; leaving first avoids a race with that.
@@ -114,9 +89,9 @@ class Client:
             ) from None
         try:
             cards = msgspec.json.decode(body, type=_Models).data
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             return None
-        self._models = [card.id for card in cards]
+        self._models = [self._secrets.redact(card.id) for card in cards]
         for card in cards:
             if model == card.id or model in (card.aliases or ()):
                 return card.max_model_len or card.context_length or (card.meta.n_ctx if card.meta else None)
@@ -125,16 +100,15 @@ class Client:
             raise DatagenError(f"{self.name} has no model {model}; {self._model_advice()}")
         return None
 
-    async def complete(self, model: str, history: History, max_tokens: int | None, **fields: Any) -> Reply:
+    async def complete(self, model: str, history: EncodedHistory, max_tokens: int | None, **fields: Any) -> Reply:
         """One reply, after as many attempts as the options allow."""
-        messages = [item.wire if isinstance(item, Reply) else item for item in history]
-        request = {"model": model, "messages": messages, **self._sampling, **fields}
+        request = {"model": model, "messages": history.json, **self._sampling, **fields}
         failures = attempts = 0
         while True:
             async with self._gate:
                 if self._down:
                     raise ServerDown(self._down)
-                outcome = await self._attempt(request, max_tokens)
+                outcome = await self._attempt(request, history.length, max_tokens)
             if isinstance(outcome, Reply):
                 return outcome
             attempts += 1
@@ -147,7 +121,7 @@ class Client:
             wait_s = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** max(0, failures - 1))
             await asyncio.sleep(random.uniform(wait_s / 2, wait_s))
 
-    async def _attempt(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
+    async def _attempt(self, request: dict[str, Any], turn: int, max_tokens: int | None) -> "Reply | _Failure":
         cap_field = self._cap_field
         data = msgspec.json.encode(request | {cap_field: max_tokens} if max_tokens else request)
         try:
@@ -157,7 +131,7 @@ class Client:
             return _Failure(self._describe(error))
         if sent.status == 200:
             with suppress(ValueError, msgspec.DecodeError, RecursionError):
-                reply = parse_reply(body, len(request["messages"]), len(data), max_tokens)
+                reply = self._without_secrets(parse_reply(body, turn, len(data), max_tokens))
                 self.proven, self._last_reply_at = True, time.monotonic()
                 self._given_up.append(False)
                 self._gate.widen()
@@ -166,20 +140,33 @@ class Client:
         text = body.decode(errors="replace")
         if cap_field == "max_tokens" and "max_completion_tokens" in text and "nsupported" in text:
             self._cap_field = "max_completion_tokens"
-            return await self._attempt(request, max_tokens)
-        return self._refusal(sent.status, sent.headers, text, f"HTTP {sent.status}: {self._quote(body)}")
+            return await self._attempt(request, turn, max_tokens)
+        return self._refusal(sent.status, sent.headers, text, f"HTTP {sent.status}: {self._quote(body)}", max_tokens)
 
-    def _refusal(self, status: int, headers: Mapping[str, str], text: str, cause: str) -> "_Failure":
+    def _without_secrets(self, reply: Reply) -> Reply:
+        """A proxy may echo a key in a reply. The message is searched once parsed, since JSON can spell it many ways."""
+        if not self._secrets.sources:
+            return reply
+        text = msgspec.json.encode(reply.message)
+        if (redacted := self._secrets.redact(text)) == text:
+            return reply
+        return msgspec.structs.replace(reply, message=msgspec.json.decode(redacted, type=Message))
+
+    def _refusal(
+        self, status: int, headers: Mapping[str, str], text: str, cause: str, max_tokens: int | None
+    ) -> "_Failure":
         """Raises for what no second attempt can mend."""
         if status == 401 or (status == 403 and not self.proven):
             fault = "refused the key in" if self._key else "wants a key; set"
             raise DatagenError(f"{self.name} {fault} {self._key_variable} ({cause})")
         if status == 402 or "insufficient_quota" in text:
             raise DatagenError(f"{self.name} is out of credit ({cause}); add some, and run the same command again")
-        if status in (429, 503, 529):
-            self._gate.narrow(_retry_after_s(headers))
+        if is_busy(status, text):
+            wait_s = retry_after_s(headers)
+            self._gate.narrow(wait_s)
+            self._announce_wait(wait_s, cause)
             return _Failure(cause, busy=True)
-        if status == 413 or (status < 500 and _OVERFLOW.search(text)):
+        if is_overflow(status, text, max_tokens):
             raise ContextOverflow(f"a request does not fit the model's context at {self.name} ({cause})")
         if re.search(r"--enable-auto-tool-choice|--tool-call-parser|--jinja", text):
             raise DatagenError(f"{self.name} cannot parse tool calls ({cause}); {PARSER_FLAGS}")
@@ -201,6 +188,16 @@ class Client:
             self._last_notice_at = time.monotonic()
             log.warning("%s: %s; waiting, then trying again", self.name, cause)
 
+    def _announce_wait(self, wait_s: float, cause: str) -> None:
+        """Say once what is awaited, however many of the requests in flight are told to wait."""
+        until = time.monotonic() + wait_s
+        if wait_s > _LONGEST_SILENT_WAIT_S and until > self._announced_until + _LONGEST_SILENT_WAIT_S:
+            self._announced_until = until
+            log.warning(
+                "%s asks for a pause of %s seconds (%s); waiting until %s. Nothing is lost if you stop with Ctrl-C",
+                *(self.name, f"{wait_s:,.0f}", cause, time.strftime("%H:%M:%S", time.localtime(time.time() + wait_s))),
+            )
+
     def _model_advice(self) -> str:
         if not self._models:
             return "check the model's name, and the URL, which usually ends in /v1"
@@ -216,21 +213,16 @@ class Client:
 
     def _quote(self, body: bytes) -> str:
         text = body.decode(errors="replace")
-        with suppress(msgspec.DecodeError, KeyError, TypeError, RecursionError):
-            text = str(msgspec.json.decode(body)["error"]["message"])
+        with suppress(msgspec.DecodeError, UnicodeError, KeyError, TypeError, RecursionError):
+            # Written anew, JSON spells a key in the way that we search for.
+            text = msgspec.json.encode(said := msgspec.json.decode(body)).decode()
+            text = str(said["error"]["message"])
+        text = self._secrets.redact(text)
+        # An error is no data, so even a key that looks like an ordinary word is masked.
         for secret in (self._key, *self._root.query.values()):
             if len(secret) >= 4:
-                text = text.replace(secret, "***")
+                text = text.replace(secret, MASK)
         return " ".join(text.split())[:300]
-
-
-def _retry_after_s(headers: Mapping[str, str]) -> float:
-    value = headers.get("Retry-After", "0")
-    try:
-        wait_s = float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
-        return 0
-    return min(wait_s, _LONGEST_RETRY_AFTER_S)
 
 
 class _Failure(msgspec.Struct, frozen=True):

@@ -6,7 +6,23 @@ from typing import Any
 
 import msgspec
 
+from datagen.llm.options import LOOPBACK, api_root
+
+OWN_SERVER = "vllm"
 _SAMPLED_BYTES = 1 << 16
+
+
+class OwnServerUrl(str):
+    """The URL of a vLLM that we started. Its port is random, so the URL does not say which server it is."""
+
+
+def server_id(url: str) -> str:
+    """A name for a server that is the same for each usual way to write its URL."""
+    if isinstance(url, OwnServerUrl):
+        return OWN_SERVER
+    root = api_root(url)
+    # The query is left out, since it may hold a key.
+    return digest(("localhost" if root.host in LOOPBACK else root.host, root.port, root.path))[:8]
 
 
 def digest(value: Any) -> str:

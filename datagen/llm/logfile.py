@@ -1,16 +1,14 @@
-"""The file under every journal: JSON lines that are only appended to, after a line that gives the version."""
+"""The file under the journals and the reply cache: JSON lines that are only appended to, after a version line."""
 
-import logging
 from collections.abc import Iterator
+from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
 from datagen_formats.errors import DatagenError
-
-log = logging.getLogger("datagen")
 
 Entry = TypeVar("Entry")
 
@@ -18,26 +16,28 @@ VERSION = 1
 HEADER = b'{"journal":%d}\n' % VERSION
 
 
-def read_entries(path: Path, decoder: "msgspec.json.Decoder[Entry]") -> Iterator[tuple[Entry, int]]:
-    """Each sound entry, with the offset of its end. A crash can leave half a line, which is passed over."""
+@dataclass(slots=True)
+class Line(Generic[Entry]):
+    start: int
+    data: bytes
+    entry: Entry | None
+    """None if the line is damaged."""
+
+
+def read_entries(path: Path, decoder: "msgspec.json.Decoder[Entry]") -> Iterator[Line[Entry]]:
+    """Each line after the version line. A crash can leave half a line at the end, which is passed over."""
     try:
         file = path.open("rb")
     except FileNotFoundError:
         return
     with file:
         end = 0
-        for number, line in enumerate(file, 1):
-            if not line.endswith(b"\n"):
+        for data in file:
+            if not data.endswith(b"\n"):
                 return
-            end += len(line)
-            try:
-                if number > 1:
-                    yield decoder.decode(line), end
-                elif msgspec.json.decode(line, type=_Header).journal > VERSION:
-                    raise DatagenError(f"{path} is from a newer datagen; upgrade to go on with it")
-            except (msgspec.DecodeError, UnicodeError):
-                log.warning("%s is damaged at line %d; the work from there on will be done again", path, number)
-                return
+            start, end = end, end + len(data)
+            if start or not _is_header(data, path):
+                yield Line(start, data, _decoded(data, decoder))
 
 
 def append(file: FileIO, data: bytes) -> None:
@@ -49,5 +49,22 @@ def append(file: FileIO, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(file.name)) from None
 
 
+def _is_header(data: bytes, path: Path) -> bool:
+    if (header := _decoded(data, _HEADER_DECODER)) and header.journal > VERSION:
+        raise DatagenError(f"{path} is from a newer datagen; upgrade to go on with it")
+    # No entry is this short, so a damaged version line costs nothing.
+    return header is not None or len(data) <= len(HEADER)
+
+
+def _decoded(data: bytes, decoder: "msgspec.json.Decoder[Entry]") -> Entry | None:
+    try:
+        return decoder.decode(data)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
 class _Header(msgspec.Struct):
     journal: int
+
+
+_HEADER_DECODER = msgspec.json.Decoder(_Header)

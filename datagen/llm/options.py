@@ -5,10 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from yarl import URL
+
 from datagen.runtime.options import Options, at_least
 from datagen_formats.errors import UsageError
 
 KEY_VARIABLE = "OPENAI_API_KEY"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+# A request in flight holds three open files, and we ask the system for at most 65,536.
+_MOST_CONCURRENCY = 16_384
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +33,9 @@ class ServerOptions(Options):
     ] = None
     timeout_s: Annotated[float, "Seconds to wait for one reply."] = 1200.0
     retries: Annotated[int, "How often a failed request is sent again, after ever longer waits."] = 10
+    fresh: Annotated[bool, "Ask again instead of using stored replies, as after retraining a model of this name."] = (
+        False
+    )
 
     def __post_init__(self) -> None:
         urls = [self.base_url] if isinstance(self.base_url, str) else self.base_url or ()
@@ -35,6 +43,8 @@ class ServerOptions(Options):
         object.__setattr__(self, "extra_body", _request_fields(self.extra_body))
         at_least(1, concurrency=self.concurrency, max_tokens=self.max_tokens)
         at_least(0, temperature=self.temperature, retries=self.retries)
+        if self.concurrency > _MOST_CONCURRENCY:
+            raise UsageError(f"--concurrency {self.concurrency} is out of range; use {_MOST_CONCURRENCY:,} or less")
         at_least(0.01, timeout_s=self.timeout_s)
         if self.top_p is not None and not 0 < self.top_p <= 1:
             raise UsageError(f"--top-p {self.top_p} is out of range; use more than 0, up to 1")
@@ -54,7 +64,21 @@ class ServerOptions(Options):
             concurrency=self.concurrency,
             timeout_s=self.timeout_s,
             retries=self.retries,
+            fresh=self.fresh,
         )
+
+
+def api_root(url: str) -> URL:
+    """The URL under which `chat/completions` lies."""
+    try:
+        root = URL(url.strip())
+    except ValueError:
+        root = URL()
+    if root.scheme not in ("http", "https") or not root.host:
+        raise UsageError("the server's URL is not an http or https one; write it like http://localhost:8000/v1")
+    if root.user or root.password:
+        raise UsageError(f"the URL of {root.host} holds a password; put the key in {KEY_VARIABLE} instead")
+    return root.with_path(root.path.rstrip("/").removesuffix("/chat/completions") or "/v1").with_query(root.query)
 
 
 def _request_fields(given: str | Mapping[str, Any] | None) -> dict[str, Any] | None:
@@ -62,7 +86,7 @@ def _request_fields(given: str | Mapping[str, Any] | None) -> dict[str, Any] | N
         return None
     try:
         body = json.loads(given) if isinstance(given, str) else dict(given)
-    except ValueError:
+    except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
         raise UsageError("--extra-body is not a JSON object; write it like '{\"top_k\": 20}'")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct, field
@@ -15,6 +15,7 @@ from datagen_formats.storable import storable_json
 
 # On the low side for English prose with URLs, so that estimates err toward too many tokens.
 CHARS_PER_TOKEN = 3
+_MOST_TOKENS = 10**9
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -69,6 +70,18 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
 History = Sequence[Message | Reply]
 
 
+class EncodedHistory(NamedTuple):
+    """The messages of a request. They are encoded once, for both the cache's key and the server."""
+
+    json: msgspec.Raw
+    length: int
+
+    @classmethod
+    def of(cls, history: History) -> Self:
+        messages = [item.wire if isinstance(item, Reply) else item for item in history]
+        return cls(msgspec.Raw(msgspec.json.encode(messages)), len(messages))
+
+
 def messages_in(history: History) -> tuple[Message, ...]:
     return tuple(item.message if isinstance(item, Reply) else item for item in history)
 
@@ -88,15 +101,20 @@ def parse_reply(body: bytes, turn: int, request_bytes: int, max_tokens: int | No
         raise ValueError("the server gave up on the request")
     choice = completion.choices[0]
     message, reasoning_in = choice.message.as_assistant(turn)
-    if (counted := completion.usage) and counted.prompt_tokens:
-        cached = counted.prompt_tokens_details.cached_tokens if counted.prompt_tokens_details else 0
-        usage = Usage(counted.prompt_tokens, counted.completion_tokens or 0, cached or 0)
-    else:
-        usage = Usage(estimate_tokens(request_bytes), estimate_tokens(len(msgspec.json.encode(message))))
+    counted = completion.usage or _Usage()
+    cached = counted.prompt_tokens_details and _token_count(counted.prompt_tokens_details.cached_tokens)
+    prompt_tokens = _token_count(counted.prompt_tokens) or estimate_tokens(request_bytes)
+    completion_tokens = _token_count(counted.completion_tokens) or estimate_tokens(len(msgspec.json.encode(message)))
+    usage = Usage(prompt_tokens, completion_tokens, min(cached or 0, prompt_tokens))
     # A server that finds one whole call says `tool_calls`, even if it cut off the next.
     spent = choice.finish_reason == "tool_calls" and usage.completion_tokens == max_tokens
     cut = spent or choice.finish_reason in ("length", "content_filter")
     return Reply(message, usage, cut, reasoning_in)
+
+
+def _token_count(stated: object) -> int:
+    """The count that a server states, or 0 if no request can have had it. A bad count must not cost the reply."""
+    return int(stated) if isinstance(stated, int | float) and 0 < stated < _MOST_TOKENS else 0
 
 
 class _Choice(Struct):
@@ -105,12 +123,12 @@ class _Choice(Struct):
 
 
 class _Details(Struct):
-    cached_tokens: int | None = None
+    cached_tokens: Any = None
 
 
 class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    prompt_tokens: Any = None
+    completion_tokens: Any = None
     prompt_tokens_details: _Details | None = None
 
 

@@ -16,6 +16,7 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
+from datagen.llm.identity import OwnServerUrl
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
 from datagen_formats.errors import DatagenError, UsageError
@@ -80,7 +81,7 @@ def served(model: str, options: ServerOptions) -> Iterator[tuple[str, ...]]:
                     f"read {output.name}, and set what it needs with --vllm-args"
                 )
             time.sleep(0.2)
-        yield (f"http://127.0.0.1:{port}/v1",)
+        yield (OwnServerUrl(f"http://127.0.0.1:{port}/v1"),)
     finally:
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(server.pid, signal.SIGTERM)

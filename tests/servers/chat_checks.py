@@ -17,11 +17,12 @@ from urllib.request import urlopen
 import pytest
 
 from datagen import open_dataset
-from datagen.llm.client import Client, ContextOverflow
+from datagen.llm.client import Client
+from datagen.llm.failures import ContextOverflow
 from datagen.llm.options import ServerOptions
-from datagen.llm.replies import Reply
+from datagen.llm.replies import EncodedHistory, Reply
 from datagen.llm.vllm import served
-from datagen.retrac.agent.teachers import ModelTeacher
+from datagen.retrac.tools.toolbox import TOOLS
 from datagen_formats.messages import Function, Message, ToolCall, check_calls, messages_of, parameters_of
 from tests.retrac.distill.scripts import make_wiki, write_questions
 
@@ -99,21 +100,21 @@ class TestARunningServer:
         assert ask(url, lambda client: client.check(MODEL)) == 2048
 
     def test_a_cut_reply_is_marked(self, url):
-        reply = ask(url, lambda client: client.complete(MODEL, [ASK], 3))
+        reply = ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([ASK]), 3))
         assert (reply.cut, reply.usage.completion_tokens) == (True, 3)
 
     def test_its_words_for_a_prompt_that_does_not_fit_are_understood(self, url):
         with pytest.raises(ContextOverflow):
-            ask(url, lambda client: client.complete(MODEL, [Message("user", "one two " * 1500)], 8))
+            ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([Message("user", "one two " * 1500)]), 8))
 
     @pytest.mark.skipif(bool(LLAMACPP), reason="llama.cpp takes any allowance")
     def test_its_words_for_an_allowance_over_the_window_are_understood(self, url):
         with pytest.raises(ContextOverflow):
-            ask(url, lambda client: client.complete(MODEL, [ASK], 8192))
+            ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([ASK]), 8192))
 
     def test_a_reply_that_reaches_the_windows_end_is_marked_as_cut(self, url):
         nearly_full = Message("user", "one two " * 1012)
-        reply = ask(url, lambda client: client.complete(MODEL, [nearly_full], 100, ignore_eos=True))
+        reply = ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([nearly_full]), 100, ignore_eos=True))
         assert (reply.cut, reply.usage.total) == (True, 2048)
 
     @pytest.mark.parametrize("reasoning_in", ["reasoning", "reasoning_content", "content"])
@@ -121,7 +122,9 @@ class TestARunningServer:
         broken = Message("assistant", "", "Hm.", (ToolCall("call_2_0", Function("search", '{"query": ["riv')),))
         history = [SYSTEM, ASK, Reply(broken, reasoning_in=(reasoning_in,))]
         history += [Message("tool", "Error", tool_call_id="call_2_0"), Reply(Message("assistant", "")), ASK]
-        assert ask(url, lambda client: ModelTeacher(client, MODEL).state(history, 2)).text
+        assert ask(
+            url, lambda client: client.complete(MODEL, EncodedHistory.of(history), 2, tools=TOOLS, tool_choice="none")
+        ).text
 
     def test_a_wrong_model_or_path_is_one_error(self, distill, url):
         assert f"has no model other; it serves {MODEL}" in distill("--base-url", url, "--teacher", "other").err

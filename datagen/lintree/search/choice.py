@@ -4,7 +4,7 @@ import hashlib
 import pkgutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType
@@ -12,11 +12,12 @@ from typing import Any
 
 from datagen.lintree.search.run import AnyScorer
 from datagen.lintree.search.scorers import Oracle, Scorer
+from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
 from datagen.runtime.options import refuse_others
 from datagen_formats.errors import UsageError
-from datagen_formats.manifest import JOURNAL, Input
+from datagen_formats.manifest import Input, Recipe
 
 ScorerChoice = str | Scorer
 
@@ -51,18 +52,23 @@ class ChosenScorer:
         code = getattr(self.function, "__code__", None) or getattr(type(self.function).__call__, "__code__", None)
         return (Input(self.name, hashlib.sha256(repr(_essence(code)).encode()).hexdigest()),)
 
-    @property
-    def extras(self) -> list[str]:
-        return [JOURNAL] if self.server else []
+    def recipe_in(self, folder: Path, recipe: Recipe) -> Recipe:
+        """The recipe of the dataset in `folder`, marked so that `--fresh` makes a model's rows again."""
+        return with_generation(recipe, folder, self.server, self.target) if self.server else recipe
 
     @contextmanager
-    def start(self, folder: Path | None = None) -> Iterator[AnyScorer]:
-        """A model's replies are journalled in `folder`, if there is one."""
+    def start(self, folder: Path | None = None, run: ExitStack | None = None) -> Iterator[AnyScorer]:
+        """Yield the scorer. A model's replies are cached in `folder`, if there is one.
+
+        A run with several scorers gives its own stack as `run`, so that `--fresh` takes effect when all have finished.
+        """
         if self.server:
             from datagen.lintree.search.thoughts import Proposer, Rater
             from datagen.llm.chats import CachedChatClient
 
-            with CachedChatClient(self.target, self.server, folder and folder / JOURNAL) as chats:
+            with ExitStack() as stack:
+                chats = (run or stack).enter_context(CachedChatClient(self.target, self.server, folder))
+                stack.callback(chats.disconnect)
                 yield Rater(chats) if self.kind == "rate" else Proposer(chats)
         elif self.kind == "head":
             require("train", "a trained heuristic")

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
@@ -102,9 +103,9 @@ def compare(
     search_all(sets[0][0].puzzle, Ragged.of([sets[0][0].packed]), base, "rule")
     results, calibration = [], []
     runs = [(name, budget, tries[name]) for name in searches for budget in budgets]
-    with start_workers() as pool, progress("searching", len(choices) * len(runs)) as advance:
+    with ExitStack() as stack, start_workers() as pool, progress("searching", len(choices) * len(runs)) as advance:
         for choice in choices:
-            with choice.start(Path(journal) if journal else None) as ready:
+            with choice.start(Path(journal or "data/compare").expanduser(), stack) as ready:
                 # A scorer in Python need not be thread-safe.
                 for result in (map if callable(ready) else pool.map)(partial(_result, choice.name, ready, sets), runs):
                     results.append(result)

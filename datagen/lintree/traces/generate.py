@@ -94,9 +94,10 @@ def make_traces(
     asked |= {"labels": labels, "solver_states": solver_states} if labels else {}
     layout = Layout(Path(out or _default_folder(supply, search)).expanduser(), trace_schemas(labels))
     recipe = _recipe(supply, asked, settings, choice, license)
+    recipe = choice.recipe_in(layout.folder, recipe)
     reads = supply.paths if isinstance(supply, Given) else []
     with (
-        DatasetWriter(layout, recipe, overwrite=overwrite, extras=choice.extras, reads=reads) as writer,
+        DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads) as writer,
         choice.start(layout.folder) as ready_scorer,
         start_workers(workers, ray=ray) as pool,
         progress(f"{supply.domain} traces", sum(supply.wanted.values())) as advance,

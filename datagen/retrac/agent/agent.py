@@ -4,14 +4,16 @@ Every step goes through the journal, and what to do next is read from it. So a r
 never stopped take the same path. The loop is given the question's text and never its answer.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
-from datagen.llm.client import ContextOverflow
+from datagen.llm.cache import QuestionReplies
+from datagen.llm.failures import ContextOverflow
 from datagen.llm.replies import History, Reply
 from datagen.retrac.agent.journal import Closed, Drafted, Ended, Journal, Observed, Opened, Replied, Round
 from datagen.retrac.agent.options import LoopOptions
 from datagen.retrac.agent.prompting import Prompts
-from datagen.retrac.agent.teachers import Teacher
+from datagen.retrac.agent.teachers import TOOLS_JSON, Draw, Teacher
 from datagen.retrac.agent.toolrun import ToolRunner
 from datagen.retrac.agent.window import Window, shortened
 from datagen_formats.messages import Message, ToolCall
@@ -32,14 +34,23 @@ class Agent:
     window: Window
     options: LoopOptions
 
-    async def research(self, question_id: str, question: str, journal: Journal, rounds: int) -> None:
+    async def research(
+        self, question_id: str, question: str, journal: Journal, replies: QuestionReplies, rounds: int
+    ) -> None:
         while len(journal.finished) < rounds:
-            if len(journal.finished) == len(journal.rounds):
-                journal.add(Opened(question_id, self._opening(question, journal.rounds)))
-            round = journal.rounds[-1]
-            while not round.ending:
-                await self._step(round, journal)
-            await self._close(round, journal)
+            if journal.recover():
+                continue
+            if not journal.rounds or (round := journal.rounds[-1]).closed:
+                journal.add(Opened(question_id, self._opening(question, journal.rounds), TOOLS_JSON))
+            elif not round.ending:
+                await self._step(round, journal, Draw(replies, round.number))
+            elif self._has_state(round):
+                full = self.options.state == "full"
+                journal.add(Closed(round.state_request or self.prompts.format_1_state_request(full)))
+            elif draft := await self._draft(round, Draw(replies, round.number, len(round.drafts))):
+                journal.add(Drafted(draft, self.window.state_request))
+            else:
+                journal.add(Closed(None))
 
     def _opening(self, question: str, earlier: list[Round]) -> tuple[Message, ...]:
         if state := next((round.state for round in reversed(earlier) if round.state), None):
@@ -51,40 +62,38 @@ class Agent:
             text += "\n\n" + self.prompts.render("confidence")
         return Message("system", self.prompts.render("system")), Message("user", text)
 
-    async def _step(self, round: Round, journal: Journal) -> None:
+    async def _step(self, round: Round, journal: Journal, draw: Draw) -> None:
         if round.waiting:
             call = round.waiting[0]
-            journal.add(Observed(Message("tool", await self._result(call, round, journal), tool_call_id=call.id)))
+            journal.add(Observed(Message("tool", await self._result(call, journal, draw), tool_call_id=call.id)))
         elif round.turns and (ending := ending_at(round.turns[-1])):
             journal.add(Ended(ending))
         elif len(round.turns) >= self.options.max_turns:
             journal.add(Ended("turn_limit"))
-        elif reply := await self._turn(round.history):
+        elif reply := await self._turn(round, draw):
             journal.add(Replied(reply))
         else:
             journal.add(Ended("context_limit"))
 
-    async def _turn(self, history: History) -> Reply | None:
-        if (max_tokens := self.window.turn_tokens(history)) is None:
+    async def _turn(self, round: Round, draw: Draw) -> Reply | None:
+        """The teacher's next turn, or None if the history fills the window."""
+        if (max_tokens := self.window.turn_tokens(round.history)) is None:
             return None
-        try:
-            return await self.teacher.turn(history, max_tokens)
-        except ContextOverflow:
-            return None
+        # The allowance may be what does not fit. With none named, a server gives whatever room is left.
+        for allowance in (max_tokens, None):
+            with suppress(ContextOverflow):
+                return await self.teacher.turn(round.history, round.tools, allowance, draw)
+        return None
 
-    async def _result(self, call: ToolCall, round: Round, journal: Journal) -> str:
+    async def _result(self, call: ToolCall, journal: Journal, draw: Draw) -> str:
+        round = journal.rounds[-1]
         if round.turns[-1].cut:
             return "Error: this call was cut off, so it was not run."
-        result = await self.tools.run(call, journal)
+        result = await self.tools.run(call, journal, draw)
         room = min(self.options.max_tool_chars, self.window.result_chars(round.history))
         return result if len(result) <= room else result[: max(0, room - len(_CLIPPED))] + _CLIPPED
 
-    async def _close(self, round: Round, journal: Journal) -> None:
-        while not self._has_state(round) and (draft := await self._draft(round)):
-            journal.add(Drafted(draft))
-        journal.add(Closed(self.window.state_request if self._has_state(round) else None))
-
-    async def _draft(self, round: Round) -> Reply | None:
+    async def _draft(self, round: Round, draw: Draw) -> Reply | None:
         """One more try at the state, if one is left and the request can be made to fit."""
         if not (self.state_writer and round.turns and len(round.drafts) < STATE_ATTEMPTS):
             return None
@@ -95,7 +104,7 @@ class Agent:
         max_tokens: int | None = self.window.state_tokens(history)
         while history:
             try:
-                return await self.state_writer.state(history, max_tokens)
+                return await self.state_writer.state(history, round.tools, max_tokens, draw)
             except ContextOverflow:
                 # First let the server give whatever room is left; then make room.
                 history, max_tokens = history if max_tokens else shortened(history), None

@@ -1,5 +1,8 @@
 """One question's raw rounds: a file that grows by each new message, and from which a run goes on in mid-round."""
 
+import logging
+import shutil
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from io import FileIO
@@ -10,12 +13,18 @@ import msgspec
 from msgspec import Struct
 
 from datagen.llm.identity import digest
-from datagen.llm.logfile import HEADER, append, read_entries
+from datagen.llm.logfile import HEADER, Line, append, read_entries
 from datagen.llm.replies import Reply, Usage
+from datagen.retrac.agent.prompting import FORMAT_1
 from datagen_formats.files import atomic
 from datagen_formats.messages import Message, ToolCall
 from datagen_formats.questions import Question
 from datagen_formats.samples import Ending
+
+log = logging.getLogger("datagen")
+
+# Format 1 did not record the tools, so its rounds get those of the release that wrote it.
+_FORMAT_1_TOOLS = (FORMAT_1 / "tools.json").read_text(encoding="utf-8").strip()
 
 
 class _Event(Struct, frozen=True, tag_field="event", tag=str.lower):
@@ -23,10 +32,11 @@ class _Event(Struct, frozen=True, tag_field="event", tag=str.lower):
 
 
 class Opened(_Event, frozen=True):
-    """A round begins."""
+    """A round begins, with these prompts and the tools that this JSON text declares."""
 
     question_id: str
     messages: tuple[Message, ...]
+    tools: str = _FORMAT_1_TOOLS
 
 
 class Replied(_Event, frozen=True):
@@ -56,6 +66,8 @@ class Drafted(_Event, frozen=True):
     """A reply to the state request."""
 
     reply: Reply
+    request: str | None = None
+    """None in format 1, which recorded the request only when the round closed."""
 
 
 class Closed(_Event, frozen=True):
@@ -76,11 +88,14 @@ _DECODER: "msgspec.json.Decoder[Event]" = msgspec.json.Decoder(Event)
 class Round:
     number: int
     history: list[Message | Reply]
+    tools: str
     turns: list[Reply] = field(default_factory=list)
     waiting: list[ToolCall] = field(default_factory=list)
     """The last turn's calls that have no result yet."""
     extracts: dict[str, Reply] = field(default_factory=dict)
     drafts: list[Reply] = field(default_factory=list)
+    state_request: str | None = None
+    """What the last draft answers."""
     ending: Ending | None = None
     closed: Closed | None = None
 
@@ -89,8 +104,12 @@ class Round:
         return self.drafts[-1].text if self.closed and self.closed.request else None
 
     @property
+    def replies(self) -> list[Reply]:
+        return [*self.turns, *self.extracts.values(), *self.drafts]
+
+    @property
     def usage(self) -> Usage:
-        return sum((reply.usage for reply in (*self.turns, *self.extracts.values(), *self.drafts)), Usage())
+        return sum((reply.usage for reply in self.replies), Usage())
 
 
 def journal_path(folder: Path, question: Question) -> Path:
@@ -99,7 +118,11 @@ def journal_path(folder: Path, question: Question) -> Path:
 
 
 class Journal:
-    """Reads the question's file at once. To add to it, use it with `with`."""
+    """Reads the question's file at once. To add to it, use it with `with`.
+
+    Reading stops at the first line that is damaged or out of place. The run then makes that event again, from the tools
+    or the reply cache. If it agrees with what is left of the line, the lines after it are sound and are taken up again.
+    """
 
     def __init__(self, folder: Path, question: Question, watch: "Watch | None" = None) -> None:
         self._watch = watch
@@ -107,11 +130,21 @@ class Journal:
         self.rounds: list[Round] = []
         self.stalled = False
         self.size = 0
-        for event, end in read_entries(self.path, _DECODER):
-            self._apply(event)
-            self.size = end
+        self._after_damage: deque[Line[Event]] = deque()
+        self._in_step = True
+        """Whether the history so far is the one from which the lines after the damage went on."""
+        for line in read_entries(self.path, _DECODER):
+            if not self._after_damage and line.entry and self._may_follow(line.entry):
+                self._apply(line.entry)
+                self.size = line.start + len(line.data)
+            else:
+                self._after_damage.append(line)
 
     def __enter__(self) -> Self:
+        if self._after_damage:
+            aside = self.path.with_name(f"{self.path.name}.{digest(self.path.read_bytes())[:8]}.damaged")
+            shutil.copyfile(self.path, aside)
+            log.warning("%s is damaged; it is kept as %s, and what is sound in it is used", self.path, aside.name)
         if self.path.exists():
             # A new file drops a torn last line, and cuts off a worker that was given up for dead and still writes.
             with self.path.open("rb") as old, atomic(self.path) as partial:
@@ -129,17 +162,55 @@ class Journal:
         return [round for round in self.rounds if round.closed]
 
     def add(self, event: Event) -> None:
-        line = (b"" if self.size else HEADER) + msgspec.json.encode(event) + b"\n"
+        data = msgspec.json.encode(event) + b"\n"
+        if self._after_damage:
+            self._pass_over(event, data)
+        line = data if self.size else HEADER + data
         append(self._file, line)
         start, self.size = self.size, self.size + len(line)
         self._apply(event)
         if self._watch:
             self._watch(self, event, start)
 
+    def recover(self) -> bool:
+        """Add the next sound event from after the damage, if it goes on from here. Says whether there was one."""
+        event = self._after_damage[0].entry if self._after_damage and self._in_step else None
+        if event is None or not self._may_follow(event):
+            return False
+        self.add(event)
+        return True
+
+    def _pass_over(self, event: Event, data: bytes) -> None:
+        """Drop the line that a new event stands for. A round that opens as an old one did leads back to that one."""
+        lines = self._after_damage
+        if self._in_step and (lines[0].entry == event or _is_remnant(lines[0].data, data)):
+            lines.popleft()
+            return
+        self._in_step = isinstance(event, Opened) and any(line.entry == event for line in lines)
+        while self._in_step and lines.popleft().entry != event:
+            pass
+
+    def _may_follow(self, event: Event) -> bool:
+        """Whether the loop could have written this event next."""
+        if not self.rounds or (round := self.rounds[-1]).closed:
+            return isinstance(event, Opened)
+        match event:
+            case Ended("answered"):
+                return bool(round.turns) and not (round.turns[-1].message.calls or round.ending)
+            case Replied() | Ended():
+                return not (round.waiting or round.ending)
+            case Observed(message):
+                return bool(round.waiting) and round.waiting[0].id == message.tool_call_id
+            case Drafted():
+                return round.ending is not None
+            case Closed(request):
+                return round.ending is not None and bool(round.drafts or not request)
+        return not isinstance(event, Opened)
+
     def _apply(self, event: Event) -> None:
         self.stalled = isinstance(event, Stalled)
         if isinstance(event, Opened):
-            self.rounds.append(Round(len(self.rounds) + 1, list(event.messages)))
+            self.rounds.append(Round(len(self.rounds) + 1, list(event.messages), event.tools))
         round = self.rounds[-1]
         match event:
             case Replied(reply):
@@ -153,10 +224,18 @@ class Journal:
                 round.extracts[key] = reply
             case Ended(ending):
                 round.ending = ending
-            case Drafted(reply):
+            case Drafted(reply, request):
                 round.drafts.append(reply)
+                round.state_request = request
             case Closed():
                 round.closed = event
+
+
+def _is_remnant(damaged: bytes, line: bytes) -> bool:
+    """Whether `damaged` is most of `line`, with NUL bytes in place of the rest, as a power cut can leave it."""
+    pieces = damaged.split(b"\0")
+    is_most = 2 * sum(map(len, pieces)) > len(line)
+    return is_most and line.startswith(pieces[0]) and line.endswith(pieces[-1]) and all(map(line.__contains__, pieces))
 
 
 Watch = Callable[[Journal, Event, int], None]

@@ -11,6 +11,8 @@ from jinja2 import Environment, StrictUndefined, Template, TemplateError, meta
 from datagen_formats.errors import DatagenError, UsageError
 
 BUILT_IN = Path(__file__).with_name("prompts")
+FORMAT_1 = Path(__file__).with_name("format_1")
+"""What journals of format 1 ran under and did not record. These files never change."""
 
 # For each prompt, a stand-in for every variable. A prompt must use those that are text.
 _VARIABLES: dict[str, dict[str, Any]] = {
@@ -51,6 +53,10 @@ class Prompts:
 
     def render(self, name: str, **values: Any) -> str:
         return _compiled(self.own.get(name) or _built_in(name)).render(values).strip()
+
+    def format_1_state_request(self, full: bool) -> str:
+        text = self.own.get("state") or (FORMAT_1 / "state.txt").read_text(encoding="utf-8")
+        return _compiled(text).render(full=full).strip()
 
 
 @cache

@@ -1,13 +1,14 @@
 """Who takes the turns: a served model, or the rule-based program."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
+from datagen.llm.cache import QuestionReplies, ReplyCache
 from datagen.llm.client import Client
-from datagen.llm.replies import History, Reply, messages_in
+from datagen.llm.replies import EncodedHistory, History, Reply, messages_in
 from datagen.retrac.agent.rule_teacher.teacher import Researcher
 from datagen.retrac.tools.toolbox import TOOLS
 from datagen_formats.messages import Message
@@ -15,30 +16,50 @@ from datagen_formats.state import SECTIONS, State, StateKind
 
 RULE_BASED = "rule-based program"
 TOOLS_JSON = msgspec.json.format(msgspec.json.encode(TOOLS), indent=0).decode()
-_TOOLS_SENT = msgspec.Raw(TOOLS_JSON)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One occasion on which a request is made about a question. Equal requests in other draws get other replies."""
+
+    replies: QuestionReplies
+    round: int
+    attempt: int = 0
 
 
 class Teacher(Protocol):
-    async def turn(self, history: History, max_tokens: int | None) -> Reply: ...
+    """`tools` is the JSON text of the tools that the round declares."""
 
-    async def state(self, history: History, max_tokens: int | None) -> Reply: ...
+    async def turn(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply: ...
+
+    async def state(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply: ...
 
 
 @dataclass(frozen=True)
 class ModelTeacher:
     client: Client
     model: str
+    cache: ReplyCache
     guest: bool = False
     """Whether the history was written at another server, whose reasoning fields this one may refuse."""
 
-    async def turn(self, history: History, max_tokens: int | None) -> Reply:
-        return await self.client.complete(self.model, history, max_tokens, tools=_TOOLS_SENT)
+    async def turn(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
+        return await self.ask(history, max_tokens, draw, tools=msgspec.Raw(tools))
 
-    async def state(self, history: History, max_tokens: int | None) -> Reply:
+    async def state(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
         if self.guest:
             history = [replace(item, reasoning_in=()) if isinstance(item, Reply) else item for item in history]
         # The tools stay in the request, so that its prompt begins as the cached one does.
-        return await self.client.complete(self.model, history, max_tokens, tools=_TOOLS_SENT, tool_choice="none")
+        return await self.ask(history, max_tokens, draw, tools=msgspec.Raw(tools), tool_choice="none")
+
+    async def ask(self, history: History, max_tokens: int | None, draw: Draw, **fields: Any) -> Reply:
+        """The reply from the cache or, if it is not there, from the server."""
+        encoded = EncodedHistory.of(history)
+        key = self.cache.key(encoded, {"max_tokens": max_tokens, **fields}, (draw.round, draw.attempt))
+        if (reply := draw.replies.find(key, self.cache.servers)) is None:
+            reply = await self.client.complete(self.model, encoded, max_tokens, **fields)
+            draw.replies.add(key, self.client.server, reply)
+        return reply
 
 
 @dataclass(frozen=True)
@@ -46,9 +67,9 @@ class RuleTeacher:
     kind: StateKind
     researcher: Researcher = field(default_factory=Researcher)
 
-    async def turn(self, history: History, max_tokens: int | None) -> Reply:
+    async def turn(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
         return Reply(self.researcher.turn(messages_in(history)))
 
-    async def state(self, history: History, max_tokens: int | None) -> Reply:
+    async def state(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
         sections = self.researcher.state(messages_in(history)).sections[: SECTIONS[self.kind]]
         return Reply(Message("assistant", State(*sections).render()))

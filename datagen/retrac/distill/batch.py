@@ -9,7 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from datagen.llm.background import Background, together
-from datagen.llm.client import PARSER_FLAGS, RequestFailed, ServerDown
+from datagen.llm.cache import QuestionReplies
+from datagen.llm.client import PARSER_FLAGS
+from datagen.llm.failures import RequestFailed, ServerDown
 from datagen.llm.replies import Reply
 from datagen.retrac.agent.agent import Agent, ending_at
 from datagen.retrac.agent.journal import Closed, Drafted, Event, Extracted, Journal, Replied, Round, Stalled
@@ -61,13 +63,23 @@ def count_round(tally: Tally, question: Question, round: Round, min_turns: int) 
         tally.dropped[reason] += 1
 
 
+@dataclass(frozen=True)
+class _FailedTurn:
+    """Where a failed turn lies in its journal and in the reply cache."""
+
+    journal: Path
+    offset: int
+    replies: QuestionReplies
+    reply: Reply
+
+
 @dataclass
 class _Run:
     batch: Batch
     tally: Tally
     on_round: Callable[[Round], None]
-    failed_turns: list[tuple[Path, int]] = field(default_factory=list)
-    """Where each failed turn since the last sound one lies in its journal."""
+    failed_turns: list[_FailedTurn] = field(default_factory=list)
+    """The failed turns since the last sound one."""
     misconfigured: bool = False
     replies: int = 0
 
@@ -75,6 +87,7 @@ class _Run:
         plan, waiting = self.batch.plan, deque(self.batch.questions)
         # More questions than requests, so that a slot is taken again while a tool runs.
         lanes = plan.server.concurrency + plan.server.concurrency // 4 if plan.is_paid else 1
+        lanes = min(lanes, len(waiting))
         async with AsyncExitStack() as sessions:
             agents = await plan.agents(sessions, self.batch.proven)
             # A second pass gives a failed question another chance, and another server if its own is down.
@@ -93,9 +106,10 @@ class _Run:
         while waiting and agent in healthy and not self._is_spent():
             packed = waiting.popleft()
             question = packed.unpack()
-            with Journal(self.batch.journal, question, partial(self._watch, question)) as journal:
+            replies = self.batch.plan.replies_about(question)
+            with replies, Journal(self.batch.journal, question, partial(self._watch, question, replies)) as journal:
                 try:
-                    await agent.research(question.id, question.question, journal, self.batch.plan.rounds)
+                    await agent.research(question.id, question.question, journal, replies, self.batch.plan.rounds)
                     self.tally.questions += 1
                 except _OutOfTokens:
                     waiting.appendleft(packed)
@@ -105,25 +119,27 @@ class _Run:
                     self.tally.failure = str(error)
                     if isinstance(error, ServerDown) and agent in healthy:
                         healthy.remove(agent)
+                finally:
+                    self.tally.paid_replies += replies.paid
 
-    def _watch(self, question: Question, journal: Journal, event: Event, offset: int) -> None:
+    def _watch(self, question: Question, replies: QuestionReplies, journal: Journal, event: Event, offset: int) -> None:
         if isinstance(event, Closed):
             count_round(self.tally, question, journal.rounds[-1], self.batch.min_turns)
             self.on_round(journal.rounds[-1])
         elif isinstance(event, Replied | Drafted | Extracted):
             self.replies += 1
-            self.tally.usage += event.reply.usage
+            self.tally.count(event.reply)
             if isinstance(event, Replied):
-                self._note_turn(event.reply, journal.path, offset)
+                self._note_turn(event.reply, journal, offset, replies)
             if self._is_spent():
                 raise _OutOfTokens
 
-    def _note_turn(self, reply: Reply, path: Path, offset: int) -> None:
+    def _note_turn(self, reply: Reply, journal: Journal, offset: int, replies: QuestionReplies) -> None:
         if not is_failed_turn(reply):
             self.tally.sound_turns += 1
             self.failed_turns.clear()
         else:
-            self.failed_turns.append((path, offset))
+            self.failed_turns.append(_FailedTurn(journal.path, offset, replies, reply))
             if len(self.failed_turns) >= _FAILED_TURNS_IN_A_ROW:
                 raise self._misconfigured()
 
@@ -138,5 +154,6 @@ class _Run:
 
     def take_back_failed_turns(self) -> None:
         """They are the server's doing and not the model's, so they are asked for again once it is set right."""
-        for path, offset in reversed(self.failed_turns) if self.misconfigured else ():
-            os.truncate(path, offset)
+        for turn in reversed(self.failed_turns) if self.misconfigured else ():
+            turn.replies.withdraw(turn.reply)
+            os.truncate(turn.journal, turn.offset)

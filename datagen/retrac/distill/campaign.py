@@ -163,6 +163,8 @@ def research_then_judge(campaigns: Sequence[Campaign], judging: JudgeOptions, ou
                 # If we started the teacher's vLLM, the judge's will need its GPUs.
                 teacher.close()
             yield judge
+    tallies = [campaign.tally for campaign in campaigns]
+    plan.finish(sum(tally.replies for tally in tallies), sum(tally.paid_replies for tally in tallies))
 
 
 def _survey(
@@ -174,7 +176,7 @@ def _survey(
         question = packed.unpack()
         journal = Journal(folder, question)
         for round in journal.rounds[:rounds]:
-            tally.usage += round.usage
+            tally.count(*round.replies)
             tally.sound_turns += not all(map(is_failed_turn, round.turns))
             if round.closed:
                 count_round(tally, question, round, min_turns)

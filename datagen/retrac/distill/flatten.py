@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from datagen.llm.replies import messages_in
 from datagen.retrac.agent.journal import Round
-from datagen.retrac.agent.teachers import TOOLS_JSON
 from datagen.retrac.grading.grader import label
 from datagen.retrac.tools.tool_text import render_missing
 from datagen_formats.messages import Message, ToolCall
@@ -34,7 +33,7 @@ def sample_of(question: Question, round: Round, teacher: str | None = None) -> S
         question_id=question.id,
         round=round.number,
         messages=messages,
-        tools=TOOLS_JSON,
+        tools=round.tools,
         turns=len(round.turns),
         final_answer=final_answer,
         answer=question.answer,

@@ -16,7 +16,6 @@ from datagen.llm.replies import Reply, Usage
 from datagen.retrac.agent.options import JudgeOptions
 from datagen.retrac.agent.prompting import JUDGING, Prompts
 from datagen_formats.chunking import chunks
-from datagen_formats.manifest import JOURNAL
 from datagen_formats.messages import Message
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
@@ -68,7 +67,7 @@ def open_judge(options: JudgeOptions, server: ServerOptions, prompts: Prompts, o
         yield Judge(None, prompts, False)
         return
     own, key_variable = server.for_helper(options.judge_url), "JUDGE_API_KEY" if options.judge_url else KEY_VARIABLE
-    with CachedChatClient(options.judge, own, out / JOURNAL / "judge", key_variable) as chats:
+    with CachedChatClient(options.judge, own, out, key_variable) as chats:
         yield Judge(chats, prompts, options.judge_branches)
 
 

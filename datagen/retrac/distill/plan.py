@@ -1,17 +1,19 @@
 """Everything that a worker needs to research questions. It pickles, and it holds no key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from datagen.llm.background import Background
-from datagen.llm.client import Client, api_root
+from datagen.llm.cache import QuestionReplies, ReplyCache, report_reuse
+from datagen.llm.client import Client
 from datagen.llm.identity import digest, identity_of, public_name
-from datagen.llm.options import KEY_VARIABLE, ServerOptions
+from datagen.llm.options import KEY_VARIABLE, ServerOptions, api_root
 from datagen.llm.vllm import served
 from datagen.retrac.agent.agent import Agent
+from datagen.retrac.agent.journal import journal_path
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
 from datagen.retrac.agent.prompting import JUDGING, Prompts
 from datagen.retrac.agent.teachers import RULE_BASED, ModelTeacher, RuleTeacher, Teacher
@@ -21,9 +23,11 @@ from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.opening import open_wiki
 from datagen.retrac.corpus.protocol import Wiki
 from datagen.runtime.options import flag
+from datagen_formats.credentials import Secrets, publishable
 from datagen_formats.errors import UsageError
-from datagen_formats.manifest import JOURNAL
+from datagen_formats.manifest import JOURNAL, REPLIES
 from datagen_formats.messages import Message
+from datagen_formats.questions import Question
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,8 @@ class Plan:
     """Whether these are one-round runs for a vote, which state their confidence and leave no state."""
     server_window: int | None = None
     live: WikiOptions = field(default_factory=WikiOptions)
+    caches: Mapping[str, ReplyCache] = field(default_factory=dict)
+    """The reply cache of each model, by its role. `cached_in` sets them."""
 
     @classmethod
     def of(cls, teacher: str | None, corpus: Any, rounds: int, options: dict[str, Any]) -> Self:
@@ -59,6 +65,8 @@ class Plan:
         """Stop if the options cannot do what the user must have meant."""
         if ray and not isinstance(self.wiki, Corpus):
             raise UsageError("a live wiki must see one rate limit, not one for each node; drop --ray, or use a corpus")
+        if self.server.fresh and not (self.is_paid or (judging and judging.judge)):
+            raise UsageError("--fresh asks a served model again, and this run asks none; drop it")
         if self.teacher is None:
             if self.server.base_url and not (judging and judging.judge and not judging.judge_url):
                 raise UsageError(
@@ -87,14 +95,48 @@ class Plan:
         own = {name: text for name, text in self.prompts.own.items() if name not in JUDGING}
         return settings | ({"prompts": digest(own)[:12]} if own else {})
 
+    def cached_in(self, out: Path) -> Self:
+        """This plan, with its models' replies kept in the reply cache of an output folder."""
+        loop = self.loop
+        roles = {
+            "teacher": (self.teacher, None),
+            "state": (loop.state_model, loop.state_url),
+            "extractor": (loop.extractor, loop.extractor_url),
+        }
+        caches = {
+            role: ReplyCache.of(out, model, self.server.for_helper(url) if url else self.server)
+            for role, (model, url) in roles.items()
+            if model
+        }
+        return replace(self, caches=caches)
+
+    def replies_about(self, question: Question) -> QuestionReplies:
+        """The cached replies about a question, whatever the settings under which they were given."""
+        out = next((cache.out for cache in self.caches.values()), None)
+        return QuestionReplies(out and journal_path(out / REPLIES, question))
+
     def journal_in(self, out: Path) -> Path:
-        """Rounds made with other settings lie in other folders, so none is ever mistaken or has to be deleted."""
-        return out.resolve() / JOURNAL / digest((self.settings, self.wiki.as_input.sha256, self.independent))[:12]
+        """Rounds made with other settings, or by a fresh run, lie in other folders, so none has to be deleted."""
+        generations = [cache.generation for cache in self.caches.values()]
+        others = (self.wiki.as_input.sha256, self.independent, *(generations if any(generations) else ()))
+        # Format 1 named the folder after any key in --extra-body too. Now a new key finds the same journal.
+        format_1, current = (
+            out.resolve() / JOURNAL / digest((settings, *others))[:12]
+            for settings in (self.settings, publishable(self.settings))
+        )
+        return format_1 if format_1.exists() else current
 
     @property
     def window(self) -> Window:
         tokens = min(self.loop.max_context, self.server_window or self.loop.max_context)
         return Window(tokens, self.server.max_tokens, self.prompts.render("state", full=self.loop.state == "full"))
+
+    def finish(self, replies: int, paid: int) -> None:
+        """Call this when the run has succeeded. It used this many replies, of which it paid for `paid`."""
+        for cache in self.caches.values():
+            cache.finish()
+        models = filter(None, (self.teacher, self.loop.state_model, self.loop.extractor))
+        report_reuse(" and ".join(dict.fromkeys(map(public_name, models))), replies - paid, paid)
 
     @contextmanager
     def serving(self) -> Iterator[Self]:
@@ -111,26 +153,29 @@ class Plan:
         async def client(url: str, options: ServerOptions, key_variable: str) -> Client:
             return await sessions.enter_async_context(Client(url, options, key_variable, proven))
 
-        async def guest(model: str | None, url: str | None, key_variable: str) -> ModelTeacher | None:
+        async def guest(role: str, model: str | None, url: str | None) -> ModelTeacher | None:
             if not (model and url):
                 return None
-            return ModelTeacher(await client(url, self.server.for_helper(url), key_variable), model, guest=True)
+            own = await client(url, self.server.for_helper(url), f"{role.upper()}_API_KEY")
+            return ModelTeacher(own, model, self.caches[role], guest=True)
 
         loop = self.loop
-        state_guest = await guest(loop.state_model, loop.state_url, "STATE_API_KEY")
-        extractor_guest = await guest(loop.extractor, loop.extractor_url, "EXTRACTOR_API_KEY")
+        state_guest = await guest("state", loop.state_model, loop.state_url)
+        extractor_guest = await guest("extractor", loop.extractor, loop.extractor_url)
+        secrets = Secrets.held(
+            self.server.base_url, self.server.extra_body, loop.state_url, loop.extractor_url, self.live.api_url
+        )
 
         def agent(home: Client | None) -> Agent:
-            def at_home(model: str | None) -> ModelTeacher | None:
-                return ModelTeacher(home, model) if home and model else None
+            def at_home(role: str, model: str | None) -> ModelTeacher | None:
+                return ModelTeacher(home, model, self.caches[role]) if home and model else None
 
-            teacher: Teacher = at_home(self.teacher) or RuleTeacher(loop.state)
-            writer = None if self.independent else state_guest or at_home(loop.state_model) or teacher
-            reader = extractor_guest or at_home(loop.extractor)
+            teacher: Teacher = at_home("teacher", self.teacher) or RuleTeacher(loop.state)
+            writer = None if self.independent else state_guest or at_home("state", loop.state_model) or teacher
+            reader = extractor_guest or at_home("extractor", loop.extractor)
             extractor = Extractor(reader, self.prompts, self.server.max_tokens) if reader else None
-            return Agent(
-                teacher, writer, ToolRunner(self.wiki, extractor, self.is_paid), self.prompts, self.window, loop
-            )
+            tools = ToolRunner(self.wiki, extractor, self.is_paid, secrets)
+            return Agent(teacher, writer, tools, self.prompts, self.window, loop)
 
         urls = self.server.base_url if self.teacher else ()
         return [agent(await client(url, self.server, KEY_VARIABLE)) for url in urls] or [agent(None)]

@@ -1,6 +1,5 @@
 """`datagen distill`: questions, four rounds of research on each, and a dataset of the rounds that pass."""
 
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from datagen.llm.cache import with_generation
 from datagen.llm.identity import public_name
 from datagen.llm.replies import Usage
 from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions
@@ -31,8 +31,6 @@ from datagen_formats.manifest import JOURNAL, MANIFEST, Manifest, Recipe
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
 from datagen_formats.writer import DatasetWriter
-
-log = logging.getLogger("datagen")
 
 OWN_QUESTIONS = 100
 PAPER_QUESTIONS = 33_000
@@ -70,15 +68,18 @@ def make_samples(
     # A model's run has a folder of its own, so that a bare `datagen distill --overwrite` cannot touch it.
     named = "-" + re.sub(r"[^\w.]+", "-", Path(teacher).name.lower()) if teacher else ""
     layout = layout_of(Path(out or f"data/samples{named}").expanduser())
+    plan = plan.cached_in(layout.folder)
     folder, journal = layout.folder, plan.journal_in(layout.folder)
     adjustable = {"rounds": rounds, "limit": limit, **filter_settings(filters), **judge_settings(judging, plan.prompts)}
     adjustable |= costs.changed("input_price", "cached_price", "output_price")
     recipe = _recipe(plan, judging, asked, seed, adjustable, corpus is not None, license)
+    models = (plan.teacher, plan.loop.state_model, plan.loop.extractor, judging.judge)
+    recipe = with_generation(recipe, folder, plan.server, *models)
     # Only what the manifest lists is ever removed, and a model's replies are not listed.
     extras = [] if plan.is_paid else [f"{JOURNAL}/{journal.name}"]
     reads = [path for path in (corpus, questions) if isinstance(path, str | Path)]
-    if plan.is_paid:
-        _guard_paid_work(journal, recipe, overwrite)
+    if plan.is_paid and not (overwrite or plan.server.fresh):
+        _guard_paid_work(journal, recipe)
 
     with ExitStack() as stack:
         writer = DatasetWriter(layout, recipe, overwrite=overwrite, extras=extras, reads=map(Path, reads))
@@ -113,20 +114,14 @@ def _own_questions(plan: Plan, limit: int | None, seed: int) -> QuestionSet:
     return QuestionSet([*map(Packed.of, own_questions(plan.wiki, limit or OWN_QUESTIONS, seed))])
 
 
-def _guard_paid_work(journal: Path, recipe: Recipe, overwrite: bool) -> None:
+def _guard_paid_work(journal: Path, recipe: Recipe) -> None:
     folder = journal.parent.parent
-    if overwrite:
-        if any(journal.parent.glob("*/*")):
-            log.warning(
-                "--overwrite keeps the replies in %s, and uses those made with these settings; delete it to ask anew",
-                journal.parent,
-            )
-    elif (folder / MANIFEST).is_file() and not journal.exists():
+    if (folder / MANIFEST).is_file() and not journal.exists():
         old = Manifest.load(folder)
         same_run = (old.recipe.settings, old.recipe.inputs) == (recipe.settings, recipe.inputs)
         if old.parts and same_run and old.recipe != recipe:
             raise UsageError(
-                f"{folder} has no journal, so its rounds would be dropped and paid for again; "
+                f"{folder} has no journal, so its rounds would be dropped, and might be paid for again; "
                 "restore the journal, use `datagen filter` for other filters, or give --overwrite"
             )
 

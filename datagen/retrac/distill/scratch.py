@@ -1,4 +1,4 @@
-"""A place for the journal of a run that makes no dataset."""
+"""Where a run that makes no dataset keeps its journal and its replies."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,16 @@ from datagen.retrac.distill.plan import Plan
 from datagen_formats.files import cache_home, locked
 
 
+def replies_place(out: str | Path | None, command: str) -> Path:
+    """The folder that holds the run's reply cache: `out`, or else one for the command beside the other outputs."""
+    return Path(out or f"data/{command}").expanduser()
+
+
 @contextmanager
 def journal_place(out: str | Path | None, plan: Plan, asked: Sequence[str]) -> Iterator[Path]:
-    """Yield `out`, locked. Without one, a folder in the cache that lasts until the run succeeds.
+    """Yield `out`, locked. Without one, a scratch folder that lasts until the run succeeds.
 
-    So an interrupted run goes on, and a finished one is not mistaken for that of a new model under the same name.
+    So an interrupted run goes on. A finished one is made again from the reply cache, which tells servers apart.
     """
     folder = Path(out).expanduser() if out else cache_home() / "journals" / digest((plan.settings, asked))[:16]
     with locked(folder):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from datagen.llm.replies import Usage
+from datagen.llm.replies import Reply, Usage
 from datagen_cards.plots import short
 
 log = logging.getLogger("datagen")
@@ -31,6 +31,9 @@ class Tally:
     rounds: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
+    replies: int = 0
+    paid_replies: int = 0
+    """Those of the models' replies that this run asked for. The others were stored."""
     sound_turns: int = 0
     failure: str | None = None
     """Why a question was last left unfinished."""
@@ -39,11 +42,19 @@ class Tally:
     def kept(self) -> int:
         return self.rounds - self.dropped.total()
 
+    def count(self, *replies: Reply) -> None:
+        # The rule-based teacher's turns take no tokens, and are not counted.
+        for usage in (reply.usage for reply in replies if reply.usage.prompt_tokens):
+            self.usage += usage
+            self.replies += 1
+
     def add(self, other: "Tally") -> None:
         self.questions += other.questions
         self.rounds += other.rounds
         self.dropped += other.dropped
         self.usage += other.usage
+        self.replies += other.replies
+        self.paid_replies += other.paid_replies
         self.sound_turns += other.sound_turns
         self.failure = other.failure or self.failure
 

@@ -13,6 +13,7 @@ import msgspec
 
 from datagen.hub.address import input_name
 from datagen.hub.locate import locate
+from datagen.llm.cache import with_generation
 from datagen.llm.identity import identity_of, public_name
 from datagen.llm.options import ServerOptions
 from datagen.retrac.corpus.corpus import Corpus
@@ -29,7 +30,7 @@ from datagen.runtime.workers import start_workers
 from datagen_cards.card import write_card
 from datagen_cards.kinds import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.manifest import JOURNAL, Counts, Input, Recipe
+from datagen_formats.manifest import Counts, Input, Recipe
 from datagen_formats.questions import QUESTIONS, SCHEMA, Question
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED, with_reason
@@ -85,16 +86,16 @@ def make_questions(
         credits=source.credits,
     )
     layout = Layout(Path(out or "data/questions").expanduser(), {QUESTIONS: SCHEMA, REJECTED: with_reason(SCHEMA)})
+    recipe = with_generation(recipe, layout.folder, server, writer)
     reads = [source.dataset.path, *files]
     with ExitStack() as stack:
-        # The manifest does not list the journal, so that --overwrite cannot delete replies that were paid for.
         folder = stack.enter_context(DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads))
         rewording = None
         if writer:
             from datagen.llm.chats import CachedChatClient
             from datagen.retrac.questions.rewording import Rewording
 
-            chats = stack.enter_context(CachedChatClient(writer, server, layout.folder / JOURNAL))
+            chats = stack.enter_context(CachedChatClient(writer, server, layout.folder))
             rewording = Rewording(chats, public_name(writer), grower_for(source).solver, exclusion)
         cores = workers if workers is not None or ray else _cores_for(count)
         pool = stack.enter_context(start_workers(cores, processes=True, ray=ray))

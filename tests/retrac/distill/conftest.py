@@ -10,6 +10,12 @@ def no_real_keys(monkeypatch):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    """A run with no output folder keeps its replies under the working folder."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def tiny_wiki(tmp_path_factory):
     return make_wiki(tmp_path_factory.mktemp("tiny"))

@@ -78,10 +78,12 @@ def test_a_journal_torn_in_any_line_gives_the_same_rows_for_the_missing_replies_
     for index in range(len(lines)):
         path.write_bytes(b"\n".join([*lines[:index], lines[index][:9]]))
         Path("out/samples/train-00000.arrow").unlink()
+        shutil.rmtree("out/replies")
         server.requests = []
         assert distill("--rounds", 2).code == 0
         assert rows() == expected
         assert len(server.requests) == sum(b'"reply":' in line for line in lines[index:])
+        Path("out/replies").mkdir(exist_ok=True)
 
 
 def test_the_journal_has_a_version_and_holds_each_message_once(distill):
@@ -106,7 +108,7 @@ def test_other_filters_or_fewer_rounds_need_no_server_and_more_rounds_cost_only_
 def test_other_settings_are_refused_and_overwrite_deletes_no_reply(distill, server):
     distill()
     assert "was made with teacher 'm', not 'other'" in distill("--teacher", "other").err
-    assert "keeps the replies" in distill("--teacher", "other", "--overwrite").err
+    assert distill("--teacher", "other", "--overwrite").code == 0
     assert rows()[0]["teacher"] == "other"
     assert distill("--overwrite").code == 0
     assert (rows()[0]["teacher"], len(server.requests)) == ("m", 8)

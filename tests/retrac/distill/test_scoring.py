@@ -43,7 +43,7 @@ def test_every_metric_has_its_worked_value_with_tokens_and_calls(server, tiny_wi
     assert "  3   50.0%  100.0%         990     3.0" in list(report.lines())
 
 
-def test_an_interrupted_evaluation_goes_on_and_a_finished_one_is_not_reused(server, tiny_wiki, tmp_path):
+def test_an_interrupted_evaluation_goes_on_and_a_finished_one_is_reused(server, tiny_wiki, tmp_path):
     def evaluate():
         questions = write_rows(tmp_path / "q.jsonl", [{"question": f"In {tmp_path}?", "answer": "Vell"}])
         return evaluate_questions(questions, model="m", base_url=server.url, corpus=tiny_wiki, rounds=1, runs=0)
@@ -53,7 +53,7 @@ def test_an_interrupted_evaluation_goes_on_and_a_finished_one_is_not_reused(serv
         evaluate()
     server.script, server.requests = researcher, []
     assert (evaluate().scores["RT@1"].accuracy, len(server.requests)) == (1, 2)
-    assert (evaluate().scores["RT@1"].accuracy, len(server.requests)) == (1, 6)
+    assert (evaluate().scores["RT@1"].accuracy, len(server.requests)) == (1, 2)
 
 
 def test_research_shows_each_rounds_state_as_plain_text(cli, server, tiny_wiki):
