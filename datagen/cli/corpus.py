@@ -36,6 +36,9 @@ def corpus(
     contact: Contact = None,
     api_url: ApiUrl = None,
     rate: Annotated[float, Option(help="For `wikipedia`: requests a second. One brings up to 50 articles.")] = 2.0,
+    keep_urls: Annotated[
+        bool, Option("--keep-urls", help="For a dump or a crawl: keep a host that may be private, not wiki.example.")
+    ] = False,
     license: Annotated[str | None, Option(help="The text's licence id, where the source does not state it.")] = None,
     credit: Annotated[list[str] | None, Option(help="A sentence that names the authors. May repeat.")] = None,
     workers: WorkerCount = None,
@@ -67,6 +70,7 @@ def corpus(
         contact=contact,
         api_url=api_url,
         rate=rate,
+        keep_urls=keep_urls,
         license=license,
         credit=credit or (),
         workers=workers,

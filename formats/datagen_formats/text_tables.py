@@ -1,21 +1,18 @@
 """Rows from the tables that people write as text: JSONL, JSON, CSV and TSV."""
 
-import csv
 import itertools
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from datagen_formats.csv_tables import KNOWN_COLUMNS, csv_rows
 from datagen_formats.errors import DatagenError
 
 Row = dict[str, Any]
 
-_SEPARATORS = ",\t;|"
-_NO_SEPARATOR = "\x1f"
-_HEADER_LINES = 20
-# A line with one of these is the header, whatever title or notes stand above it.
-_KNOWN_COLUMNS = {"question", "answer", "title", "text", "prompt", "completion", "messages", "id"}
+MAX_DEPTH = 40
+"""How deep the lists and objects of a row may nest. Arrow and Parquet cannot store much more."""
 
 
 def _jsonl_rows(path: Path) -> Iterator[Row]:
@@ -39,6 +36,7 @@ def _json_rows(path: Path) -> Iterator[Row]:
 
 
 def _rows_in(document: Row, path: Path) -> list[Any]:
+    """The rows of a file that is one JSON object."""
     values = list(document.values())
     if "messages" in document:
         return [document]
@@ -61,7 +59,7 @@ def _rows_in(document: Row, path: Path) -> list[Any]:
 
 
 def _is_row(value: Row) -> bool:
-    return not _KNOWN_COLUMNS.isdisjoint(name.lower() for name in value)
+    return not KNOWN_COLUMNS.isdisjoint(name.lower() for name in value)
 
 
 def _holds_objects(values: list[Any]) -> bool:
@@ -78,72 +76,23 @@ def _decode(text: bytes, place: str) -> Any:
 def _object(value: Any, place: str) -> Row:
     if not isinstance(value, dict):
         raise DatagenError(f"{place} is not a JSON object; write each row as {{...}}")
-    return value
-
-
-def _csv_rows(path: Path) -> Iterator[Row]:
-    """Every cell is text, or None where it is empty."""
-    # The default limit is shorter than a long article.
-    csv.field_size_limit(2**31 - 1)
-    line = 1
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            top = list(itertools.islice(file, _HEADER_LINES))
-            skipped, separator = _find_header(top)
-            reader = csv.reader(
-                itertools.chain(top[skipped:], file), delimiter=separator, skipinitialspace=True, strict=True
-            )
-            names: list[str] = []
-            line += skipped
-            for cells in ([cell.strip() for cell in cells] for cells in reader):
-                if not names:
-                    names = _names(cells, f"{path}, line {line}")
-                elif any(cells) and cells != names:
-                    yield _row(names, cells, f"{path}, line {line}")
-                line = skipped + reader.line_num + 1
-    except UnicodeDecodeError:
-        raise DatagenError(f"{path} is not UTF-8 text; save it again as CSV UTF-8") from None
-    except csv.Error as error:
-        raise DatagenError(
-            f'{path}, line {line} has a stray quote ({error}); quote the whole cell, and double each " inside it'
-        ) from None
-
-
-def _find_header(lines: list[str]) -> tuple[int, str]:
-    """How many lines stand above the header, and its separator."""
-    readings = []
-    for number, line in enumerate(lines):
-        split = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in _SEPARATORS}
-        separator = max(split, key=lambda mark: len(split[mark]))
-        names = {cell.strip().lower() for cell in split[separator]} - {""}
-        header = number, separator if len(split[separator]) > 1 else _NO_SEPARATOR
-        if names & _KNOWN_COLUMNS:
-            return header
-        if names and not line.startswith(("#", "sep=")):
-            readings.append((len(names), header))
-    # With no familiar name, a title is told from the header by having one cell where later lines have more.
-    if len(readings) > 1 and readings[0][0] == 1 and readings[1][0] > 1 and readings[-1][0] > 1:
-        return readings[1][1]
-    return readings[0][1] if readings else (len(lines), _NO_SEPARATOR)
-
-
-def _names(cells: list[str], place: str) -> list[str]:
-    for name in filter(None, cells):
-        if cells.count(name) > 1:
-            raise DatagenError(f"{place} has two columns named {name!r}; rename or remove one")
-    return cells
-
-
-def _row(names: list[str], cells: list[str], place: str) -> Row:
-    if any(cells[len(names) :]):
-        raise DatagenError(f"{place} has {len(cells)} cells for {len(names)} columns; quote the cell that was split")
-    return {name: cell or None for name, cell in itertools.zip_longest(names, cells) if name}
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            item
+            for holder in level
+            for item in (holder.values() if type(holder) is dict else holder)
+            if type(item) is dict or type(item) is list
+        ]
+        if not level:
+            return value
+    raise DatagenError(f"{place} has lists or objects nested more than {MAX_DEPTH} deep; flatten or remove it")
 
 
 READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
     ".jsonl": _jsonl_rows,
     ".ndjson": _jsonl_rows,
     ".json": _json_rows,
-    ".csv": _csv_rows,
-    ".tsv": _csv_rows,
+    ".csv": csv_rows,
+    ".tsv": csv_rows,
 }

@@ -1,12 +1,15 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import datagen
 from datagen_formats.errors import DatagenError
 from datagen_formats.tables import read_rows
+from datagen_formats.text_tables import MAX_DEPTH
 
 ROWS = [{"question": "Who, in 1843?", "answer": "Ada"}, {"question": "Where; when?", "answer": None}]
 CSV = 'question,answer\n"Who, in 1843?",Ada\nWhere; when?,\n'
@@ -87,4 +90,69 @@ def test_whatever_the_csv_module_writes_reads_back(tmp_path_factory, rows, separ
         writer = csv.DictWriter(file, ["title", "text"], delimiter=separator)
         writer.writeheader()
         writer.writerows(rows)
-    assert list(read_rows(path)) == rows
+    try:
+        assert list(read_rows(path)) == rows
+    except DatagenError as error:
+        # Only a cell that could as well be several rows of a TSV file may be refused.
+        assert separator == "\t" and "opens a quote" in str(error)
+        assert any("\t" in text and len(text.splitlines()) > 1 for row in rows for text in row.values())
+
+
+line_cell = st.text(st.sampled_from('ab" ,')).map(str.strip)
+
+
+@given(st.lists(st.tuples(line_cell.map("{}?".format), line_cell), max_size=5))
+def test_lines_of_a_plain_tsv_file_are_never_joined(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "plain.tsv"
+    path.write_text("".join(f"{question}\t{answer}\n" for question, answer in [("question", "answer"), *rows]))
+    try:
+        assert len(list(read_rows(path))) == len(rows)
+    except DatagenError as error:
+        assert "quote" in str(error)
+
+
+def test_an_inch_mark_that_would_join_three_questions_is_named(read):
+    with pytest.raises(DatagenError, match="line 2 opens a quote that closes only on line 4"):
+        read("a.tsv", 'question\tanswer\nWhich mark means inches?\t"\nWhich river?\tZambezi\nHow wide is an LP?\t12"\n')
+
+
+@pytest.mark.parametrize("row", [('"Hey Jude" was written by whom?', "Paul McCartney"), ("Which mark?", '"')])
+def test_quotes_in_a_plain_tsv_file_are_text(read, row):
+    rows = read("a.tsv", "question\tanswer\n" + "\t".join(row) + "\nWhich river?\tZambezi\n")
+    assert [tuple(row.values()) for row in rows] == [row, ("Which river?", "Zambezi")]
+
+
+def test_a_quoted_tsv_cell_may_hold_indented_paragraphs(read):
+    assert read("a.tsv", 'title\ttext\nA\t"One.\n\tA ""two""."\n') == [{"title": "A", "text": 'One.\n\tA "two".'}]
+
+
+def test_a_row_that_holds_the_word_title_is_not_taken_for_the_header(read):
+    assert [row["heading"] for row in read("a.csv", "heading,prose\nAda,A poet.\nTitle,A name.\n")] == ["Ada", "Title"]
+
+
+@pytest.mark.parametrize("header", ["PROMPT,COMPLETION", "Prompt,Completion"])
+def test_a_table_of_traces_is_validated_and_converted_whatever_the_case_of_its_header(cli, tmp_path, header):
+    row = next(datagen.open_dataset(Path(__file__).parents[1] / "released/format-1/traces").rows())
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header.split(","), [row["prompt"], row["completion"]]])
+    report = datagen.validate("a.csv")
+    assert (report.valid, report.errors, report.notes) == (1, [], [])
+    assert cli("convert", "a.csv", "--to", "messages", "--out", "b.jsonl").code == 0
+
+
+def nested(depth):
+    return '{"title": "A", "text": "B", "extra": ' + "[" * (depth - 1) + "]" * (depth - 1) + "}"
+
+
+@pytest.mark.parametrize("depth", [MAX_DEPTH + 1, 600, 100_000])
+@pytest.mark.parametrize(("name", "form"), [("a.jsonl", "{}\n"), ("a.json", "[{}]")])
+def test_json_that_nests_too_deep_is_refused_in_one_line(read, name, form, depth):
+    with pytest.raises(DatagenError, match=rf"{name}.*(nested more than|not JSON)"):
+        read(name, form.format(nested(depth)))
+
+
+@pytest.mark.parametrize("out", ["b.parquet", "b.arrow"])
+def test_the_deepest_json_that_is_read_can_be_stored(cli, tmp_path, out):
+    (tmp_path / "a.jsonl").write_text(nested(MAX_DEPTH))
+    assert cli("convert", "a.jsonl", "--out", out).code == 0
+    assert list(read_rows(tmp_path / out)) == [json.loads(nested(MAX_DEPTH))]

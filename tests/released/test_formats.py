@@ -28,7 +28,7 @@ def test_every_row_opens_and_is_sound(name):
     assert datagen.validate(dataset, corpus="corpus").errors == []
 
 
-def test_a_corpus_is_searched_through_its_stored_index():
+def test_a_corpus_is_searched_though_its_index_is_of_an_older_version():
     corpus = datagen.open_corpus("corpus")
     assert [corpus.search(title).hits[0].title for title in corpus.titles] == [*corpus.titles]
 

@@ -23,6 +23,12 @@ def check_folder(dataset: Dataset, pool: Workers) -> Iterator[Finding]:
             if path.suffix in (".arrow", ".parquet") and f"{config}/{path.name}" not in listed:
                 yield Finding(None, None, "stray_shard", f"{path} is not in the manifest; remove it", config)
 
+    if dataset.kind == "corpus":
+        from datagen.retrac.corpus.index_folders import damaged_index_files
+
+        for file, index in damaged_index_files(dataset):
+            yield Finding(None, None, "damaged_index", f"{file} is damaged; delete {index}, and it will be built again")
+
     counts, dropped = manifest.counts, sum(manifest.counts.dropped.values())
     if counts.read != counts.kept + dropped:
         yield Finding(None, None, "wrong_counts", f"expected read = {counts.kept + dropped}, found {counts.read}")

@@ -16,6 +16,7 @@ class WikiOptions(Options):
     contact: Annotated[str | None, "With --corpus wikipedia: your e-mail address or URL, for the User-Agent."] = None
     api_url: Annotated[str | None, "With --corpus wikipedia: the api.php of another MediaWiki."] = None
     rate: Annotated[float, "With --corpus wikipedia: requests a second."] = 2.0
+    keep_urls: Annotated[bool, "With --api-url: show the wiki's own host in rows, not wiki.example."] = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,10 @@ import msgspec
 
 from datagen.hub.address import hub_address
 from datagen.hub.locate import locate
+from datagen.retrac.corpus.hosts import NEUTRAL_HOST, HostMask
 from datagen.retrac.corpus.sources.dump import dump_source, is_dump
 from datagen.retrac.corpus.sources.licensing import UNKNOWN, Terms
+from datagen.retrac.corpus.sources.passages import PassageJoiner
 from datagen.retrac.corpus.sources.source import Source
 from datagen.retrac.corpus.sources.table import Tables, table_source
 from datagen.retrac.corpus.storing import store
@@ -43,6 +45,7 @@ def make_corpus(
     contact: str | None = None,
     api_url: str | None = None,
     rate: float = 2.0,
+    keep_urls: bool = False,
     license: str | None = None,
     credit: str | Sequence[str] = (),
     workers: int | None = None,
@@ -50,8 +53,17 @@ def make_corpus(
 ) -> Dataset:
     """Make an indexed corpus. The same call resumes an interrupted one.
 
-    `source` is a table, a MediaWiki XML dump, a folder of either, a Hub dataset's id, `wikipedia` to crawl,
-    `fiction` for the generated encyclopedia, or your own `Article`s. The options are those of `datagen corpus`.
+    Args:
+        source: A table, a MediaWiki XML dump, a folder of either, a Hub dataset's id, `wikipedia` to crawl,
+            `fiction` for the generated encyclopedia, or your own `Article`s.
+        out: The folder to write; by default `data/corpus`.
+        count: Stop after this many articles.
+        keep_urls: Keep the host of a dumped or crawled wiki that is not known to be public.
+
+    The other keywords are the options of `datagen corpus`.
+
+    Example:
+        >>> make_corpus("articles.parquet", "data/wiki", license="cc-by-4.0")
     """
     at_least(1, count=count, random=random, workers=workers)
     at_least(0, depth=depth, seed=seed)
@@ -80,6 +92,9 @@ def make_corpus(
 
     options = {"config": config, "title_column": title_column, "text_column": text_column}
     _refuse("another kind of source", **{name: value for name, value in options.items() if name not in chosen.settings})
+    if not chosen.site_urls:
+        _refuse("a dump or a crawl, since other sources always keep their URLs", keep_urls=keep_urls or None)
+    chosen = _with_private_host_hidden(chosen, keep_urls)
     recipe = _recipe(chosen, license, _several(credit))
     if recipe.license == UNKNOWN:
         log.warning("The licence of %s is unknown; state it with --license before you share the data", chosen.name)
@@ -98,7 +113,30 @@ def _several(values: str | Sequence[str]) -> tuple[str, ...]:
 
 def _own_source(articles: list[Article]) -> Source:
     digest = hashlib.sha256(msgspec.msgpack.encode(articles)).hexdigest()
-    return Source(read=lambda workshop: articles, name=ARTICLES, inputs=(Input(ARTICLES, digest),))
+    return Source(
+        read=lambda workshop: PassageJoiner(lambda: articles, workshop.folder).articles(),
+        name=ARTICLES,
+        inputs=(Input(ARTICLES, digest),),
+    )
+
+
+def _with_private_host_hidden(source: Source, keep_urls: bool) -> Source:
+    mask = HostMask(source.site_urls)
+    if not mask.hosts:
+        return source
+    # As a setting, the choice keeps a rerun from going on with rows that were made the other way.
+    settings = source.settings | {"keep_urls": keep_urls}
+    if keep_urls:
+        return replace(source, settings=settings)
+    log.info("%s may be private, so the articles get the host %s; --keep-urls keeps it", mask.hosts[0], NEUTRAL_HOST)
+    return replace(
+        source,
+        read=lambda workshop: (mask.article(it) if isinstance(it, Article) else it for it in source.read(workshop)),
+        name=mask.apply(source.name),
+        settings=mask.apply(settings),
+        inputs=tuple(map(mask.apply, source.inputs)),
+        terms=mask.apply(source.terms),
+    )
 
 
 def _local_source(path: Path, tables: Tables) -> Source:

@@ -1,8 +1,6 @@
 """A corpus folder, opened for lookups, walks along its links, and search."""
 
-import logging
 import math
-import os
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,17 +19,15 @@ from datagen.hub.locate import open_dataset
 from datagen.retrac.corpus.addresses import host_of, titles_in
 from datagen.retrac.corpus.excerpts import snippet
 from datagen.retrac.corpus.graph import Adjacency, Names, Numbers
-from datagen.retrac.corpus.indexing import INDEX, content_sha256, ensure_index, is_whole
+from datagen.retrac.corpus.index_folders import find_or_build_index, open_text_index
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, Results
 from datagen.retrac.corpus.query import Query
-from datagen.retrac.corpus.words import words
+from datagen.retrac.corpus.seal import content_sha256
+from datagen.retrac.corpus.words import is_gram, ranking_terms, words
 from datagen_formats.articles import Article
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.files import cache_home
-from datagen_formats.manifest import MANIFEST, Input, Manifest
+from datagen_formats.manifest import Input, Manifest
 from datagen_formats.reader import Dataset
-
-log = logging.getLogger("datagen")
 
 _NAME_BOOST = 1000.0
 _MAX_WORDS = 32
@@ -55,12 +51,10 @@ class Corpus:
         self.categories = Adjacency.load(index / "categories")
         self.members = Adjacency.load(index / "members")
 
-        text = tantivy.Index.open(str(index / "text"))
-        text.config_reader("manual")
-        self._schema, self._searcher = text.schema, text.searcher()
+        self._schema, self._searcher = open_text_index(index / "text")
         segments = msgspec.json.decode((index / "text/meta.json").read_bytes())["segments"]
         self._starts = list(accumulate((segment["max_doc"] for segment in segments), initial=0))
-        self._frequency = lru_cache(1 << 17)(lambda word: self._searcher.doc_freq("text", word))
+        self._frequency = lru_cache(1 << 17)(lambda word: self._searcher.doc_freq(_field_of(word), word))
         self._ranker = lru_cache(1 << 15)(self._make_ranker)
 
     @classmethod
@@ -71,14 +65,7 @@ class Corpus:
             raise UsageError(f"{dataset.path} holds {dataset.kind}, not a corpus; make one with `datagen corpus`")
         if not dataset.counts.kept:
             raise DatagenError(f"{dataset.path} has no articles; make the corpus from another source")
-        index = dataset.path / INDEX
-        # Files that are links belong to the Hub's download cache, which is not ours to add to.
-        if (dataset.path / MANIFEST).is_symlink() or not os.access(dataset.path, os.W_OK):
-            index = cache_home() / "indexes" / content_sha256(dataset)
-        if not is_whole(dataset, index):
-            log.info("Indexing the %s articles of %s", f"{dataset.counts.kept:,}", dataset.path)
-            ensure_index(dataset, index, workers)
-        return cls(dataset, index)
+        return cls(dataset, find_or_build_index(dataset, workers))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.dataset.path.resolve(), msgspec.json.encode(self.dataset.manifest), self._index.resolve())
@@ -114,8 +101,12 @@ class Corpus:
         if not 0 <= number < len(self):
             raise IndexError(f"no article {number} among {len(self)}")
         segment = bisect_right(self._starts, number) - 1
-        document = self._searcher.doc(DocAddress(segment, int(number - self._starts[segment])))
-        return _decode(document["article"][0])
+        try:
+            document = self._searcher.doc(DocAddress(segment, int(number - self._starts[segment])))
+            return _decode(document["article"][0])
+        except (ValueError, msgspec.DecodeError) as error:
+            # When a large index is opened, only samples of its files are checked.
+            raise DatagenError(f"{self._index} is damaged ({error}); delete it, and it will be built again") from None
 
     def articles(self, start: int = 0, stop: int | None = None) -> Iterator[Article]:
         return map(self.article, range(len(self))[start:stop])
@@ -202,13 +193,13 @@ class Corpus:
 
     def _ranking_words(self, query: Query) -> list[str]:
         """The rarest first. A word that most of a large corpus has costs much and tells little, so it is left out."""
-        known = sorted(filter(self._frequency, dict.fromkeys(words(" ".join(query.words)))), key=self._frequency)
+        known = sorted(filter(self._frequency, ranking_terms(" ".join(query.words))), key=self._frequency)
         telling = [word for word in known if self._frequency(word) <= max(len(self) // 2, 1000)]
         return (telling or known)[:_MAX_WORDS]
 
     def _make_ranker(self, word: str) -> list[tantivy.Query]:
         in_title = [self._term("title", word)] if self._searcher.doc_freq("title", word) else []
-        return [self._term("text", word), *in_title]
+        return [self._term(_field_of(word), word), *in_title]
 
     def _term(self, field: str, word: str, boost: float = 1.0) -> tantivy.Query:
         return tantivy.Query.boost_query(tantivy.Query.term_query(self._schema, field, word, "freq"), boost)
@@ -238,6 +229,10 @@ class Corpus:
 def _reopen(path: Path, manifest: bytes, index: Path) -> Corpus:
     """A worker is sent the corpus with each unit of work, and should not lose what it has cached."""
     return Corpus(Dataset(path, msgspec.json.decode(manifest, type=Manifest)), index)
+
+
+def _field_of(term: str) -> str:
+    return "grams" if is_gram(term) else "text"
 
 
 def _parsed(query: str | Query) -> Query:

@@ -5,8 +5,9 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from itertools import accumulate, pairwise
 
-from datagen.retrac.corpus.words import fold, needle, one_line, words
+from datagen.retrac.corpus.words import fold, needle, one_line, place_before_folding, ranking_terms, words
 from datagen_formats.articles import Article
 
 SNIPPET_CHARS = 240
@@ -29,9 +30,10 @@ def snippet(article: Article, weights: Mapping[str, float], linked: Collection[s
     best, place = 0.0, 0
     # A long page is read only as far as the first stretch that shows most of the match.
     for start in range(0, len(text) if terms else 0, _SCAN_CHARS):
-        score, offset = _best_window(f" {fold(text[start : start + _SCAN_CHARS + SNIPPET_CHARS])} ", terms)
+        stretch = text[start : start + _SCAN_CHARS + SNIPPET_CHARS]
+        score, offset = _best_window(f" {fold(stretch)} ", terms)
         if score > best:
-            best, place = score, start + offset
+            best, place = score, start + place_before_folding(stretch, offset)
         if best >= max(terms.values()):
             break
     return _window(text, place)
@@ -90,9 +92,13 @@ def passage_starts(text: str) -> list[int]:
 def rank_passages(text: str, starts: list[int], goal: str) -> list[int]:
     """The passages that share words with the goal, best first. A word that few passages have counts for more."""
     folded = f" {fold(text)} "
+    if len(folded) != len(text) + 2:
+        # Folding has moved the passages, so each is folded alone to learn where it starts now.
+        passages = [fold(text[start:end]) for start, end in pairwise([*starts, len(text)])]
+        folded, starts = f" {''.join(passages)} ", [0, *accumulate(map(len, passages[:-1]))]
     scores: Counter[int] = Counter()
     # Long words are the telling ones, in a goal too long to search for whole.
-    for word in sorted(dict.fromkeys(words(goal)), key=len, reverse=True)[:_GOAL_WORDS]:
+    for word in sorted(ranking_terms(goal), key=len, reverse=True)[:_GOAL_WORDS]:
         places = list(_places(folded, word, limit=120))
         if 0 < len(places) < 120:
             holders = Counter(bisect_right(starts, place) - 1 for place in places)

@@ -73,7 +73,7 @@ class Names:
         return map(self.__getitem__, range(len(self)))
 
     def find(self, name: str) -> int | None:
-        """An exact match wins over one that differs in letter case or spacing."""
+        """An exact match wins over one that differs in letter case, character width or spacing."""
         for key in (_key(name), _loose_key(name)):
             place = self._keys.searchsorted(np.uint64(key))
             if self._keys[place] == key:
@@ -142,7 +142,7 @@ def _key(name: str, seed: int = 0) -> int:
 
 
 def _loose_key(name: str) -> int:
-    return _key(unicodedata.normalize("NFC", " ".join(name.replace("_", " ").casefold().split())), seed=1)
+    return _key(" ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split()), seed=1)
 
 
 def _offsets(sizes: NDArray[Any]) -> NDArray[np.int64]:

@@ -21,20 +21,18 @@ import tantivy
 from filelock import FileLock
 
 from datagen.retrac.corpus.graph import Adjacency, Names, NamesWriter
-from datagen.retrac.corpus.words import spaced, words
+from datagen.retrac.corpus.seal import Seal, is_intact
+from datagen.retrac.corpus.words import fold, grams, one_line, split_characters
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import start_processes
 from datagen_formats.articles import ARTICLES, Article, from_batch
 from datagen_formats.errors import DatagenError
-from datagen_formats.files import atomic
 from datagen_formats.reader import Dataset
 from datagen_formats.tables import read_batches
 
 log = logging.getLogger("datagen")
 
 INDEX = "index"
-# Raise this whenever the same articles would be indexed differently: an index of another version is rebuilt.
-VERSION = 1
 
 _RUN_BYTES = 48 << 20
 # What an article costs to index apart from its text, counted as text.
@@ -44,16 +42,10 @@ _MAX_RUNS = 64
 _HEAP_BYTES = 4_000_000_000
 
 
-class _Seal(msgspec.Struct):
-    """What an index was built from and, once it is whole, the size of each of its files."""
-
-    version: int
-    content_sha256: str
-    files: dict[str, int] = {}
-
-
 @dataclass(frozen=True)
-class _Run:
+class _Segment:
+    """A run of articles that one worker indexes."""
+
     dataset: Dataset
     folder: Path
     start: int
@@ -64,27 +56,19 @@ class _Run:
         return self.folder / "runs" / str(self.start)
 
 
-def content_sha256(dataset: Dataset) -> str:
-    """The hash of the articles themselves, which is the same for Arrow and Parquet shards."""
-    return str(dataset.manifest.facts["content_sha256"])
-
-
-def is_whole(dataset: Dataset, folder: Path) -> bool:
-    seal = _own_seal(dataset, folder)
-    return seal is not None and bool(seal.files) and seal.files.items() <= _sizes(folder).items()
-
-
 def ensure_index(dataset: Dataset, folder: Path, workers: int | None = None) -> None:
-    """Build the index in `folder`, or finish it, unless it is whole."""
+    """Build the index in `folder`, or finish it, unless every byte of it is intact."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        if is_whole(dataset, folder):
+        if is_intact(dataset, folder, every_byte=True):
             return
-        seal = _Seal(VERSION, content_sha256(dataset))
-        if _own_seal(dataset, folder) != seal:
+        if Seal.load(dataset, folder) != Seal.unfinished(dataset):
             shutil.rmtree(folder / "runs", ignore_errors=True)
-            _save(seal, folder)
-        runs = [_Run(dataset, folder, *span) for span in itertools.pairwise(_write_names(dataset, folder))]
+            Seal.unfinished(dataset).save(folder)
+        # Another process may have these files mapped, and would crash if they were rewritten in place.
+        for file in folder.glob("*.npy"):
+            file.unlink()
+        runs = [_Segment(dataset, folder, *span) for span in itertools.pairwise(_write_names(dataset, folder))]
         with (
             start_processes(workers, len(runs)) as pool,
             progress("Indexing", dataset.counts.kept) as advance,
@@ -94,26 +78,8 @@ def ensure_index(dataset: Dataset, folder: Path, workers: int | None = None) -> 
         _join(runs, folder)
         if not Adjacency.load(folder / "links").values.size:
             log.warning("No article of %s links to another, so it can be searched but gives no questions", dataset.path)
-        _save(_Seal(VERSION, seal.content_sha256, _sizes(folder)), folder)
+        Seal.of_files(dataset, folder).save(folder)
         shutil.rmtree(folder / "runs", ignore_errors=True)
-
-
-def _own_seal(dataset: Dataset, folder: Path) -> _Seal | None:
-    try:
-        seal = msgspec.json.decode((folder / "seal.json").read_bytes(), type=_Seal)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
-    return seal if (seal.version, seal.content_sha256) == (VERSION, content_sha256(dataset)) else None
-
-
-def _save(seal: _Seal, folder: Path) -> None:
-    with atomic(folder / "seal.json") as partial:
-        partial.write_bytes(msgspec.json.encode(seal))
-
-
-def _sizes(folder: Path) -> dict[str, int]:
-    files = [*folder.glob("*.npy"), *folder.glob("text/[!.]*")]
-    return {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
 
 
 def _write_names(dataset: Dataset, folder: Path) -> list[int]:
@@ -140,6 +106,7 @@ def _write_names(dataset: Dataset, folder: Path) -> list[int]:
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_text_field("text", tokenizer_name="whitespace")
+    builder.add_text_field("grams", tokenizer_name="whitespace", index_option="freq")
     builder.add_text_field("title", tokenizer_name="whitespace", index_option="freq")
     builder.add_text_field("name", tokenizer_name="raw", index_option="freq")
     builder.add_text_field("links", tokenizer_name="whitespace", index_option="basic")
@@ -148,7 +115,7 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
-def _write_run(run: _Run) -> int:
+def _write_run(run: _Segment) -> int:
     if not (run.scratch / "done").exists():
         shutil.rmtree(run.scratch, ignore_errors=True)
         (run.scratch / "text").mkdir(parents=True)
@@ -161,10 +128,10 @@ def _write_run(run: _Run) -> int:
     return run.stop - run.start
 
 
-def _index_run(run: _Run) -> None:
+def _index_run(run: _Segment) -> None:
     titles, category_names = Names(run.folder / "titles"), Names(run.folder / "category_names")
     writer = tantivy.Index(_schema(), str(run.scratch / "text")).writer(_HEAP_BYTES, num_threads=1)
-    links, categories = _Lists(), _Lists()
+    links, categories = _AdjacencyBuilder(), _AdjacencyBuilder()
     numbers = itertools.count(run.start)
     for articles in map(from_batch, _batches(run)):
         targets = iter(titles.find_all([link for article in articles for link in article.links]).tolist())
@@ -181,7 +148,7 @@ def _index_run(run: _Run) -> None:
     categories.adjacency().save(run.scratch / "categories")
 
 
-def _batches(run: _Run) -> Iterator[pa.RecordBatch]:
+def _batches(run: _Segment) -> Iterator[pa.RecordBatch]:
     first = 0
     for shard in run.dataset.shards(ARTICLES):
         place, first = first, first + shard.rows
@@ -208,19 +175,21 @@ def _resolve(article: Article, number: int, targets: Iterator[int], titles: Name
 
 def _document(article: Article) -> tantivy.Document:
     document = tantivy.Document()
-    names = [" ".join(words(name)) for name in (article.title, *article.redirects)]
-    document.add_text("title", names[0])
-    for name in dict.fromkeys(names):
+    names = [fold(name) for name in (article.title, *article.redirects)]
+    document.add_text("title", " ".join([split_characters(names[0]), *grams(names[0])]))
+    for name in dict.fromkeys(one_line(split_characters(name)) for name in names):
         document.add_text("name", name)
     # No phrase runs from one value into the next.
-    for text in (*names, spaced(article.text), *(spaced(fact.value) for fact in article.facts)):
-        document.add_text("text", text)
+    for folded in (*names, fold(article.text), *(fold(fact.value) for fact in article.facts)):
+        document.add_text("text", split_characters(folded))
+        if found := " ".join(grams(folded)):
+            document.add_text("grams", found)
     document.add_bytes("article", msgspec.msgpack.encode(article))
     return document
 
 
-class _Lists:
-    """An `Adjacency` in the making."""
+class _AdjacencyBuilder:
+    """Collects the lists of an `Adjacency`, one article at a time."""
 
     def __init__(self) -> None:
         self._sizes: list[int] = []
@@ -236,7 +205,7 @@ class _Lists:
         return Adjacency.of_sizes(np.array(self._sizes), np.array(self._values, np.int32))
 
 
-def _join(runs: list[_Run], folder: Path) -> None:
+def _join(runs: list[_Segment], folder: Path) -> None:
     for name, reverse, names in [("links", "backlinks", "titles"), ("categories", "members", "category_names")]:
         parts = [Adjacency.load(run.scratch / name) for run in runs]
         sizes, values = np.concatenate([part.sizes() for part in parts]), [part.values for part in parts]

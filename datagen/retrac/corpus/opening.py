@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from datagen.retrac.corpus.corpus import Corpus
+from datagen.retrac.corpus.index_folders import is_writable
 from datagen.retrac.corpus.protocol import Wiki
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import cache_home
@@ -38,15 +39,21 @@ def open_wiki(
     contact: str | None = None,
     api_url: str | None = None,
     rate: float = 2.0,
+    keep_urls: bool = False,
 ) -> Wiki:
-    """Like `open_corpus`, but `wikipedia` gives the live site, or the MediaWiki at `api_url`."""
+    """Like `open_corpus`, but `wikipedia` gives the live site, or the MediaWiki at `api_url`.
+
+    A live wiki that is not known to be public shows a neutral host in its results, unless `keep_urls` is set.
+    """
     if source == LIVE and not Path(LIVE, MANIFEST).exists():
         from datagen.retrac.corpus.live.client import Endpoint
         from datagen.retrac.corpus.live.site import LiveWiki
 
-        return LiveWiki(Endpoint(language, contact, api_url, rate))
-    if api_url:
-        raise UsageError(f"--api-url is for a live wiki; add --corpus {LIVE}, or leave it out")
+        return LiveWiki(Endpoint(language, contact, api_url, rate), keep_urls)
+    if api_url or keep_urls:
+        raise UsageError(
+            f"{'--api-url' if api_url else '--keep-urls'} is for a live wiki; add --corpus {LIVE}, or leave it out"
+        )
     return open_corpus(source)
 
 
@@ -54,6 +61,10 @@ def _fiction() -> Corpus:
     from datagen.retrac.corpus.sources.fiction import generator_sha256
 
     folder = cache_home() / "corpora" / generator_sha256()[:12] / "fiction"
+    with suppress(DatagenError):
+        return Corpus.open(folder)
+    if not is_writable(folder.parent):
+        raise DatagenError(f"the cache {cache_home()} is read-only; set DATAGEN_CACHE to a folder that you can write")
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Commands that start together wait for the first to make it.
     with FileLock(folder.with_suffix(".lock")):

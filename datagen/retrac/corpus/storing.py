@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,8 +9,7 @@ from pathlib import Path
 import msgspec
 
 from datagen.retrac.corpus.indexing import INDEX, ensure_index
-from datagen.retrac.corpus.sources.source import Source, Workshop
-from datagen.retrac.corpus.words import one_line
+from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS, MAX_TITLE_CHARS, Source, Workshop, clean_name
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
 from datagen_formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
@@ -22,8 +20,6 @@ from datagen_formats.shards import BATCH_BYTES, Layout, PartWriter
 from datagen_formats.writer import DatasetWriter
 
 WORK = "work"
-MAX_TITLE_CHARS = 255
-MAX_TEXT_CHARS = 4_000_000
 
 
 def store(source: Source, recipe: Recipe, out: Path, workers: int | None, overwrite: bool) -> Dataset:
@@ -84,22 +80,17 @@ def _fault(article: Article, titles: set[str]) -> str | None:
 
 
 def _tidy(article: Article) -> Article:
-    title = _name(article.title)
+    title = clean_name(article.title)
     return msgspec.structs.replace(
         article,
         title=title,
         url="%20".join(article.url.split()) or url_of(title),
         text=article.text.replace("\r\n", "\n").strip(),
-        links=tuple(map(_name, article.links)),
+        links=tuple(map(clean_name, article.links)),
         categories=_names(article.categories),
         redirects=_names(article.redirects, but=title),
     )
 
 
-def _name(text: str) -> str:
-    """One line without a bar, as MediaWiki's names are and as the tools' lists need."""
-    return unicodedata.normalize("NFC", one_line(text)).replace("|", "/")
-
-
 def _names(texts: Iterable[str], but: str = "") -> tuple[str, ...]:
-    return tuple(name for name in dict.fromkeys(map(_name, texts)) if name not in ("", but))
+    return tuple(name for name in dict.fromkeys(map(clean_name, texts)) if name not in ("", but))

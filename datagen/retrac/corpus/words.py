@@ -1,23 +1,57 @@
-"""What counts as a word, for the index, snippets, passages and links alike."""
+"""What counts as a word, for the index, snippets, passages and links alike.
+
+Chinese, Japanese and Thai put no spaces between words, and Korean joins its particles to them. In such *unspaced*
+scripts each character is a word, so that a phrase is found wherever it stands. Pages are ranked by *grams*: runs of
+two or three neighbouring characters, which tell far more than single ones.
+"""
 
 import re
 import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-_ACCENT = "\u0301"
-_STROKED = dict(zip("øłđðħıς", "olddhiσ", strict=True))
-# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each character counts as one.
-_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
+# These are alphabets (Thai, Lao, Myanmar, Khmer), in which two characters are seldom a whole word.
+_LETTERS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_KANA_AND_HANGUL = "\u3040-\u30ff\uac00-\ud7a3"
+_SCRIPTS = _LETTERS + _HAN + _KANA_AND_HANGUL
+_UNSPACED = re.compile(f"([{_SCRIPTS}])")
+_RUN = re.compile(f"([{_LETTERS}]+)|[{_HAN}{_KANA_AND_HANGUL}]+")
+_LONE_HAN = re.compile(f"(?<![{_HAN}])[{_HAN}](?![{_HAN}])")
+_CHANGE_OF_SCRIPT = re.compile(f"(?<=[{_SCRIPTS}])(?=[^ {_SCRIPTS}])|(?<=[^ {_SCRIPTS}])(?=[{_SCRIPTS}])")
+
+# Accents, the vowel points of Hebrew and Arabic, the soft hyphen and variation selectors.
+_IGNORED = re.compile("[\xad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670\ufe00-\ufe0f]")
+# Hangul letters and Japanese voicing marks, which make one character with what comes before them.
+_COMPOSING = re.compile("[\u1161-\u11ff\u3099\u309a]")
+_SPELLINGS = str.maketrans(dict(zip("øłđðħı", "olddhi", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"})
 
 
 def fold(text: str) -> str:
-    """Lower case without accents, and a space for all else than letters and digits. Every character keeps its place."""
+    """The form in which texts are compared: in lower case, without accents, and with a space for each other sign.
+
+    Letters that are typed in several ways get one spelling, so `Straße` is `strasse` and `ＮＨＫ` is `nhk`.
+    """
     if text.isascii():
         return text.encode().translate(_ASCII).decode()
-    return str(_table().take(code_points(text), mode="clip").data, "utf-32")
+    folded = _fold_in_place(text)
+    if folded.isascii():
+        return folded
+    folded = _tables()[1].sub(lambda found: _fold_character(found[0]), folded)
+    if _COMPOSING.search(folded):
+        folded = unicodedata.normalize("NFC", folded)
+    return _CHANGE_OF_SCRIPT.sub(" ", folded) if _UNSPACED.search(folded) else folded
+
+
+def place_before_folding(text: str, place: int) -> int:
+    """Where the character at `place` in `fold(text)` stands in `text`."""
+    if len(fold(text[:place])) == place:
+        return place
+    return bisect_left(range(len(text)), place, key=lambda end: len(fold(text[:end])))
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
@@ -25,8 +59,8 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 
 def word_bounds(text: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Where each word starts, and where it ends."""
-    folded = f" {fold(text)} "
+    """Where each word of `text` starts, and where it ends."""
+    folded = f" {fold(text) if text.isascii() else _fold_in_place(text)} "
     inside = code_points(folded) != ord(" ")
     alone = np.zeros_like(inside)
     alone[[found.start() for found in _UNSPACED.finditer(folded)]] = True
@@ -36,12 +70,40 @@ def word_bounds(text: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 def spaced(text: str) -> str:
     """The words of `text`, with spaces between."""
-    folded = fold(text)
-    return folded if folded.isascii() else " ".join(_UNSPACED.split(folded.replace(_ACCENT, "")))
+    return split_characters(fold(text))
+
+
+def split_characters(folded: str) -> str:
+    """Put spaces around each character of an unspaced script."""
+    return folded if folded.isascii() else " ".join(_UNSPACED.split(folded))
 
 
 def words(text: str) -> list[str]:
     return spaced(text).split()
+
+
+def grams(folded: str) -> Iterator[str]:
+    """Every gram of a folded text that `ranking_terms` may ask for."""
+    for run in () if folded.isascii() else _RUN.finditer(folded):
+        yield from _windows(run[0], 2)
+        yield from _windows(run[0], 3) if run[1] else ()
+
+
+def is_gram(term: str) -> bool:
+    return len(term) > 1 and _UNSPACED.match(term) is not None
+
+
+def ranking_terms(text: str) -> list[str]:
+    """What a query or a goal ranks by, each once: its words, with grams in place of those in unspaced scripts."""
+    terms = []
+    for word in fold(text).split():
+        if not _UNSPACED.match(word):
+            terms.append(word)
+        for run in _RUN.finditer(word):
+            terms += _windows(run[0], min(len(run[0]), 3 if run[1] else 2))
+            # In Japanese, a Han character between kana is a word of its own.
+            terms += _LONE_HAN.findall(run[0])
+    return list(dict.fromkeys(terms))
 
 
 def needle(folded: str) -> str:
@@ -53,19 +115,43 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def _windows(run: str, size: int) -> Iterator[str]:
+    return (run[start : start + size] for start in range(len(run) - size + 1))
+
+
+def _fold_in_place(text: str) -> str:
+    """Fold the characters that become exactly one, and leave the others as they are."""
+    return str(_tables()[0].take(code_points(text), mode="clip").data, "utf-32")
+
+
 def _fold_character(character: str) -> str:
-    if "\u0300" <= character <= "\u036f":
-        return _ACCENT
-    if unicodedata.category(character)[0] not in "LMN":
+    category = unicodedata.category(character)
+    if _IGNORED.match(character):
+        return ""
+    if category[0] not in "LMN":
         return " "
-    parts = unicodedata.normalize("NFD", character.lower())
-    letter = parts[0] if all("\u0300" <= mark <= "\u036f" for mark in parts[1:]) else character
-    return _STROKED.get(letter, letter)
+    if category == "Nd" or "₀" <= character <= "₉":
+        return str(unicodedata.digit(character))
+    if category == "No" or "\uac00" <= character <= "\ud7a3":
+        # Spelled out, 10² would be 102 and 1¼ would begin with 11.
+        return character
+    parts = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    letters = unicodedata.normalize("NFC", _IGNORED.sub("", parts)).translate(_SPELLINGS)
+    return "".join(letter for letter in letters if unicodedata.category(letter)[0] in "LMN")
 
 
 @cache
-def _table() -> NDArray[np.uint32]:
-    return np.array([ord(_fold_character(chr(code))) for code in range(0x10000)], np.uint32)
+def _tables() -> tuple[NDArray[np.uint32], re.Pattern[str]]:
+    """What each code point becomes, and a pattern for the characters that become none or several."""
+    table, uneven = np.arange(0x323B1, dtype=np.uint32), []
+    # Beyond the basic plane only Han characters are kept. The last entry stands for all that follow it.
+    table[0x10000:0x20000] = table[-1] = ord(" ")
+    for code in (*range(0x3400), *range(0x4DC0, 0x4E00), *range(0xA000, 0xAC00), *range(0xD7A4, 0x10000)):
+        if len(folded := _fold_character(chr(code))) == 1:
+            table[code] = ord(folded)
+        else:
+            uneven.append(chr(code))
+    return table, re.compile(f"[{''.join(uneven)}]")
 
 
 _ASCII = "".join(_fold_character(chr(code)) for code in range(128)).encode().ljust(256)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import TypeVar
 
 from datagen.retrac.corpus.excerpts import passage_starts, rank_passages
-from datagen.retrac.corpus.words import fold, needle, one_line, words
+from datagen.retrac.corpus.words import fold, needle, one_line, ranking_terms
 from datagen.retrac.tools.tool_text import SEPARATOR, Page, Passage, render_fact, render_page, render_passage
 from datagen_formats.articles import Article
 
@@ -33,7 +33,7 @@ def view(article: Article, goal: str, max_chars: int, extract: str | None = None
         if len(render_page(whole)) <= max_chars:
             return whole
 
-    page = _heading(page, set(words(goal)), max_chars)
+    page = _heading(page, set(ranking_terms(goal)), max_chars)
     asked = links.titled_in(goal)
     room = max_chars - len(render_page(page)) - _OMISSION_CHARS
     kept_for_links = max(max_chars // 8, sum(len(link + SEPARATOR) for link in asked)) if article.links else 0
@@ -79,8 +79,7 @@ class _Links:
 
 
 def _fold_all(texts: Sequence[str]) -> list[str]:
-    folded = fold("".join(texts))
-    return [folded[start:end].strip() for start, end in pairwise(accumulate(map(len, texts), initial=0))]
+    return [fold(text).strip() for text in texts]
 
 
 def _heading(page: Page, goal: set[str], max_chars: int) -> Page:
@@ -89,7 +88,7 @@ def _heading(page: Page, goal: set[str], max_chars: int) -> Page:
     def best(items: Sequence[Item], chars: int, show: Callable[[Item], str]) -> tuple[Item, ...]:
         if sum(len(show(item)) for item in items) <= chars:
             return tuple(items)
-        ranked = sorted(items, key=lambda item: -len(goal.intersection(words(show(item)))))
+        ranked = sorted(items, key=lambda item: -len(goal.intersection(ranking_terms(show(item)))))
         kept = set(_fitting(ranked, chars, show))
         return tuple(item for item in dict.fromkeys(items) if item in kept)
 

@@ -1,4 +1,5 @@
 import random
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -78,12 +79,12 @@ def test_a_query_survives_being_written_out(query):
     assert Query.parse(str(query)) == query
 
 
-@given(st.text())
-def test_folding_keeps_every_character_in_its_place(text):
-    assert len(fold(text)) == len(text)
+@given(st.text() | st.text("aß ﬁé\u0301Ｎ北부ตา.½"))
+def test_word_bounds_cut_a_text_into_its_words_and_folding_again_changes_nothing(text):
     assert [word for start, end in zip(*word_bounds(text), strict=True) for word in words(text[start:end])] == words(
         text
     )
+    assert fold(fold(text)) == fold(text)
 
 
 def test_operators_are_read_as_people_and_models_type_them():
@@ -121,10 +122,73 @@ def test_an_unknown_name_in_an_operator_is_pointed_out(harbours):
         ("北京是中国的首都。", '"首都"'),
         ("दिल्ली भारत की राजधानी है", "राजधानी"),
         ("서울은 수도 이다", "수도"),
+        ("하늘다리는 부산에 있는 다리이다.", "부산"),
+        ("해운항은 부산의 항구이다.", "부산에서"),
+        (unicodedata.normalize("NFD", "해운항은 부산의 항구이다."), '"부산"'),
+        ("ＮＨＫは放送局です。", "NHK"),
+        ("NHKは放送局です。", '"ｎｈｋは"'),
+        ("ｶﾞｲﾄﾞを読む", "ガイド"),
+        ("猫は魚を食べる。", "猫の餌"),
+        ("𠮷野家", "𠮷"),
+        ("北京是中国的首都。", "首都"),
+        ("กรุงเทพเป็นเมืองหลวงของไทย", "เมืองหลวง"),
+        ("ตาของเขา", "ตา"),
+        ("ปี๒๕๖๐", "2560"),
+        ("Die Straße ist lang.", "Strasse"),
+        ("Die Strasse ist lang.", '"die STRAẞE"'),
+        ("The ﬁrst œuvre", '"first oeuvre"'),
+        ("Donau\xaddampfer", "donaudampfer"),
+        ("Water is H₂O.", "h2o"),
+        ("مُحَمَّد", "محمد"),
     ],
 )
 def test_words_are_found_in_any_script_whatever_their_accents(corpus_of, text, query):
-    assert titles(corpus_of(Article(title="A", text="首先 都 cafe"), Article(title="B", text=text)), query) == ["B"]
+    assert titles(
+        corpus_of(Article(title="A", text="首先 都 cafe 부모와 등산 เลือก"), Article(title="B", text=text)), query
+    ) == ["B"]
+
+
+@pytest.mark.parametrize(("text", "query"), [("10² m", "102"), ("1¼ days", "11"), ("かき", "がき")])
+def test_folding_does_not_make_other_numbers_or_words(corpus_of, text, query):
+    assert corpus_of(Article(title="A", text=text)).count(query) == 0
+
+
+@given(st.data())
+def test_any_stretch_of_an_unspaced_text_finds_just_the_pages_that_hold_it(unspaced, data):
+    texts, corpus = unspaced
+    text, start = data.draw(st.sampled_from(texts)), data.draw(st.integers(0, 15))
+    stretch = text[start : start + data.draw(st.integers(1, 5))]
+    holders = [number for number, other in enumerate(texts) if stretch in other]
+    assert corpus.matching(f'"{stretch}"').tolist() == holders
+    found = corpus.matching(stretch).tolist()
+    assert set(holders) <= set(found) and (len(stretch) > 2 or found == holders)
+
+
+@pytest.fixture(scope="module")
+def unspaced(tmp_path_factory):
+    rng = random.Random(0)
+    texts = ["".join(rng.choices(letters, k=20)) for letters in ["부산에는다리", "北京是中国的", "เมืองห"] * 20]
+    articles = [Article(title=f"T{number}", text=text) for number, text in enumerate(texts)]
+    return texts, datagen.open_corpus(datagen.make_corpus(articles, tmp_path_factory.mktemp("unspaced")))
+
+
+@pytest.mark.parametrize(
+    ("filler", "sentence", "query"),
+    [
+        ("Große Füße, süße Grüße.\n\n", "Die Hauptstraße ist alt.", "hauptstrasse"),
+        ("Cafe\u0301 the\u0301 e\u0301te\u0301.\n\n", "Un mu\u0301sico.", "músico"),
+        ("2001年にAとBが来た。\n\n", "そしてＮＨＫが来た。", "NHK"),
+        ("부모와 등산을 간다.\n\n", "다리는 부산에 있다.", "부산"),
+    ],
+)
+def test_snippets_and_passages_show_a_match_that_folding_has_moved(corpus_of, filler, sentence, query):
+    corpus = corpus_of(Article(title="A", text=filler * 450 + sentence + "\n\n" + filler * 450))
+    assert sentence in corpus.search(query).hits[0].snippet
+    assert sentence in datagen.Toolbox(corpus).visit("A", goal=query)
+
+
+def test_a_title_is_found_in_another_character_width(corpus_of):
+    assert corpus_of(Article(title="ＮＨＫ", text="A broadcaster.")).page("nhk").title == "ＮＨＫ"
 
 
 def test_a_phrase_is_found_in_a_fact_but_does_not_run_from_one_to_the_next(corpus_of):

@@ -1,6 +1,7 @@
 import json
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,7 +55,7 @@ def test_every_form_of_a_table_gives_the_same_corpus(cli, build, name, text):
 
 
 def test_a_corpus_loads_in_datasets_and_is_itself_a_source(harbours, load_dataset, tmp_path):
-    assert load_dataset(harbours.dataset.path)["train"][0]["facts"][0] == {"field": "name", "value": "Port Selwyn"}
+    assert load_dataset(harbours.dataset.path)["train"][0]["facts"][0]["value"] == "Port Selwyn"
     again = datagen.open_corpus(datagen.make_corpus(harbours.dataset.path, tmp_path / "again"))
     assert (again.sha256, again.credits) == (harbours.sha256, harbours.credits)
 
@@ -76,6 +77,48 @@ def test_odd_cells_survive(build):
     novel, other = made().articles()
     assert (novel.title, novel.text, novel.revision, other.title) == ("1984", "a\u2028b\x85c ?", 7, "A / B Ç")
     assert novel.facts == (Fact("by", "Eric"), Fact("by", "George"), Fact("year", "1949"))
+
+
+def write_as(library, table, path):
+    if library == "pandas":
+        table.to_pandas().to_csv(path, sep="\t" if path.endswith(".tsv") else ",")
+    else:
+        import datasets
+
+        datasets.Dataset(table).to_csv(path)
+
+
+@pytest.mark.parametrize(("library", "name"), [("pandas", "a.csv"), ("pandas", "a.tsv"), ("datasets", "a.csv")])
+def test_lists_and_facts_that_pandas_or_datasets_wrote_are_read_whole(cli, harbours, library, name):
+    write_as(library, pa.Table.from_batches(harbours.dataset.batches()), name)
+    assert datagen.open_corpus(datagen.make_corpus(name)).sha256 == harbours.sha256
+
+
+@pytest.mark.parametrize("library", ["pandas", "datasets"])
+def test_real_articles_keep_every_link_through_a_csv_file(cli, real_data, library):
+    table = pl.scan_parquet(real_data / "wikispeedia/articles.parquet").head(300).collect().to_arrow()
+    write_as(library, table, "a.csv")
+    rows = datagen.make_corpus("a.csv").rows(columns=["links", "categories"])
+    for row, given_row in zip(rows, table.to_pylist(), strict=True):
+        assert row == {name: [" ".join(item.split()) for item in given_row[name]] for name in row}
+
+
+def test_a_list_that_pandas_cut_short_is_refused_with_its_row(cli):
+    write_as("pandas", pa.Table.from_pylist([ROWS[1], ROWS[0] | {"links": ["Bree"] * 1001}]), "a.csv")
+    run = cli("corpus", "a.csv")
+    assert run.code == 1 and "a.csv, row 2" in run.err and "cut short" in run.err
+
+
+def test_nan_is_a_missing_value_in_every_column(build):
+    nan = float("nan")
+    others = dict.fromkeys(["url", "links", "categories", "redirects", "facts", "revision"], nan)
+    rows = [{"title": "Bree", "text": nan}, {"title": nan, "text": "orphan"}, {"title": "Ash", "text": "A.", **others}]
+    build("a.jsonl", jsonl([*rows, {"title": 1984.0, "text": "B.", "categories": [nan], "facts": {"born": nan}}]))
+    assert made().dataset.counts.dropped == {"no_text": 1, "no_title": 1}
+    assert list(made().articles()) == [
+        Article(title=title, text=text, url=f"https://wiki.example/wiki/{title}")
+        for title, text in [("Ash", "A."), ("1984", "B.")]
+    ]
 
 
 def test_a_link_does_not_go_to_a_title_in_other_capitals(corpus_of):
@@ -127,7 +170,7 @@ def test_a_tables_licence_is_unknown_unless_it_is_given_or_found(build, tmp_path
 
 
 NAMES = ["New York", "New York City", "York", "Mercury (planet)", "Mercury (god)", "Venus (planet)", "However"]
-NAMES += ["Political philosophy", "Honey", "1900", "北京", "St. Ives"]
+NAMES += ["Political philosophy", "Honey", "1900", "北京", "St. Ives", "부산", "산"]
 
 
 @pytest.mark.parametrize(
@@ -139,6 +182,8 @@ NAMES += ["Political philosophy", "Honey", "1900", "北京", "St. Ives"]
         ("It is a political philosophy.", [("Political philosophy", "political philosophy")]),
         ("However, honey was dear in 1900, however sweet.", []),
         ("The Yorkshire man met Alvin York at York Minster, said Source.", []),
+        ("다리는 부산에 있다.", [("부산", "부산")]),
+        ("농부산업은 산업이다.", []),
         ("他住在北京市。", [("北京", "北京")]),
     ],
 )

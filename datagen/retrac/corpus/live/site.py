@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from datagen.retrac.corpus.addresses import host_of, titles_in
+from datagen.retrac.corpus.hosts import HostMask
 from datagen.retrac.corpus.live.client import Client, Endpoint, Json
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, Results
 from datagen.retrac.corpus.query import Query
@@ -34,7 +35,9 @@ _SEARCH_SYNTAX = re.compile(r'[\\":*?~!()|&<>\[\]{}^]|(?<!\w)[-+]')
 class LiveWiki:
     """Pages are fetched as wikitext and cleaned as a dump's are, so the two give the same articles."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, keep_urls: bool = False) -> None:
+        """Unless `keep_urls` is set, results name a neutral host in place of one that may be private."""
+        self._keep_urls = keep_urls
         self._endpoint, self._client = endpoint, Client(endpoint)
         parts = "general|namespaces|namespacealiases|rightsinfo|extensions"
         info = self._client.query(meta="siteinfo", siprop=parts)["query"]
@@ -43,13 +46,16 @@ class LiveWiki:
         names = {space["name"]: space["id"] for space in info["namespaces"].values()}
         names |= {space["alias"]: space["id"] for space in info.get("namespacealiases", [])}
         self._site = Site.of(general["base"], names, general["case"])
-        self.terms = terms_of_site(general["sitename"], general["base"], stated=" ".join(map(str, rights.values())))
+        self.site_urls = self._site.article_base, endpoint.url
+        self._mask = HostMask(() if keep_urls else self.site_urls)
+        stated = " ".join(map(str, rights.values()))
+        self.terms = self._mask.apply(terms_of_site(general["sitename"], general["base"], stated=stated))
         self.license, self.credits = self.terms.license, self.terms.credits
         self.as_input = Input("wikipedia", endpoint.sha256)
         self._article = lru_cache(256)(lambda title: next(self.articles([title]), None))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._endpoint,)
+        return type(self), (self._endpoint, self._keep_urls)
 
     def search(self, query: str, page: int = 1) -> Results:
         parsed, offset = Query.parse(query), (page - 1) * HITS_PER_PAGE
@@ -61,7 +67,8 @@ class LiveWiki:
         return Results(query, page, self.search(query).total)
 
     def page(self, address: str) -> Article | None:
-        if host_of(address) not in (None, host_of(self._site.article_base)):
+        shown_base = self._mask.url("", self._site.article_base)
+        if host_of(address) not in (None, host_of(self._site.article_base), host_of(shown_base)):
             return None
         return next(filter(None, map(self._article, map(self._site.title, titles_in(address)))), None)
 
@@ -162,7 +169,7 @@ class LiveWiki:
             while title in leads_to and "revisions" not in pages[title]:
                 title = leads_to.pop(title)
             if (page := pages.pop(title, {})).get("ns") == 0 and "revisions" in page:
-                yield self._read(page)
+                yield self._mask.article(self._read(page))
 
     def _read(self, page: Json) -> Article:
         revision = page["revisions"][0]
@@ -177,7 +184,8 @@ class LiveWiki:
 
     def _hit(self, title: str, snippet_html: str) -> Hit:
         snippet = html.unescape(re.sub("</?span[^>]*>", "", snippet_html))
-        return Hit(title, url_of(title, self._site.article_base), one_line(snippet))
+        url = self._mask.url(title, url_of(title, self._site.article_base))
+        return self._mask.apply(Hit(title, url, one_line(snippet)))
 
 
 def _search_text(query: Query) -> str:

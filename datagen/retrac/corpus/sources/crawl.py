@@ -63,7 +63,8 @@ class Crawl:
 
 
 def crawl_source(crawl: Crawl, endpoint: Endpoint) -> Source:
-    wiki = LiveWiki(endpoint)
+    # `make_corpus` hides a private host, for a crawl and a dump alike.
+    wiki = LiveWiki(endpoint, keep_urls=True)
     return Source(
         read=lambda workshop: crawl.articles(wiki, workshop),
         name="wikipedia",
@@ -78,5 +79,6 @@ def crawl_source(crawl: Crawl, endpoint: Endpoint) -> Source:
         },
         inputs=(wiki.as_input,),
         terms=wiki.terms,
+        site_urls=wiki.site_urls,
         size=crawl.count,
     )

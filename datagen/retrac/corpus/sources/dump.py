@@ -75,7 +75,15 @@ def dump_source(name: str, files: Sequence[Path], count: int | None) -> Source:
                 yield page
 
     inputs = tuple(map(Input.of_file, files))
-    return Source(read=read, name=name, settings={"count": count}, files=tuple(files), inputs=inputs, terms=terms)
+    return Source(
+        read=read,
+        name=name,
+        settings={"count": count},
+        files=tuple(files),
+        inputs=inputs,
+        terms=terms,
+        site_urls=(site.article_base,),
+    )
 
 
 @contextmanager

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from datagen.retrac.corpus.addresses import host_of
+from datagen.retrac.corpus.hosts import WIKIMEDIA_HOSTS
 
 log = logging.getLogger("datagen")
 
 UNKNOWN = "unknown"
 CC0 = "cc0-1.0"
 
-_SHARE_ALIKE_WIKIS = re.compile(r"(?:[\w-]+\.)?wik(?:ipedia|tionary|ibooks|iquote|isource|iversity|ivoyage)\.org")
 _CREATIVE_COMMONS = re.compile(r"creativecommons\.org/licenses/([a-z-]+)/(\d\.\d)")
 _TITLES = {
     "gnu free documentation license": "gfdl",
@@ -33,7 +33,7 @@ class Terms:
 def terms_of_site(name: str | None, url: str, *, stated: str = "", version: str = "4.0") -> Terms:
     """`stated` is the name and URL of the licence that the wiki itself gives, if any."""
     host = host_of(url) or ""
-    if _SHARE_ALIKE_WIKIS.fullmatch(host):
+    if WIKIMEDIA_HOSTS.fullmatch(host):
         credit = f"Text by the contributors to {host}; the history of each article's page names them."
         return Terms(_license_in(stated) or f"cc-by-sa-{version}", (credit,))
     # Any other host may be a private one, and credits are published.
@@ -42,7 +42,7 @@ def terms_of_site(name: str | None, url: str, *, stated: str = "", version: str 
 
 def terms_of_table(path: Path, first_url: str) -> Terms:
     """Those of the Wikipedia that its rows point to, or of a licence file beside it."""
-    if _SHARE_ALIKE_WIKIS.fullmatch(host_of(first_url) or ""):
+    if WIKIMEDIA_HOSTS.fullmatch(host_of(first_url) or ""):
         return terms_of_site(None, first_url)
     for file in sorted((path if path.is_dir() else path.parent).glob("[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*")):
         # Only licences for text are looked for: any other is likelier to be that of some code in the same folder.

@@ -16,7 +16,8 @@ from datagen.retrac.corpus.graph import Names, NamesWriter
 from datagen.retrac.corpus.words import code_points, word_bounds
 from datagen_formats.articles import Article, without_qualifier
 
-MAX_NAME_WORDS = 12
+# In Chinese, Japanese, Korean and Thai each character counts as a word.
+MAX_NAME_WORDS = 40
 
 _BASE = 0x9E3779B97F4A7C15
 _NOBODY = -1
@@ -112,6 +113,8 @@ def _matches(text: _Text, folder: Path) -> Iterator[tuple[int, int, int]]:
     ends, targets = np.zeros_like(first), np.full_like(first, _NOBODY)
     for more in range(MAX_NAME_WORDS):
         first = first[first + more < len(ends)]
+        if not first.size:
+            break
         hashes = text.hashes(first, first + more)
         places = keys.searchsorted(hashes)
         known = keys[places] == hashes
@@ -125,6 +128,9 @@ def _matches(text: _Text, folder: Path) -> Iterator[tuple[int, int, int]]:
 def _is_used_as_name(text: str, start: int, end: int, common_words: set[str]) -> bool:
     """A lone word is no name if it is part of a longer one, or has its capital only for opening a sentence."""
     name = text[start:end]
+    if _is_hangul(name[0]):
+        # A Korean name starts a word, and particles may follow it. One syllable starts too many words to tell.
+        return not _is_hangul(text[start - 1]) and (len(name) > 1 or not _is_hangul(text[end]))
     if " " in name or name.lower() == name:
         return True
     if text[end] == " " and text[end + 1].isupper():
@@ -133,6 +139,10 @@ def _is_used_as_name(text: str, start: int, end: int, common_words: set[str]) ->
     if _opens_sentence(before):
         return name.lower() not in common_words
     return not (before[-1].isalpha() and before[-1].istitle()) or _opens_sentence(before[:-1])
+
+
+def _is_hangul(character: str) -> bool:
+    return "\uac00" <= character <= "\ud7a3"
 
 
 def _opens_sentence(before: list[str]) -> bool:

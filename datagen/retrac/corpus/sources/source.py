@@ -1,6 +1,7 @@
 """What every source of articles gives to `make_corpus`."""
 
 import itertools
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +12,7 @@ import msgspec
 import pyarrow as pa
 
 from datagen.retrac.corpus.sources.licensing import Terms
+from datagen.retrac.corpus.words import one_line
 from datagen.runtime.workers import start_workers
 from datagen_formats.articles import Article
 from datagen_formats.chunking import chunks_by_weight
@@ -21,9 +23,16 @@ Unit = TypeVar("Unit")
 Result = TypeVar("Result")
 
 UNIT_CHARS = 2 << 20
+MAX_TITLE_CHARS = 255
+MAX_TEXT_CHARS = 4_000_000
 
 Dropped = str
 """In place of an article: the reason why a page or row is not one."""
+
+
+def clean_name(text: str) -> str:
+    """A title or category on one line and without a bar, as MediaWiki's names are and as the tools' lists need."""
+    return unicodedata.normalize("NFC", one_line(text)).replace("|", "/")
 
 
 @dataclass(frozen=True)
@@ -80,5 +89,7 @@ class Source:
     files: tuple[Path, ...] = ()
     inputs: tuple[Input, ...] = ()
     terms: Terms = field(default_factory=Terms)
+    site_urls: tuple[str, ...] = ()
+    """Addresses on the wiki that is read. Their hosts may be private."""
     size: int | None = None
     """How many pages or rows `read` gives, where that is known."""

@@ -1,9 +1,9 @@
 """Articles from tables that have a title and a text."""
 
-import ast
 import itertools
-import json
 import logging
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +12,10 @@ from typing import Any
 
 from datagen.retrac.corpus.sources.licensing import Terms, terms_of_table
 from datagen.retrac.corpus.sources.mentions import add_links, write_names
-from datagen.retrac.corpus.sources.source import Source, Workshop, in_units
+from datagen.retrac.corpus.sources.passages import PassageJoiner
+from datagen.retrac.corpus.sources.source import Dropped, Source, Workshop, clean_name, in_units
 from datagen_formats.articles import SCHEMA, Article, Fact
+from datagen_formats.cells import holds_collection, parse_collection
 from datagen_formats.errors import DatagenError
 from datagen_formats.manifest import Input
 from datagen_formats.storable import storable_text
@@ -27,7 +29,7 @@ _SAMPLE_ROWS = 100
 
 @dataclass(frozen=True)
 class Tables:
-    """Files that are read as one table, and as often as needed."""
+    """Files that are read as one table. `files` is called for each pass over the rows."""
 
     files: Callable[[], Iterable[Path]]
     count: int | None = None
@@ -38,20 +40,31 @@ class Tables:
     def settings(self) -> dict[str, Any]:
         return {"count": self.count, "title_column": self.title_column, "text_column": self.text_column}
 
-    def read(self, workshop: Workshop) -> Iterator[Article]:
-        if any(article.links for article in self.articles()):
-            yield from self.articles()
+    def read(self, workshop: Workshop) -> Iterator[Article | Dropped]:
+        joiner = PassageJoiner(self.rows, workshop.folder)
+        if joiner.has_links:
+            yield from joiner.articles()
             return
         log.info("The table has no links, so each title that a text mentions becomes one")
-        write_names(self._units(), workshop.folder / "names")
-        for unit in workshop.make(partial(add_links, workshop.folder / "names"), self._units(), list[Article]):
+        names, dropped = workshop.folder / "names", Counter[Dropped]()
+        write_names(_article_units(joiner, dropped), names)
+        for unit in workshop.make(partial(add_links, names), _article_units(joiner, Counter()), list[Article]):
             yield from unit.load()
+        yield from dropped.elements()
 
-    def articles(self) -> Iterator[Article]:
-        return itertools.islice((article for path in self.files() for article in self._articles_in(path)), self.count)
-
-    def _units(self) -> Iterator[list[Article]]:
-        return in_units(self.articles(), lambda article: len(article.text))
+    def rows(self) -> Iterator[Article]:
+        """Each row as an article. With `count`, they end before the first title that would be one too many."""
+        titles: set[str] = set()
+        for path in self.files():
+            for row in self._articles_in(path):
+                if self.count:
+                    titles.add(clean_name(row.title))
+                    if len(titles) > self.count:
+                        return
+                yield row
+            # The next file may have to be downloaded.
+            if len(titles) == self.count:
+                return
 
     def _articles_in(self, path: Path) -> Iterator[Article]:
         # A JSON row may leave out a key that others have.
@@ -86,9 +99,22 @@ class Tables:
                 )
 
 
+def _article_units(joiner: PassageJoiner, dropped: Counter[Dropped]) -> Iterator[list[Article]]:
+    """The articles, in units of work. The rows that are no articles of their own are counted in `dropped`."""
+
+    def articles() -> Iterator[Article]:
+        for item in joiner.articles():
+            if isinstance(item, Article):
+                yield item
+            else:
+                dropped[item] += 1
+
+    return in_units(articles(), lambda article: len(article.text))
+
+
 def table_source(path: Path, tables: Tables, terms: Terms | None = None) -> Source:
     """`path` is the file or folder that the user named."""
-    files, first = tuple(tables.files()), next(tables.articles(), None)
+    files, first = tuple(tables.files()), next(tables.rows(), None)
     return Source(
         read=tables.read,
         name=path.resolve().name,
@@ -115,10 +141,18 @@ def _article(cells: dict[str, Any]) -> Article:
     )
 
 
+def _is_missing(value: Any) -> bool:
+    """pandas writes NaN for a missing value, in a column of any type."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def _text(value: Any, field: str) -> str:
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"its {field} holds a {type(value).__name__} where text is due; make it a string")
-    return "" if value is None else storable_text(str(value))
+    if isinstance(value, float) and value.is_integer() and field != "facts":
+        # A column of whole numbers with a gap in it comes out of pandas as floats.
+        value = int(value)
+    return "" if _is_missing(value) else storable_text(str(value))
 
 
 def _texts(cells: dict[str, Any], field: str) -> tuple[str, ...]:
@@ -129,15 +163,10 @@ def _texts(cells: dict[str, Any], field: str) -> tuple[str, ...]:
 
 
 def _unpacked(value: Any) -> Any:
-    """A CSV cell holds a list or a mapping as JSON, or as Python prints it."""
-    if not isinstance(value, str) or not value.startswith(("[", "{")):
-        return [] if value is None else value
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(value)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    raise ValueError(f'{value[:60]!r} is not a list; write it as ["a", "b"] or as a|b')
+    """The list or mapping in a cell, which a CSV file holds as text."""
+    if isinstance(value, str) and holds_collection(value):
+        return parse_collection(value)
+    return [] if _is_missing(value) else value
 
 
 def _facts(facts: Any) -> Iterator[Fact]:
@@ -147,7 +176,7 @@ def _facts(facts: Any) -> Iterator[Fact]:
                 yield Fact(_text(field, "facts"), _text(value, "facts"), tuple(_text(it, "facts") for it in links))
             case {"field": field, "value": values} | [field, values]:
                 for value in values if isinstance(values, list) else [values]:
-                    if value is not None:
+                    if not _is_missing(value):
                         yield Fact(_text(field, "facts"), _text(value, "facts"))
             case _:
                 raise ValueError('its facts are not fields with values; write them as {"born": "1815"}')
