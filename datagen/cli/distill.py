@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 Wiki = Annotated[
     str | None, Option(help="A corpus folder, or `wikipedia` for the live site; by default, the fictional one.")
 ]
+AnswerColumn = Annotated[
+    str | None, Option(metavar="NAME", help="For a table: the column of gold answers, if it has an unusual name.")
+]
 Teacher = Annotated[str | None, Option(metavar="MODEL", help="The model's name; by default, the rule-based program.")]
 
 
@@ -22,6 +25,7 @@ def distill(
     questions: Annotated[
         str | None, Option(metavar="PATH", help="A questions folder or file; by default, it makes its own.")
     ] = None,
+    answer_column: AnswerColumn = None,
     teacher: Teacher = None,
     rounds: Annotated[int, Option(help="Rounds on each question.")] = 4,
     limit: Annotated[
@@ -53,6 +57,7 @@ def distill(
     dataset = make_samples(
         corpus=corpus,
         questions=questions,
+        answer_column=answer_column,
         teacher=teacher,
         rounds=rounds,
         limit=limit,

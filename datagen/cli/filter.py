@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from datagen.cli.common import License, Out, Overwrite
-from datagen.cli.distill import report_samples
+from datagen.cli.distill import AnswerColumn, report_samples
 from datagen.cli.option_groups import takes
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import FilterOptions, JudgeOptions
@@ -16,12 +16,16 @@ def filter(
     state: Annotated[
         Literal["base", "full"], Option(help="For a table: the sections that a state must have.")
     ] = "full",
+    answer_column: AnswerColumn = None,
+    corpus: Annotated[
+        str | None, Option(help="For a folder of release 0.1: its corpus, to drop aliases that name another article.")
+    ] = None,
     prompts: Annotated[str | None, Option(help="A folder of prompt files, for the judge.")] = None,
     overwrite: Overwrite = False,
     license: License = None,
     **options: Any,
 ) -> None:
-    """Filter trajectories anew, with no teacher call.
+    """Grade and filter trajectories anew, with no teacher call.
 
     \b
     datagen filter data/samples --min-turns 8 --correct-only --out data/correct
@@ -30,5 +34,15 @@ def filter(
     from datagen.dataset.filter import filter_samples
 
     report_samples(
-        filter_samples(path, out=out, state=state, prompts=prompts, overwrite=overwrite, license=license, **options)
+        filter_samples(
+            path,
+            out=out,
+            state=state,
+            answer_column=answer_column,
+            corpus=corpus,
+            prompts=prompts,
+            overwrite=overwrite,
+            license=license,
+            **options,
+        )
     )

@@ -15,9 +15,11 @@ from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import FilterOptions, JudgeOptions
 from datagen.retrac.agent.prompting import Prompts
+from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.distill.import_trajectories import read_trajectories
 from datagen.retrac.distill.judge import Pair, judge_settings, open_judge
 from datagen.retrac.distill.packed import Packed
+from datagen.retrac.distill.regrading import regraded
 from datagen.retrac.distill.rules import chosen_rules, filter_settings
 from datagen.retrac.distill.store import PART, layout_of, store
 from datagen.runtime.options import arguments_for, refuse_others
@@ -42,13 +44,16 @@ def filter_samples(
     *,
     out: str | Path | None = None,
     state: StateKind = "full",
+    answer_column: str | None = None,
+    corpus: str | Path | Dataset | None = None,
     prompts: str | Path | None = None,
     overwrite: bool = False,
     license: str | None = None,
     **options: Any,
 ) -> Dataset:
-    """Filter a run's rounds anew, the dropped ones included, or a table with `messages` in OpenAI's form.
+    """Grade and filter a run's rounds anew, the dropped ones included, or a table with `messages` in OpenAI's form.
 
+    `answer_column` names a table's gold answers. With the run's `corpus`, aliases that name another article go.
     Every other flag of `datagen filter` is a keyword too.
     """
     filters, judging, server = FilterOptions.take(options), JudgeOptions.take(options), ServerOptions.take(options)
@@ -59,11 +64,18 @@ def filter_samples(
     settings = filter_settings(filters) | judge_settings(judging, wording)
     run = Dataset.open(source) if source.is_dir() else None
     if run is None:
-        settings |= {"state": state}
-        pairs, origin = read_trajectories(source, state), Input(input_name(source), sha256_of(source))
+        if corpus is not None:
+            raise UsageError("--corpus is for a folder that `datagen distill` made, not for a table; drop it")
+        settings |= {"state": state} | ({"answer_column": answer_column} if answer_column else {})
+        pairs, origin = read_trajectories(source, state, answer_column), Input(input_name(source), sha256_of(source))
     else:
         _check_run(run)
-        pairs, origin = _rounds_of(run), Input(input_name(source), fingerprint(run.manifest))
+        if answer_column:
+            raise UsageError(f"--answer-column is for a table, and {source} is a dataset folder; drop it")
+        articles = None if corpus is None else _corpus_of(run, corpus)
+        settings |= {"corpus": articles.as_input.name} if articles else {}
+        pairs = regraded(_rounds_of(run), run.manifest.recipe, articles)
+        origin = Input(input_name(source), fingerprint(run.manifest))
     before = run.manifest.recipe if run else Recipe(kind=SAMPLES, command=(), settings={}, license="unknown")
     recipe = Recipe(
         kind=SAMPLES,
@@ -98,6 +110,13 @@ def _check_run(run: Dataset) -> None:
             "counted; `datagen push --rejected` uploads them",
             f"{missing:,}",
         )
+
+
+def _corpus_of(run: Dataset, source: str | Path | Dataset) -> Corpus:
+    corpus, inputs = Corpus.open(source), run.manifest.recipe.inputs
+    if all(each.sha256 != corpus.sha256 for each in inputs):
+        raise UsageError(f"{run.path} was not made from {corpus.dataset.path}; give the corpus that it was made from")
+    return corpus
 
 
 def _without_filters(recipe: Recipe) -> dict[str, Any]:

@@ -70,6 +70,7 @@ def evaluate_questions(
     *,
     model: str | None = None,
     corpus: str | Path | Dataset | Corpus | None = None,
+    answer_column: str | None = None,
     rounds: int = 8,
     runs: int | None = None,
     split: str | None = None,
@@ -90,7 +91,7 @@ def evaluate_questions(
     plan = Plan.of(model, corpus, rounds, options)
     refuse_others(options)
     plan.check_call(judging, ray)
-    asked = load_questions(questions, limit, split)
+    asked = load_questions(questions, limit, split, answer_column=answer_column, wiki=plan.wiki)
     check_corpus(asked, plan.wiki, corpus is not None)
     chosen = [packed.unpack() for packed in asked.chosen]
     if unanswered := next((question for question in chosen if not question.answers), None):

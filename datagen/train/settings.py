@@ -72,6 +72,7 @@ class EvalOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class ResearchOptions(Options):
     corpus: Annotated[str | None, "Questions: a corpus folder, or `wikipedia`; by default, the fictional one."] = None
+    answer_column: Annotated[str | None, "Questions: a table's column of gold answers, if oddly named."] = None
     rounds: Annotated[int, "Questions: the rounds on each."] = 8
     runs: Annotated[int | None, "Questions: independent one-round runs, for the votes; by default, as many."] = None
     workers: Annotated[int | None, "Questions: cores to use; by default, all."] = None

@@ -173,7 +173,7 @@ def _conversation(messages: Any, from_text: bool) -> Sequence[Message]:
                     function["arguments"] = storable_json(function["arguments"]).decode()
     with suppress(msgspec.ValidationError):
         records = messages_of(messages)
-        if not any("reasoning" in message for message in messages):
+        if all(message.keys() <= {*Message.__struct_fields__} for message in messages):
             return records
     return read_conversation(messages)
 

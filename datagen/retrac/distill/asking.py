@@ -13,6 +13,7 @@ from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.protocol import Wiki
 from datagen.retrac.corpus.sources.licensing import Terms
 from datagen.retrac.distill.packed import Packed
+from datagen.retrac.grading.gold import with_own_aliases
 from datagen.retrac.questions.files import read_questions
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import MANIFEST, Input, Manifest
@@ -40,17 +41,25 @@ class QuestionSet:
         return None
 
 
-def load_questions(source: str | Path | Dataset, limit: int | None, split: str | None = None) -> QuestionSet:
+def load_questions(
+    source: str | Path | Dataset,
+    limit: int | None,
+    split: str | None = None,
+    *,
+    answer_column: str | None = None,
+    wiki: Wiki | None = None,
+) -> QuestionSet:
     """The first `limit` questions. The hash covers them all, so a pilot and the full run have the same input."""
     path = locate(source)
     chosen: list[Packed] = []
     available, content = 0, hashlib.sha256()
-    for question in read_questions(path):
+    for question in read_questions(path, answer_column=answer_column, warn=True):
         if split in (None, question.split):
             available += 1
             content.update(msgspec.json.encode((question.id, question.question, question.answers, question.root)))
             if limit is None or len(chosen) < limit:
-                chosen.append(Packed.of(question))
+                checked = with_own_aliases(question, wiki.titles.find) if isinstance(wiki, Corpus) else question
+                chosen.append(Packed.of(checked))
     if not chosen:
         raise DatagenError(f"{path} has no {split + ' ' if split else ''}questions; give a set that has some")
     manifest = Dataset.open(path).manifest if (path / MANIFEST).is_file() else None

@@ -40,6 +40,7 @@ def make_samples(
     *,
     corpus: str | Path | Dataset | Corpus | None = None,
     questions: str | Path | Dataset | None = None,
+    answer_column: str | None = None,
     teacher: str | None = None,
     rounds: int = 4,
     limit: int | None = None,
@@ -62,7 +63,12 @@ def make_samples(
     refuse_others(options)
     plan.check_call(judging, ray)
     rules = chosen_rules(filters)
-    asked = _own_questions(plan, limit, seed) if questions is None else load_questions(questions, limit)
+    if questions is not None:
+        asked = load_questions(questions, limit, answer_column=answer_column, wiki=plan.wiki)
+    elif answer_column:
+        raise UsageError("--answer-column names a column of --questions; give that table, or drop it")
+    else:
+        asked = _own_questions(plan, limit, seed)
     check_corpus(asked, plan.wiki, corpus is not None)
 
     # A model's run has a folder of its own, so that a bare `datagen distill --overwrite` cannot touch it.
@@ -71,6 +77,7 @@ def make_samples(
     plan = plan.cached_in(layout.folder)
     folder, journal = layout.folder, plan.journal_in(layout.folder)
     adjustable = {"rounds": rounds, "limit": limit, **filter_settings(filters), **judge_settings(judging, plan.prompts)}
+    adjustable |= {"answer_column": answer_column} if answer_column else {}
     adjustable |= costs.changed("input_price", "cached_price", "output_price")
     recipe = _recipe(plan, judging, asked, seed, adjustable, corpus is not None, license)
     models = (plan.teacher, plan.loop.state_model, plan.loop.extractor, judging.judge)

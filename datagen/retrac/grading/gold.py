@@ -1,12 +1,16 @@
 """Reads gold answers as question sets write them, and decides which other names of an article are right too."""
 
-import ast
 import logging
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
+from datagen_formats.cells import parse_collection
 from datagen_formats.errors import UsageError
+from datagen_formats.questions import Question
 from datagen_formats.storable import storable_text
 
 log = logging.getLogger("datagen")
@@ -16,13 +20,15 @@ ANSWER_COLUMNS = ("answer", "answers", "golden_answers", "final_answer", "ground
 ALIAS_COLUMNS = ("aliases", "answer_aliases")
 # Where TriviaQA, SQuAD and verl keep the answers inside an object.
 _ANSWER_KEYS = ("value", "text", "ground_truth", "target", "aliases")
+# "[citation needed]" and the interval "[0, 1]" are answers. A written list or object holds quoted text, or nothing.
+_WRITTEN_OUT = re.compile(rf"""\s*(?:\[\s*["'\]]|\{{.*["'](?:{"|".join(_ANSWER_KEYS)})["']:)""", re.DOTALL)
 
 
 def gold_answers(value: Any) -> tuple[str, ...]:
     """Every right answer in a text, a number, a list or a list written out. Raises `ValueError` for anything else."""
-    if isinstance(value, str) and value.startswith(('["', "['", "[]")) and value.endswith("]"):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            value = ast.literal_eval(value)
+    if isinstance(value, str) and _WRITTEN_OUT.match(value):
+        with suppress(ValueError):
+            value = parse_collection(value)
     return tuple(dict.fromkeys(texts_in(value)))
 
 
@@ -104,3 +110,10 @@ def own_aliases(title: str, names: Iterable[str], find: Callable[[str], object])
         return any(find(form) not in own for form in (name, short, short.title(), f"the {short}"))
 
     return [name for name in dict.fromkeys(names) if name != title and not names_another(name)]
+
+
+def with_own_aliases(question: Question, find: Callable[[str], object]) -> Question:
+    """A question that release 0.1 made, without the aliases that name another article. Users' own are left alone."""
+    if not (question.tree and question.answer and question.aliases) or find(question.answer) is None:
+        return question
+    return replace(question, aliases=tuple(own_aliases(question.answer, question.aliases, find)))
