@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from datagen.cli.common import Out, Overwrite, WorkerCount, report_made
+from datagen.cli.common import Out, Overwrite, WorkerCount, report_made, say
 
 CorpusSource = Annotated[
     str | None,
@@ -77,3 +77,5 @@ def corpus(
         overwrite=overwrite,
     )
     report_made(dataset)
+    for kind, number in dataset.manifest.facts.get("left_out", {}).items():
+        say(f"  {kind} left out because a template or formula in them could not be rendered: {number:,}")

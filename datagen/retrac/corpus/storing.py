@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from datagen.retrac.corpus.indexing import INDEX, ensure_index
-from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS, MAX_TITLE_CHARS, Source, Workshop, clean_name
+from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS, MAX_TITLE_CHARS, Kept, Source, Workshop, clean_name
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
 from datagen_formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
@@ -26,14 +26,18 @@ def store(source: Source, recipe: Recipe, out: Path, workers: int | None, overwr
     """Write the shards and index them. The costly steps each keep their work, so the same call resumes."""
     layout = Layout(out, {ARTICLES: SCHEMA})
     with DatasetWriter(layout, recipe, overwrite=overwrite, extras=(INDEX, WORK), reads=source.files) as writer:
-        digest = out / WORK / "content_sha256"
+        digest, left_out = out / WORK / "content_sha256", Kept(out / WORK / "left_out.zst", dict[str, int])
         if ARTICLES not in writer.parts:
             with PartWriter(layout, ARTICLES) as part:
                 counts, sha256 = _write(source, Workshop(out / WORK, workers), part)
                 digest.parent.mkdir(exist_ok=True)
                 digest.write_text(sha256)
+                left_out.save(dict(sorted(source.left_out.items())))
                 writer.commit(part.close(counts))
-        dataset = writer.finish(write_card, {"content_sha256": digest.read_text()} if digest.exists() else {})
+        facts: dict[str, object] = {"content_sha256": digest.read_text()} if digest.exists() else {}
+        if left_out.path.exists() and (lost := left_out.load()):
+            facts["left_out"] = lost
+        dataset = writer.finish(write_card, facts)
         shutil.rmtree(out / WORK, ignore_errors=True)
         if dataset.counts.kept:
             ensure_index(dataset, out / INDEX, workers)

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import re
+import tracemalloc
 
 import pyarrow as pa
 import pytest
@@ -29,6 +30,8 @@ def test_links_lead_through_redirects_and_stay_inside_the_corpus(harbours):
     [
         ("pages.xml.bz2", lambda xml: bz2.compress(xml[:900]) + bz2.compress(xml[900:])),
         ("pages1.xml-p1p16.bz2", bz2.compress),
+        ("pages1.xml-p1p30303-shortened.bz2", bz2.compress),
+        ("pages1.xml-p1p16", bytes),
         ("PAGES.XML.GZ", gzip.compress),
         ("pages.xml.xz", lzma.compress),
         ("pages.xml.zst", lambda xml: pa.compress(xml, "zstd", asbytes=True)),
@@ -53,6 +56,37 @@ def test_of_a_pages_history_the_latest_revision_is_read(tmp_path):
     (tmp_path / "history.xml").write_text(xml.replace("</page>", f"{old}</page>"))
     article = datagen.open_corpus(datagen.make_corpus(tmp_path / "history.xml", tmp_path / "out")).article(0)
     assert (article.text, article.revision) == ("New.", 9)
+
+
+def test_a_long_history_in_any_order_gives_its_latest_revision(tmp_path):
+    numbers = [(7 * number) % 3001 for number in range(1, 3001)]
+    history = "".join(f"<revision><id>{number}</id><text>Text {number}.</text></revision>" for number in numbers)
+    (tmp_path / "history.xml").write_text(f"<mediawiki><page><title>A</title>{history}</page></mediawiki>")
+    assert (
+        datagen.open_corpus(datagen.make_corpus(tmp_path / "history.xml", tmp_path / "out")).article(0).text
+        == "Text 3000."
+    )
+
+
+@pytest.mark.parametrize("missing", ["<siteinfo>.*</siteinfo>", "<ns>.*?</ns>", "<redirect [^>]*>", ' xmlns="[^"]*"'])
+def test_a_dump_without_its_optional_parts_has_the_same_articles(harbours, tmp_path, missing):
+    (tmp_path / "pages.xml").write_text(re.sub(missing, "", XML.decode()))
+    corpus = datagen.open_corpus(datagen.make_corpus(tmp_path / "pages.xml", tmp_path / "out"))
+    assert list(corpus.articles()) == list(harbours.articles())
+
+
+@pytest.mark.parametrize("opening", ["<text>", "<!--", '<text a="'])
+def test_a_page_of_400_mb_is_refused_in_little_memory(tmp_path, opening):
+    start = f"<mediawiki><page><title>Huge</title><revision>{opening}".encode()
+    (tmp_path / "huge.xml.bz2").write_bytes(bz2.compress(start) + bz2.compress(b"a" * 1_000_000) * 400)
+    make_corpus = datagen.make_corpus
+    tracemalloc.start()
+    try:
+        with pytest.raises(datagen.DatagenError, match=r"a page of over 16 MB.*'Huge'"):
+            make_corpus(tmp_path / "huge.xml.bz2", tmp_path / "out")
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_count_stops_a_dump_early(cli, tmp_path):

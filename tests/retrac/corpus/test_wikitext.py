@@ -17,7 +17,7 @@ def read(wikitext):
 @pytest.mark.parametrize(
     ("wikitext", "text"),
     [
-        ("'''Bold''', ''slanted'' and '''''both'''''; ''Emma'''s", "Bold, slanted and both; Emmas"),
+        ("'''Bold''', ''slanted'' and '''''both'''''; ''Emma'''s", "Bold, slanted and both; Emma's"),
         ('A.<ref name="a/b">{{cite|x}}</ref> B.<ref name=a /> C.<REF>x</REF><!-- note -->', "A. B. C."),
         ("An <ref>unclosed note.\n\nMore.", "An unclosed note.\n\nMore."),
         ("A\n{|\n| x\n{|\n| y\n|}\n| z\n|}\nB", "A\n\nB"),

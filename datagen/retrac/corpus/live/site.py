@@ -3,7 +3,7 @@
 import html
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -52,6 +52,7 @@ class LiveWiki:
         self.terms = self._mask.apply(terms_of_site(general["sitename"], general["base"], stated=stated))
         self.license, self.credits = self.terms.license, self.terms.credits
         self.as_input = Input("wikipedia", endpoint.sha256)
+        self.left_out: dict[str, Counter[str]] = {}
         self._article = lru_cache(256)(lambda title: next(self.articles([title]), None))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -174,7 +175,10 @@ class LiveWiki:
     def _read(self, page: Json) -> Article:
         revision = page["revisions"][0]
         wikitext = revision["slots"]["main"].get("content", "")
-        article = read_wikitext(page["title"], wikitext, self._site, revision["revid"])
+        left_out: Counter[str] = Counter()
+        article = read_wikitext(page["title"], wikitext, self._site, revision["revid"], left_out)
+        if left_out:
+            self.left_out[article.title] = left_out
         marked = [DISAMBIGUATION] if "disambiguation" in page.get("pageprops", {}) else []
         return msgspec.structs.replace(
             article,

@@ -64,9 +64,16 @@ class Crawl:
 
 def crawl_source(crawl: Crawl, endpoint: Endpoint) -> Source:
     # `make_corpus` hides a private host, for a crawl and a dump alike.
-    wiki = LiveWiki(endpoint, keep_urls=True)
+    wiki, left_out = LiveWiki(endpoint, keep_urls=True), Counter[str]()
+
+    def read(workshop: Workshop) -> Iterator[Article]:
+        for article in crawl.articles(wiki, workshop):
+            left_out.update(wiki.left_out.pop(article.title, {}))
+            yield article
+
     return Source(
-        read=lambda workshop: crawl.articles(wiki, workshop),
+        read=read,
+        left_out=left_out,
         name="wikipedia",
         settings={
             # The URL may be private. The input's hash tells one from another.

@@ -1,35 +1,47 @@
-"""The steps before and after the wikitext parser.
+"""Prepares wikitext for the parser.
 
 Most of a page's markup is references, tables and tags that give no prose. Cutting those first saves most of the
-parser's time, and keeps an unclosed tag from swallowing the page. Control characters, which no page may hold, mark
-places in the text between the steps.
+parser's time, and keeps an unclosed tag from swallowing the page.
 """
 
-import html
 import re
 from collections.abc import Iterator
 
-HEADING, LINE_BREAK = "\x04", "\x05"
+from datagen.retrac.corpus.sources.marks import CONTROL, GAP, LINE_BREAK, SCRIPT_END, SUBSCRIPT, SUPERSCRIPT
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f]")
-_MARK = re.compile("\x01\\d*\x02?|[\x02-\x05]")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_NO_PROSE = "ref|references|gallery|timeline|imagemap|score|graph|mapframe|templatedata|includeonly|table|hiero|style"
+# Text that is struck out no longer holds, so it goes with the notes and the pictures.
+_NO_PROSE = (
+    "ref|references|gallery|timeline|imagemap|graph|mapframe|templatedata|includeonly|table|style|indicator"
+    "|s|del|strike"
+)
 _LITERAL = "nowiki|math|chem|ce|pre|source|syntaxhighlight"
-_OPENING = re.compile(rf"<({_NO_PROSE}|{_LITERAL})\b[^<>]*>", re.IGNORECASE)
-_CLOSING = {name: re.compile(rf"</{name}\s*>", re.IGNORECASE) for name in f"{_NO_PROSE}|{_LITERAL}".split("|")}
+_DRAWN = "hiero|score"
+_ENCLOSING = f"{_NO_PROSE}|{_LITERAL}|{_DRAWN}"
+_OPENING = re.compile(rf"<({_ENCLOSING})(?:[\s/][^<>]*)?>", re.IGNORECASE)
+_CLOSING = {name: re.compile(rf"</{name}\s*>", re.IGNORECASE) for name in _ENCLOSING.split("|")}
 _ESCAPES = {ord(character): f"&#{ord(character)};" for character in "[]{}|<>'=*#:;_"}
 _MAX_FORMULA_CHARS = 80
 
 _TABLE_EDGE = re.compile(r"\n[ :]*(\{\||\|\}(?!\}))")
 _HTML = (
-    "a|abbr|b|bdi|big|blockquote|center|cite|code|dd|del|dfn|div|dl|dt|em|font|h[1-6]|hr|i|ins|kbd|li|mark|noinclude|ol"
-    "|onlyinclude|p|poem|q|s|samp|section|small|span|strike|strong|sub|sup|td|templatestyles|th|tr|tt|u|ul|var|wbr"
+    "a|abbr|b|bdi|big|blockquote|br|center|cite|code|dd|dfn|div|dl|dt|em|font|h[1-6]|hr|i|ins|kbd|li|mark|noinclude|ol"
+    "|onlyinclude|p|poem|q|samp|section|small|span|strong|sub|sup|td|templatestyles|th|tr|tt|u|ul|var|wbr"
 )
-_TAG = re.compile(rf"</?({_HTML}|br|{_NO_PROSE}|{_LITERAL})\b[^<>\n]*>", re.IGNORECASE)
-_TAG_TEXT = {"br": LINE_BREAK, "li": "\n", "p": "\n\n", "blockquote": "\n\n", "div": " "}
-_NOTE_LETTER = re.compile(r"<sup>(?<=[\w\])]{2}<sup>)[a-h]</sup>")
-_POWER = re.compile(r"<sup>(?=(?:[-−+\d]+|\w)</sup>)")
+_TAG = re.compile(rf"<(/?)({_HTML}|{_ENCLOSING})(?:[ /][^<>\n]*)?>", re.IGNORECASE)
+# What the opening and the closing tag leave in the text.
+_TAG_TEXT = {
+    **dict.fromkeys(["br", "hr", "div", "dd", "dt"], (LINE_BREAK, LINE_BREAK)),
+    **dict.fromkeys(["p", "blockquote"], ("\n\n", "\n\n")),
+    "li": ("\n* ", ""),
+    "q": ('"', '"'),
+    "sup": (SUPERSCRIPT, SCRIPT_END),
+    "sub": (SUBSCRIPT, SCRIPT_END),
+}
+# In `''Emma'''s`, two apostrophes end the italics and the third belongs to the word.
+_POSSESSIVE = re.compile(r"('')(?<!'{3})((?:[^'\n]|'(?!')){1,200}+)(?<=\S)'{3}(?=s\b)")
+_VARIANTS = re.compile(r"-\{(?!\{)(?:([A-Z-](?:;[A-Z])*)\|)?((?:[^{}]|\{\{[^{}]*\}\})*+)\}-")
+_VARIANT = re.compile(r"(?:^|;)\s*((?:zh|sr|kk|ku|uz|gan|crh|shi|tg|iu)(?:-[A-Za-z]+)?)\s*:")
 _EMPHASIS = re.compile("''(?:'''|')?(?!')")
 _WEB_LINK = re.compile(r"\[(?:https?:|ftp:)?//[^\s\]]*+ ?((?:[^\[\]\n]|\[\[[^\[\]\n]*+\]\])*+)\]")
 _UNCLOSED_WEB_LINK = re.compile(r"\[(?<!\[\[)(?=\w+:|//)")
@@ -41,21 +53,12 @@ _APPENDICES = re.compile(
     "|notes et références|liens externes|voir aussi|referencias|enlaces externos|véase también|примечания|ссылки"
 )
 
-# What is left of brackets and lists of names once their pronunciations and notes are gone.
-_HOLES = [
-    ("(", re.compile(r"\((?:[ ,;:]|or (?=[,;)]))+"), "("),
-    (")", re.compile(r"[ ,;:]{1,8}\)"), ")"),
-    ("()", re.compile(r"(?<= )\(\) ?"), ""),
-    (" ,", re.compile(r"(?:[,;]? ,)+"), ","),
-    (" ;", re.compile(r"(?:[,;]? ;)+"), ";"),
-    (" .", re.compile(r",?(?<!\.) \.(?= [^.]|$)"), "."),
-]
-_BRACKETS = re.compile(r"\{\{|\}\}|\[\[|\]\]")
+BRACKETS = re.compile(r"\{\{|\}\}|\[\[|\]\]")
 
 
 def without_hidden(wikitext: str) -> str:
     """Drop comments, references and the like, and escape the text that is not to be read as markup."""
-    text = _COMMENT.sub("", _CONTROL.sub("", wikitext))
+    text = _COMMENT.sub("", CONTROL.sub("", wikitext))
     kept, place, unclosed = [], 0, set()
     while opening := _OPENING.search(text, place):
         name = opening[1].lower()
@@ -67,6 +70,8 @@ def without_hidden(wikitext: str) -> str:
             content, place = text[place : closing.start()], closing.end()
             if name == "nowiki" or (name in _LITERAL.split("|") and len(content) <= _MAX_FORMULA_CHARS):
                 kept.append(re.sub(r"&#?\w+;|.", _escape, content.replace("\n", " ")))
+            elif name not in _NO_PROSE.split("|"):
+                kept.append(GAP)
         else:
             unclosed.add(name)
     return "".join(kept) + text[place:]
@@ -77,11 +82,24 @@ def _escape(found: re.Match[str]) -> str:
 
 
 def simplify(wikitext: str) -> str:
-    """Leave the parser only templates, links, headings and lists."""
+    """Remove tables, tags and emphasis, so that the parser meets only templates, links, headings and lists."""
     text = "".join(_outside_tables(_without_appendices(f"\n{wikitext}")))
-    text = _TAG.sub(lambda tag: _TAG_TEXT.get(tag[1].lower(), ""), _POWER.sub("^", _NOTE_LETTER.sub("", text)))
+    text = _TAG.sub(lambda tag: _TAG_TEXT.get(tag[2].lower(), ("", ""))[bool(tag[1])], text)
+    text = _VARIANTS.sub(_one_variant, _POSSESSIVE.sub(r"\2&#39;", text))
     text = _WEB_LINK.sub(r"\1", _SWITCH.sub("", _EMPHASIS.sub("", text)))
     return _UNCLOSED_WEB_LINK.sub("&#91;", text)
+
+
+def _one_variant(found: re.Match[str]) -> str:
+    """Chinese and some other wikis give a word in several scripts. Take simplified Chinese, or else the first."""
+    flags, body = found[1] or "", found[2]
+    if set(flags) & set("HT-"):  # These set a rule or the page's title, and show nothing.
+        return ""
+    _, *parts = _VARIANT.split(body)
+    if "R" in flags or not parts:
+        return body
+    variants = dict(zip(parts[::2], parts[1::2], strict=True))
+    return (variants.get("zh-hans") or variants.get("zh-cn") or parts[1]).strip("; ")
 
 
 def _without_appendices(text: str) -> str:
@@ -106,49 +124,9 @@ def _outside_tables(text: str) -> Iterator[str]:
 def unclosed(wikitext: str) -> int:
     """How many templates and links are opened and never closed."""
     opened: list[str] = []
-    for bracket in _BRACKETS.findall(wikitext):
+    for bracket in BRACKETS.findall(wikitext):
         if bracket in ("{{", "[["):
             opened.append(bracket)
         elif opened and opened[-1] + bracket in ("{{}}", "[[]]"):
             opened.pop()
     return len(opened)
-
-
-def paragraphs(rendered: str) -> str:
-    """Paragraphs and headings with blank lines between, and list items a line each. Empty sections are left out."""
-    blocks: list[str] = []
-    headings: list[tuple[int, str]] = []
-    joiner = "\n\n"
-    for line in rendered.replace(LINE_BREAK, " ").split("\n"):
-        line = line.strip()
-        bare = line.lstrip(f"{HEADING}*#:; ")
-        # A line that starts with a bar is a row of a table that a template opened.
-        text = "" if bare.startswith(("|", "!", "----")) else tidy(bare)
-        if line.startswith(HEADING):
-            level = line.count(HEADING)
-            headings = [*(heading for heading in headings if heading[0] < level), (level, text)]
-        elif not any(map(str.isalnum, unmarked(text))):
-            joiner = "\n\n"
-        else:
-            if headings:
-                blocks += [f"\n\n{heading}" for _, heading in headings if heading]
-                headings, joiner = [], "\n\n"
-            if line.startswith(("*", "#", ":", ";")):
-                blocks.append(("\n" if joiner == " " else joiner) + ("- " if line[0] in "*#" else "") + text)
-                joiner = "\n"
-            else:
-                blocks.append(joiner + text)
-                joiner = " "
-    return "".join(blocks).strip()
-
-
-def tidy(line: str) -> str:
-    line = " ".join(html.unescape(_BRACKETS.sub("", line)).split())
-    for sign, hole, filling in _HOLES:
-        if sign in line:
-            line = hole.sub(filling, line)
-    return line.strip()
-
-
-def unmarked(text: str) -> str:
-    return _MARK.sub("", text)

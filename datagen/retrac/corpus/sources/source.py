@@ -2,6 +2,7 @@
 
 import itertools
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -93,3 +94,5 @@ class Source:
     """Addresses on the wiki that is read. Their hosts may be private."""
     size: int | None = None
     """How many pages or rows `read` gives, where that is known."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many `sentences` and `facts` could not be rendered whole. It is complete once `read` has finished."""
