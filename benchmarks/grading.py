@@ -36,7 +36,9 @@ def cases(questions):
     answers = finals + steps
     numbers = [answer for answer in answers if answer.isdigit()]
     yield "Rewrites used in development", True, rewritten(finals, TUNED)
-    yield "Held-out rewrites", True, rewritten(answers, HELD_OUT)
+    held_out = rewritten(answers, HELD_OUT)
+    yield "Held-out rewrites, in `<answer>` tags", True, [row for row in held_out if "<answer>" in row[1]]
+    yield "Held-out rewrites, with no tags", True, [row for row in held_out if "<answer>" not in row[1]]
     signs = [(other, one.format(n), other.format(n)) for one, other in ONE_SIGN for n in numbers]
     yield "Pairs that differ in one sign", False, signs + [(kind, gold, reply) for kind, reply, gold in signs]
     rivals = list(zip(answers, answers[50:] + answers[:50], strict=True))

@@ -1,24 +1,32 @@
 """Finds the answer in a model's reply, and tells an answer from a refusal or a placeholder."""
 
 import re
+from contextlib import suppress
+
+import msgspec
 
 _OPEN, _CLOSE = re.compile("<answer>", re.IGNORECASE), re.compile("</answer>", re.IGNORECASE)
 _CONFIDENCE = re.compile(r"<confidence>[^<]*</confidence>")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 # The phrase has to open a sentence, so that "I doubt that the answer is X" announces nothing.
 _ANNOUNCEMENT = re.compile(
-    r"(?:^|[.!] )[ *_#]{0,8}(?:(?:so|thus|therefore|hence|based on [^,.\n]{1,60}),? )?"
-    r"(?:(?:the|my) )?(?:(?:final|correct|exact) )?answer[*_]{0,2}(?: is\b[*_]{0,2}:?|:)(?:[*_]{1,2}(?=\s))?\s*",
+    r"(?:^|[.!] )[^\w\n\"]{0,8}"
+    r"(?:(?:so|thus|therefore|hence|in (?:conclusion|summary|short)|based on [^,.\n]{1,60}),? )?"
+    r"(?:(?:the|my) )?(?:(?:final|correct|exact) )?answer(?: to (?:the|this|your) question)?"
+    r"[*_]{0,2}(?: is\b[*_]{0,2}:?|:|$)(?:[*_]{1,2}(?=\s))?\s*",
     re.IGNORECASE | re.MULTILINE,
 )
 # A full stop after a short word may belong to an abbreviation, as in "St. Louis".
 _ANNOUNCEMENT_END = re.compile(
     r"(?:(?<=\w[a-z\d]{3})(?<!Sept|Prof|Capt|Corp|Dept|Univ)|(?<=\*\*))\.\s|\n\s*\n|\n[*_]*(?:Confidence|Sources?)\b"
 )
-_ALTERNATIVE = re.compile(r"\W{0,8}(?:or|alternatively|maybe|perhaps|possibly)\b[^\n]*", re.IGNORECASE)
+_BOLD_ENDING = re.compile(r"(?:^|[.\n])([^.\n]*) (?:is|was) \*\*([^*\n]+)\*\*\.?$")
+_DOUBT = re.compile(r"(?i)\b(?:or|not|nor|if|also|another|other|maybe|perhaps|guess|option|candidate|possib\w+)\b|n't")
+_ALTERNATIVE = re.compile(r"(?i)(?:\W{0,8}(?:or|alternatively)|[ ,(]{1,4}(?:maybe|perhaps|possibly))\b[^\n]*")
+_EARLIER_CANDIDATE = re.compile(r"(\w+)\W{0,3} or $")
 
 _PLACEHOLDER = re.compile(
-    r"|none|null|nil|n/a|unknown|unclear|undetermined|inconclusive|unanswerable|tbd|todo|not sure|unsure"
+    r"|none|null|nil|n/a|unknown|unclear|undetermined|inconclusive|unanswerable|tbd|todo|unsure|don't know"
     r"|(?:the |your |final |insert )*answer(?: goes)?(?: here)?|no (?:idea|(?:\w+ )?(?:answer|information|results?))"
     r"(?: (?:was |is )?(?:found|available|yet))?|not (?:yet )?(?:found|known|available|determined|specified|applicable)"
     r"|(?:unknown|none) (?:yet|so far|found)|unknown ?[(:;,–—-] ?.*"
@@ -26,7 +34,8 @@ _PLACEHOLDER = re.compile(
 _VERBS = r"(?:know|determin|find|found|answer|help|assist|identif|provid|confirm|verif|locat|tell|say|establish)"
 _REFUSAL = re.compile(
     r"(?:(?:i'?m |i am )?sorry|i apologi[sz]e|unfortunately|as an ai[^,]{0,30}|(?:based on|after) [^,]{1,80})?[,.]? ?"
-    r"(?:but )?(?:(?:i|we|it|this|the (?:answer|question))(?: am|'m| was| is| have)? )?(?:still )?"
+    # Without a subject, "Don't Know Why" and "Can't Help Falling in Love" are titles.
+    r"(?:but )?(?:(?:i|we|it|this|the (?:answer|question))(?: am|'m| was| is| have)? |(?!\w+n't))(?:still )?"
     r"(?:(?:can ?not|can't|could ?n[o']t|do ?n[o']t|did ?n[o']t|won't|unable to|not (?:been )?able to|failed to)"
     rf" (?:\w+ly |be )?(?:{_VERBS}|have (?:enough|sufficient|access|th))|not (?:sure|certain)\b"
     r"|(?:there is )?(?:not enough|insufficient) (?:information|evidence|data))"
@@ -38,16 +47,20 @@ _NEXT_STEP = re.compile(
 )
 
 
+class _JsonReply(msgspec.Struct):
+    answer: str | int | float
+
+
 def stated_answer(reply: str) -> str:
     """The text that a reply offers as its answer, even if that text is a refusal or a placeholder.
 
-    It is what stands in `<answer>` tags, in `\\boxed{}` or after "The answer is", or else the whole reply.
+    It is what stands in `<answer>` tags, in `\\boxed{}` after "The answer is", in JSON or in bold, or else all of it.
     Several different answers are joined with "or", so that the last one never counts alone.
     """
     reply = _CONFIDENCE.sub("", reply.rpartition("</think>")[2]).strip()
     if reply.startswith("<think>"):
         return ""
-    offers = _in_tags(reply) or _BOXED.findall(reply) or _announced(reply) or [reply]
+    offers = _in_tags(reply) or _BOXED.findall(reply) or _announced(reply) or _concluded(reply) or [reply]
     offers = list(dict.fromkeys(offer.strip() for offer in offers))
     # A model that repeats its instructions writes "<answer>...</answer>" or "between <answer> and </answer>".
     meant = [offer for offer in offers if offer != "and" and not _PLACEHOLDER.fullmatch(_plain(offer))]
@@ -79,15 +92,26 @@ def _in_tags(reply: str) -> list[str]:
     closed = [piece for piece in pieces if len(piece) == 2]
     if not closed:
         return [piece[0] for piece in pieces[-1:]]
-    return [*(inside for inside, _ in closed), *_alternative(closed[-1][1])]
+    earlier = _EARLIER_CANDIDATE.findall(_OPEN.split(reply, maxsplit=1)[0][-100:])
+    return [*earlier, *(inside for inside, _ in closed), *_alternative(closed[-1][1])]
 
 
 def _announced(reply: str) -> list[str]:
     offers = []
     for piece in _ANNOUNCEMENT.split(reply)[1:]:
         offer, *rest = _ANNOUNCEMENT_END.split(piece, maxsplit=1)
-        offers += [re.sub(r"^\*\*([^*]+)\*\*\.?$", r"\1", offer.strip()), *_alternative("".join(rest))]
+        offers += [re.sub(r"^(?:\*\*)?([^*]+)\*\*\.?$", r"\1", offer.strip()), *_alternative("".join(rest))]
     return offers
+
+
+def _concluded(reply: str) -> list[str]:
+    """The `answer` of a JSON object, or the only bold words of a reply whose last sentence ends "is **Nile**"."""
+    if "{" in reply[:10]:
+        with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+            text = reply.removeprefix("```json").strip("`")
+            return [str(msgspec.json.decode(text, type=_JsonReply).answer)]
+    bold = _BOLD_ENDING.search(reply[-300:]) if reply.count("**") == 2 else None
+    return [bold[2]] if bold and not _DOUBT.search(bold[1]) else []
 
 
 def _alternative(following: str) -> list[str]:

@@ -14,11 +14,12 @@ from datagen_formats.errors import UsageError
 from datagen_formats.messages import holds_raw_call
 
 _LEAD_IN = re.compile(
-    r"(?:(?:the )?(?:final )?answer(?: is:?|:)|it is|it was|it's|(?:in|on)(?= (?:\w+\.? )?\d)) ", re.IGNORECASE
+    r"(?:(?:the )?(?:final )?answer(?: is:?|:)|it is|it was|it's|(?:in )?the year|(?:in|on)(?= (?:\w+\.? )?\d)) ",
+    re.IGNORECASE,
 )
 _GLOSS = re.compile(r"([^()]+) \(([^()]+)\)\.?")
 _HEDGE = re.compile(
-    r"\b(?:or|either|maybe|perhaps|possibly|probably|likely|might|not|unsure|guess|i think)\b|[?;|\n]|\s/\s",
+    r"\b(?:or|and|either|maybe|perhaps|possibly|probably|likely|might|not|unsure|guess|i think)\b|[?;|&\n]|\s/\s",
     re.IGNORECASE,
 )
 _LIST_COMMA = re.compile(r"[^\d\s],|、")

@@ -15,7 +15,7 @@ _MARKUP = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"\[([^\[\]]+)\]\(https?://(?:[^\s()]|\([^\s()]*\))*\)", r"\1"),
-        (r"(?<=[a-z]{3})\.? ?(?:\[\d\d?\])+(?=\.?$)", ""),
+        (r"(?:(?<=\S) |(?<=[a-z]{3})\.?)(?:\[\d\d?\]){1,9}(?=\.?$)", ""),
         (r"\\[dt]?frac\{(\w+)\}\{(\w+)\}", r" \1/\2"),
         (r"\\sqrt\{(\w+)\}", r"√\1"),
         (r"\^\{?\\circ\}?", "°"),
@@ -134,7 +134,7 @@ def _is_minus(before: str, after: str) -> bool:
         return after[:1].isdigit()
     if before[-1:].isalpha() and after.startswith(" "):
         return re.search(r"\b(?:ab|[a-z])$", before) is not None
-    return bool(re.search(r"\b[nxyz]$", left) and re.match(r"\d|[a-z]\b", right)) or bool(
+    return bool(re.search(r"\b(?:[nxyz]|utc|gmt)$", left) and re.match(r"\d|[a-z]\b", right)) or bool(
         re.search(r"\b[a-z]$", left) and re.match(r"[a-z]\b", right)
     )
 

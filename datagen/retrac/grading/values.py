@@ -19,12 +19,14 @@ _DATES = [
     for pattern in (
         r"\b(?P<year>\d{4})([-/.])(?P<month>[01]?\d)\2(?P<day>[0-3]?\d)(?:[t ]00:00:00z?)?\b",
         r"\b(?P<day>[0-3]?\d)([-/.])(?P<month>[0-3]?\d)\2(?P<year>\d{4})\b",
+        rf"\b(?P<year>\d{{4}})[ -]{_MONTH}[ -]{_DAY}",
         rf"\b(?:the )?{_DAY}(?: of | |-){_MONTH}(?:{_YEAR})?",
         rf"\b{_MONTH} (?:the )?{_DAY}(?:{_YEAR})?",
         rf"\b{_MONTH}{_YEAR}",
     )
 ]
 _MAY_HOLD_DATE = re.compile("|".join(month[:3] for month in _MONTHS) + r"|\d[-/.]\d\d?[-/.]\d")
+_WEEKDAY = re.compile(rf"^(?:mon|tues|wednes|thurs|fri|satur|sun)day,? (?=\d\d? {_MONTH} \d)")
 _YEAR_SPAN = re.compile(r"\b(\d\d)(\d\d) ?- ?(\d\d)\b(?![-/.,]\d)")
 _RANGE = re.compile(r"(?:\bfrom )?\b(\d[\d.,]{0,20}) to (?=\d)|\bbetween (\d[\d.,]{0,20}) and (?=\d)")
 
@@ -94,6 +96,7 @@ def with_plain_values(text: str) -> str:
     if _MAY_HOLD_DATE.search(text):
         for pattern in _DATES:
             text = pattern.sub(_date, text)
+        text = _WEEKDAY.sub("", text)
     text = _MINUS.sub("-", _SCALED.sub(_scaled, text))
     text = _EXPONENT.sub(lambda number: _written(Fraction(number[1]) * Fraction(10) ** int(number[2])), text)
     text = _FRACTION.sub(_fraction, _DECIMAL.sub(_decimal, text))

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import datagen
+from datagen.retrac.distill.asking import load_questions
 from datagen.retrac.distill.regrading import regraded
 from datagen.retrac.grading.gold import own_aliases
 from datagen_formats.manifest import Recipe
@@ -120,3 +122,21 @@ def test_grading_again_mends_the_graders_labels_and_keeps_a_judges(reply, stored
     recipe = Recipe(kind="samples", command=(), settings=settings)
     ((_, again),) = regraded([(Question(id="q", question="?", answer="5"), sample)], recipe, None)
     assert again.correct is correct
+
+
+def test_a_folder_of_the_first_release_is_graded_again_with_no_teacher(cli):
+    released = HERE.parent.parent / "released/format-1"
+    run = cli("filter", released / "samples", "--corpus", released / "corpus", "--min-turns", 3, "--out", "out")
+    assert run.code == 0
+    assert [row["messages"] for row in rows()] == [row["messages"] for row in rows(released / "samples")]
+    assert [row["correct"] for row in rows()] == [row["correct"] for row in rows(released / "samples")]
+
+
+def test_an_older_questions_alias_for_another_article_is_dropped_when_it_is_loaded(tmp_path):
+    question = next(datagen.read_questions(HERE.parent.parent / "released/format-1/questions"))
+    stale = replace(question, answer="Turkey (bird)", aliases=("Turkey", "Meleagris"))
+    path = write_rows(tmp_path / "q.jsonl", [stale.to_row(), replace(stale, tree=None).to_row()])
+    articles = [{"title": title, "text": "It is."} for title in ("Turkey", "Turkey (bird)")]
+    corpus = datagen.open_corpus(datagen.make_corpus(write_rows(tmp_path / "a.jsonl", articles), out=tmp_path / "c"))
+    made, brought = (each.unpack() for each in load_questions(path, None, wiki=corpus).chosen)
+    assert (made.aliases, brought.aliases) == (("Meleagris",), ("Turkey", "Meleagris"))

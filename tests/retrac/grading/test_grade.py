@@ -24,14 +24,14 @@ the 4th of July, 1776 == July 4, 1776 ;; Dec. 10, 1817 == 1817-12-10 ;; 25/12/20
 Sept 1990 == September, 1990 ;; 1990–92 == from 1990 to 1992 ;; 3:00 AM == 3 a.m. ;; 44 BCE == 44 B.C. ;; -.5 == -0.5
 B-flat major == B♭ major ;; F♯ == F sharp ;; B-29 == B - 29 ;; northwestern == north-western ;; H₂O == H2O
 St. Louis == Saint Louis ;; "1984" == 1984 ;; *Emma* == Emma ;; Straße == STRASSE ;; ＮＨＫ == NHK
-the 1990's == 1990s
+the 1990's == 1990s ;; Friday, June 6, 1980 == 6 June 1980
 a land-grant university == land-grant university ;; \boxed{\text{Nile}} == Nile ;; Guns N' Roses == Guns N Roses
 """
 DIFFERENT = r"""
 東京 == 京都 ;; कल == काल ;; C == C++ ;; C == C# ;; 1.5 == 15 ;; 1,5 == 15 ;; -5 == 5 ;; ? == ! ;; Vitamin == Vitamin A
 5 == 5% ;; 5 == 5! ;; 5' == 5" ;; ≤5 == <5 ;; ±5 == 5 ;; 5+ == 5 ;; 3:2 == 3/2 ;; 3:2 == 3 2 ;; 1 2 == 12 ;; 007 == 7
 Python 3.10 == Python 3.1 ;; 1.2.10 == 1.2.1 ;; 4/4 == 2/2 ;; 1/3 == 0.33 ;; 5 km == 5 m ;; 5 km == 5 km²
-5 mW == 5 MW
+5 mW == 5 MW ;; UTC-5 == UTC 5
 03/04/2020 == 3 April 2020 ;; 03/04/2020 == 04/03/2020 ;; April 1793 == 1 April 1793 ;; 44 BC == 44 ;; 1990s == 1990
 (x+1)*2 == x+1*2 ;; [0, 1) == (0, 1) ;; f'(x) == f(x) ;; a-b == ab ;; x ≠ 1 == x = 1 ;; -x == x ;; -$5 == $5
 A+ == A- ;; AB- blood == AB blood ;; A. Smith == Smith ;; Li Nan == Lin An ;; Henry VII == Henry VIII ;; 2^3 == 23
@@ -61,6 +61,11 @@ def test_a_sign_that_changes_the_meaning_is_kept(one, other):
         "It floods.\n\n**Final answer:** Vell\n\nI hope that helps.",
         "I read both pages. Therefore, the answer is the Vell. It floods each spring.",
         r"Hence $\boxed{Vell}$.",
+        "I read it.\n\n### Final Answer\n\nVell [2]",
+        '```json\n{"why": "It floods.", "answer": "Vell"}\n```',
+        "Orm is a town. The river that floods is **Vell**.",
+        "<answer>Vell</answer>\nPerhaps you would like its length too.",
+        "It floods.\n\n✅ **Final Answer: Vell**",
         "I could not find its length. <answer>Vell</answer>",
     ],
 )
@@ -75,6 +80,9 @@ def test_the_answer_is_found_in_a_reply(reply):
         "Probably Vell",
         "Vell?",
         "not Vell",
+        "Vell and Orm",
+        "Either Orm or <answer>Vell</answer>",
+        "Orm may fit, and another candidate is **Vell**.",
         "Orm, Vell, Bree",
         "Vell (or Orm)",
         "<answer>Vell\nOrm</answer>",
@@ -142,6 +150,10 @@ def test_exact_match_and_f1(reply, gold, verdict, exact_match, f1):
 def test_a_call_that_cannot_be_graded_is_refused(reply, gold):
     with pytest.raises(DatagenError, match="give"):
         grade(reply, gold)
+
+
+def test_a_title_with_no_subject_is_not_taken_for_a_refusal():
+    assert grade("Can't Help Falling in Love", "Hound Dog").verdict == "wrong"
 
 
 @given(st.decimals(-(10**9), 10**9, places=3), st.decimals(-(10**9), 10**9, places=3))
