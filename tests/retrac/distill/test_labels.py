@@ -1,6 +1,7 @@
 """Gold answers and labels, through the commands."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -125,7 +126,8 @@ def test_grading_again_mends_the_graders_labels_and_keeps_a_judges(reply, stored
 
 
 def test_a_folder_of_the_first_release_is_graded_again_with_no_teacher(cli):
-    released = HERE.parent.parent / "released/format-1"
+    # A copy, because opening an old corpus rebuilds its index.
+    released = shutil.copytree(HERE.parent.parent / "released/format-1", Path("released"))
     run = cli("filter", released / "samples", "--corpus", released / "corpus", "--min-turns", 3, "--out", "out")
     assert run.code == 0
     assert [row["messages"] for row in rows()] == [row["messages"] for row in rows(released / "samples")]
