@@ -18,6 +18,8 @@ _SEPARATORS = ",\t;|"
 # No text holds this character, so a table of one column keeps its commas.
 _NO_SEPARATOR = "\x1f"
 _HEADER_LINES = 20
+# A table that was copied from a chat or a Markdown page ends with this line.
+_CODE_FENCE = "```"
 
 
 def csv_rows(path: Path) -> Iterator[dict[str, str | None]]:
@@ -34,7 +36,7 @@ def csv_rows(path: Path) -> Iterator[dict[str, str | None]]:
                     f"{path}, line {line} has {len(cells)} cells for {len(names)} columns; "
                     "quote the cell that was split"
                 )
-            elif any(cells) and cells != header:
+            elif any(cells) and cells not in (header, [_CODE_FENCE]):
                 yield {name: cell or None for name, cell in itertools.zip_longest(names, cells) if name}
     except UnicodeDecodeError:
         raise DatagenError(f"{path} is not UTF-8 text; save it again as CSV UTF-8") from None
@@ -127,7 +129,7 @@ def _find_header(lines: list[str]) -> tuple[int, str]:
         is_widest = all(width < len(names) for width, _ in candidates)
         if len(names & KNOWN_COLUMNS) >= (1 if is_widest or not lines[number - 1].strip(f"\r\n {_SEPARATORS}") else 2):
             return header
-        if names and not line.startswith(("#", "sep=")):
+        if names and not line.startswith(("#", "sep=", _CODE_FENCE)):
             candidates.append((len(names), header))
     # With no familiar name, a title is told from the header by having one cell where later lines have more.
     if len(candidates) > 1 and candidates[0][0] == 1 and candidates[1][0] > 1 and candidates[-1][0] > 1:

@@ -36,6 +36,7 @@ def read(tmp_path):
         ("a.csv", ', question , answer\n0, "Who, in 1843?", Ada\n1, Where; when?,\n'),
         ("a.tsv", "question\tanswer\nWho, in 1843?\tAda\nWhere; when?\t\n"),
         ("a.jsonl", "\ufeff" + JSONL.replace("\n", "\r\n\r\n")),
+        ("a.csv", f"```csv\n{CSV}```\n"),
         ("a.json", JSONL),
         ("a.json", "\ufeff" + json.dumps(ROWS, indent=2)),
         ("a.json", json.dumps({"version": 1, "data": ROWS})),

@@ -181,9 +181,9 @@ def _document(article: Article) -> tantivy.Document:
         document.add_text("name", name)
     # No phrase runs from one value into the next.
     for folded in (*names, fold(article.text), *(fold(fact.value) for fact in article.facts)):
-        document.add_text("text", split_characters(folded))
-        if found := " ".join(grams(folded)):
-            document.add_text("grams", found)
+        document.add_text("text", split := split_characters(folded))
+        if split != folded:
+            document.add_text("grams", " ".join(grams(folded)))
     document.add_bytes("article", msgspec.msgpack.encode(article))
     return document
 

@@ -7,7 +7,6 @@ two or three neighbouring characters, which tell far more than single ones.
 
 import re
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 
@@ -28,6 +27,8 @@ _CHANGE_OF_SCRIPT = re.compile(f"(?<=[{_SCRIPTS}])(?=[^ {_SCRIPTS}])|(?<=[^ {_SC
 _IGNORED = re.compile("[\xad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670\ufe00-\ufe0f]")
 # Hangul letters and Japanese voicing marks, which make one character with what comes before them.
 _COMPOSING = re.compile("[\u1161-\u11ff\u3099\u309a]")
+# Added in the table to the characters that need more than a lookup, so that other texts are spared the patterns.
+_NEEDS_MORE = 1 << 24
 _SPELLINGS = str.maketrans(dict(zip("øłđðħı", "olddhi", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"})
 
 
@@ -38,8 +39,8 @@ def fold(text: str) -> str:
     """
     if text.isascii():
         return text.encode().translate(_ASCII).decode()
-    folded = _fold_in_place(text)
-    if folded.isascii():
+    folded, is_done = _fold_in_place(text)
+    if is_done:
         return folded
     folded = _tables()[1].sub(lambda found: _fold_character(found[0]), folded)
     if _COMPOSING.search(folded):
@@ -48,10 +49,18 @@ def fold(text: str) -> str:
 
 
 def place_before_folding(text: str, place: int) -> int:
-    """Where the character at `place` in `fold(text)` stands in `text`."""
+    """About where the character at `place` in `fold(text)` stands in `text`."""
     if len(fold(text[:place])) == place:
         return place
-    return bisect_left(range(len(text)), place, key=lambda end: len(fold(text[:end])))
+    # Only the half that is in doubt is folded again. A space that folding adds at a cut is missed, which is harmless.
+    start, end = 0, len(text)
+    while end - start > 1:
+        middle = (start + end) // 2
+        if (size := len(fold(text[start:middle]))) <= place:
+            start, place = middle, place - size
+        else:
+            end = middle
+    return start
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
@@ -60,7 +69,7 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 def word_bounds(text: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Where each word of `text` starts, and where it ends."""
-    folded = f" {fold(text) if text.isascii() else _fold_in_place(text)} "
+    folded = f" {fold(text) if text.isascii() else _fold_in_place(text)[0]} "
     inside = code_points(folded) != ord(" ")
     alone = np.zeros_like(inside)
     alone[[found.start() for found in _UNSPACED.finditer(folded)]] = True
@@ -119,9 +128,11 @@ def _windows(run: str, size: int) -> Iterator[str]:
     return (run[start : start + size] for start in range(len(run) - size + 1))
 
 
-def _fold_in_place(text: str) -> str:
-    """Fold the characters that become exactly one, and leave the others as they are."""
-    return str(_tables()[0].take(code_points(text), mode="clip").data, "utf-32")
+def _fold_in_place(text: str) -> tuple[str, bool]:
+    """Fold the characters that become exactly one. The flag says whether that was all that the text needed."""
+    codes = _tables()[0].take(code_points(text), mode="clip")
+    is_done = bool(codes.max() < _NEEDS_MORE)
+    return str((codes if is_done else codes % _NEEDS_MORE).data, "utf-32"), is_done
 
 
 def _fold_character(character: str) -> str:
@@ -151,7 +162,10 @@ def _tables() -> tuple[NDArray[np.uint32], re.Pattern[str]]:
             table[code] = ord(folded)
         else:
             uneven.append(chr(code))
-    return table, re.compile(f"[{''.join(uneven)}]")
+    pattern = re.compile(f"[{''.join(uneven)}]")
+    for run in re.finditer(f"(?:{pattern.pattern}|{_COMPOSING.pattern}|[{_SCRIPTS}])++", str(table.data, "utf-32")):
+        table[run.start() : run.end()] += _NEEDS_MORE
+    return table, pattern
 
 
 _ASCII = "".join(_fold_character(chr(code)) for code in range(128)).encode().ljust(256)

@@ -121,6 +121,13 @@ def test_nan_is_a_missing_value_in_every_column(build):
     ]
 
 
+def test_colour_codes_and_padding_are_no_part_of_a_title(corpus_of):
+    corpus = corpus_of(
+        Article(title="\x1b[32mBree\x1b[0m\0", text="x"), Article(title="Ada", text="y", links=("Bree",))
+    )
+    assert corpus.page("Ada").links == ("Bree",)
+
+
 def test_a_link_does_not_go_to_a_title_in_other_capitals(corpus_of):
     texts = {"ACID": (), "Base pair": (), "Lab": ("Acid", "base_pair")}
     corpus = corpus_of(*(Article(title=title, text="x", links=links) for title, links in texts.items()))

@@ -1,6 +1,7 @@
 """What every source of articles gives to `make_corpus`."""
 
 import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -27,13 +28,16 @@ UNIT_CHARS = 2 << 20
 MAX_TITLE_CHARS = 255
 MAX_TEXT_CHARS = 4_000_000
 
+# A terminal's colour codes, and the control characters that are not white space.
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f]")
+
 Dropped = str
 """In place of an article: the reason why a page or row is not one."""
 
 
 def clean_name(text: str) -> str:
     """A title or category on one line and without a bar, as MediaWiki's names are and as the tools' lists need."""
-    return unicodedata.normalize("NFC", one_line(text)).replace("|", "/")
+    return unicodedata.normalize("NFC", one_line(_CONTROLS.sub("", text))).replace("|", "/")
 
 
 @dataclass(frozen=True)
