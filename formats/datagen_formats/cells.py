@@ -6,6 +6,9 @@ import re
 import warnings
 from typing import Any
 
+MAX_DEPTH = 40
+"""How deep the lists and objects of a row may nest. Arrow and Parquet cannot store much more."""
+
 _TOKEN = re.compile(
     r"""
       (?P<ignored> \s+ | ,\s*dtype=[^,)]+ | ,\s*shape=\([\d,\s]*\) )
@@ -39,6 +42,27 @@ def parse_collection(cell: str) -> Any:
     >>> parse_collection("['Poets' 'People']")
     ['Poets', 'People']
     """
+    if nests_too_deep(value := _parse(cell)):
+        raise ValueError(f"{cell[:60]!r} is nested more than {MAX_DEPTH} deep; flatten it")
+    return value
+
+
+def nests_too_deep(value: Any) -> bool:
+    """Whether decoded JSON has more than `MAX_DEPTH` levels of lists and objects."""
+    level: list[Any] = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            item
+            for holder in level
+            for item in (holder.values() if type(holder) is dict else holder)
+            if type(item) is dict or type(item) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _parse(cell: str) -> Any:
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):

@@ -168,7 +168,7 @@ def check_messages(messages: Sequence[Message], tools: str | None) -> Iterator[t
     yield from check_roles(messages)
     try:
         parameters = None if tools is None else parameters_of(tools)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         parameters = None
         yield "bad_tools", f"tools is not a JSON list of function schemas ({error})"
     yield from check_calls(messages, parameters)

@@ -75,6 +75,6 @@ def _call(call: ToolCall) -> str:
 def _functions(tools: str | None) -> str:
     try:
         functions = [tool.get("function", tool) for tool in json.loads(tools or "[]")]
-    except (ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError, RecursionError):
         raise UnfitError("bad_tools", "tools is not a JSON list of function schemas") from None
     return json.dumps(functions, ensure_ascii=False) if functions else ""

@@ -1,4 +1,4 @@
-"""Rows from the tables that people write as text: JSONL, JSON, CSV and TSV."""
+"""Rows from JSONL and JSON files, and the reader for each ending that a table in text may have."""
 
 import itertools
 import json
@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from datagen_formats.cells import MAX_DEPTH, nests_too_deep
 from datagen_formats.csv_tables import KNOWN_COLUMNS, csv_rows
 from datagen_formats.errors import DatagenError
 
 Row = dict[str, Any]
-
-MAX_DEPTH = 40
-"""How deep the lists and objects of a row may nest. Arrow and Parquet cannot store much more."""
 
 
 def _jsonl_rows(path: Path) -> Iterator[Row]:
@@ -76,17 +74,9 @@ def _decode(text: bytes, place: str) -> Any:
 def _object(value: Any, place: str) -> Row:
     if not isinstance(value, dict):
         raise DatagenError(f"{place} is not a JSON object; write each row as {{...}}")
-    level: list[Any] = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            item
-            for holder in level
-            for item in (holder.values() if type(holder) is dict else holder)
-            if type(item) is dict or type(item) is list
-        ]
-        if not level:
-            return value
-    raise DatagenError(f"{place} has lists or objects nested more than {MAX_DEPTH} deep; flatten or remove it")
+    if nests_too_deep(value):
+        raise DatagenError(f"{place} has lists or objects nested more than {MAX_DEPTH} deep; flatten or remove it")
+    return value
 
 
 READERS: dict[str, Callable[[Path], Iterator[Row]]] = {

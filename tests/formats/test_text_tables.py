@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import datagen
+from datagen.retrac.questions.files import read_questions
+from datagen_formats.cells import MAX_DEPTH
 from datagen_formats.errors import DatagenError
 from datagen_formats.tables import read_rows
-from datagen_formats.text_tables import MAX_DEPTH
 
 ROWS = [{"question": "Who, in 1843?", "answer": "Ada"}, {"question": "Where; when?", "answer": None}]
 CSV = 'question,answer\n"Who, in 1843?",Ada\nWhere; when?,\n'
@@ -150,6 +151,47 @@ def nested(depth):
 def test_json_that_nests_too_deep_is_refused_in_one_line(read, name, form, depth):
     with pytest.raises(DatagenError, match=rf"{name}.*(nested more than|not JSON)"):
         read(name, form.format(nested(depth)))
+
+
+@pytest.mark.parametrize("depth", [600, 5000])
+@pytest.mark.parametrize("cell", ["arguments", "tools"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("validate", "--workers", 1),
+        ("filter", "--min-turns", 1, "--out", "kept"),
+        ("convert", "--to", "messages", "--out", "b.jsonl"),
+        ("convert", "--to", "sharegpt", "--out", "b.jsonl"),
+    ],
+)
+def test_deep_json_inside_a_text_cell_gets_a_result_or_one_line(cli, tmp_path, command, cell, depth):
+    texts = {"arguments": "{}", "tools": "{}", cell: '{"a":' * depth + "1" + "}" * depth}
+    call = {"id": "1", "type": "function", "function": {"name": "search", "arguments": texts["arguments"]}}
+    messages = [
+        {"role": "user", "content": "Who?"},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Ada."},
+        {"role": "assistant", "content": "Ada"},
+    ]
+    row = {"messages": messages, "answer": "Ada"} | ({"tools": f"[{texts['tools']}]"} if cell == "tools" else {})
+    (tmp_path / "a.jsonl").write_text(json.dumps(row))
+    run = cli(command[0], "a.jsonl", *command[1:])
+    assert run.code in (0, 1) and "Traceback" not in run.err
+
+
+def test_a_question_with_a_deep_or_abbreviated_list_gets_a_result_or_one_line(tmp_path):
+    deep = '["a",' + "[" * 600 + "]" * 600 + "]"
+    (tmp_path / "a.jsonl").write_text(json.dumps({"question": "Who?", "answer": deep, "tree": '{"a":' * 5000}))
+    assert [question.question for question in read_questions(tmp_path / "a.jsonl")] == ["Who?"]
+    (tmp_path / "a.csv").write_text("question,answers\nWho?,['a' 'b' 'c' ... 'x' 'y' 'z']\n")
+    with pytest.raises(DatagenError, match=r"row 1.*cut short"):
+        list(read_questions(tmp_path / "a.csv"))
+
+
+def test_answers_that_pandas_wrote_are_read_as_lists(tmp_path):
+    (tmp_path / "a.csv").write_text("question,golden_answers\nWhich river?,['Zambezi' 'Zambezi River']\n")
+    [question] = read_questions(tmp_path / "a.csv")
+    assert (question.answer, question.aliases) == ("Zambezi", ("Zambezi River",))
 
 
 @pytest.mark.parametrize("out", ["b.parquet", "b.arrow"])

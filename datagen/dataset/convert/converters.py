@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from datagen_formats import sharegpt
+from datagen_formats.cells import nests_too_deep
 from datagen_formats.conversations import read_conversation
 from datagen_formats.errors import UsageError
 from datagen_formats.jsonl import JSON
@@ -182,7 +183,7 @@ def _for_trl(arguments: str, messages: Sequence[Message], tools: str | None) -> 
     for call in (call for message in messages for call in message.calls) if arguments != "text" else ():
         if (values := call.arguments) is None:
             raise UnfitError("arguments_not_json", f"the arguments of {call.name} are not a JSON object")
-        if arguments == "auto" and not _survives(values):
+        if arguments == "auto" and (nests_too_deep(values) or not _survives(values)):
             raise InexactArgumentsError
     return {"messages": msgspec.to_builtins(messages), "tools": tools}
 

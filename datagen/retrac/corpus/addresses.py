@@ -15,7 +15,7 @@ def host_of(address: str) -> str | None:
 
 
 def titles_in(address: str) -> list[str]:
-    """The likeliest first. Whether a URL's host is the right one is for the caller to say."""
+    """The titles that an address may mean, the likeliest first. The caller checks a URL's host."""
     address = address.strip()
     if host_of(address) is None and not address.startswith("/wiki/"):
         without_section = address.partition("#")[0]

@@ -130,13 +130,14 @@ class Corpus:
         """`number in rank(query, limit)`, mostly without the cost of scoring every page that has a common word."""
         if len(self) > _QUICK_TO_RANK:
             if query.phrases or query.categories or query.links:
-                if self._most_score(number, replace(query, words=())) is None:
+                if self._best_namesake_score(number, replace(query, words=())) is None:
                     return False
             elif self._is_outranked(number, query, limit):
                 return False
         return number in self.rank(query, limit)
 
     def count(self, query: str | Query) -> int:
+        """How many articles match."""
         return self._best(_parsed(query), 0)[0]
 
     def matching(self, query: str | Query) -> Numbers:
@@ -145,6 +146,7 @@ class Corpus:
         return np.sort(np.array(numbers if total == len(numbers) else self.rank(query, total), np.int32))
 
     def search(self, query: str, page: int = 1) -> Results:
+        """The number of matches, and one page of hits with their snippets."""
         parsed, first = Query.parse(query), (page - 1) * HITS_PER_PAGE
         total, numbers = self._best(parsed, first + HITS_PER_PAGE if 0 <= first < MAX_HITS else 0)
         if not total:
@@ -157,14 +159,14 @@ class Corpus:
         return Results(query, page, total, tuple(hits))
 
     def _best(self, query: Query, limit: int) -> tuple[int, list[int]]:
-        """The total, and the first `limit` matches."""
+        """The number of matches, and the first `limit` of them."""
         # Without a count tantivy skips ahead, and the last bit of a score, so the order of ties, follows `limit`.
         found: Any = self._searcher.search(self._compile(query), max(1, min(limit, len(self))), count=True)
         return found.count, [self._starts[place.segment_ord] + place.doc for _, place in found.hits[:limit]]
 
     def _is_outranked(self, number: int, query: Query, limit: int) -> bool:
         """Whether `limit` pages score more on the query's rarest words alone than this one does on all of them."""
-        if (most := self._most_score(number, query)) is None:
+        if (most := self._best_namesake_score(number, query)) is None:
             return True
         rarest = self._ranking_words(query)
         for count in sorted({min(step, len(rarest)) for step in (2, 4, 8, 16, _MAX_WORDS)}):
@@ -174,7 +176,7 @@ class Corpus:
                 return True
         return False
 
-    def _most_score(self, number: int, query: Query) -> float | None:
+    def _best_namesake_score(self, number: int, query: Query) -> float | None:
         """The best score among the pages that share this one's name. None if none of them matches."""
         name = tantivy.Query.term_query(self._schema, "name", " ".join(words(self.titles[number])), "basic")
         clauses = (tantivy.Query.const_score_query(name, 0), self._compile(query))
@@ -192,7 +194,7 @@ class Corpus:
         return tantivy.Query.boolean_query(clauses)
 
     def _ranking_words(self, query: Query) -> list[str]:
-        """The rarest first. A word that most of a large corpus has costs much and tells little, so it is left out."""
+        """The query's terms, rarest first. Those that most of a large corpus has are slow to rank, and left out."""
         known = sorted(filter(self._frequency, ranking_terms(" ".join(query.words))), key=self._frequency)
         telling = [word for word in known if self._frequency(word) <= max(len(self) // 2, 1000)]
         return (telling or known)[:_MAX_WORDS]

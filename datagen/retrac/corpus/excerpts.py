@@ -21,7 +21,7 @@ _SENTENCE_END = re.compile(r""".*(?:[^A-Z][.!?]["'”)]? (?![a-z])|[。！？])"
 
 
 def snippet(article: Article, weights: Mapping[str, float], linked: Collection[str] = ()) -> str:
-    """The words around the weightiest terms, or around the links to `linked`. Failing those, the opening."""
+    """The text around the terms of most weight, or around the links to `linked`. With no match, the opening."""
     terms = dict(sorted(weights.items(), key=lambda term: -term[1])[:_SNIPPET_TERMS])
     if linked:
         anchors = (" ".join(words(anchor)) for link, anchor in article.anchored_links() if link in linked)
@@ -73,7 +73,7 @@ def _window(text: str, place: int) -> str:
 
 
 def passage_starts(text: str) -> list[int]:
-    """Paragraphs, with a heading joined to what follows it and long ones cut between sentences."""
+    """Where each passage starts. A passage is a paragraph with its heading, or some sentences of a long one."""
     starts, start, end = [], 0, -1
     for line in text.split("\n"):
         end += len(line) + 1

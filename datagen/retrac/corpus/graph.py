@@ -81,7 +81,10 @@ class Names:
         return None
 
     def find_all(self, names: Sequence[str]) -> Numbers:
-        """For links, where `Acid` is not `ACID`: only the first letter's case and `_` may differ. -1 if not there."""
+        """The number of each link's target, or -1.
+
+        Only the first letter's case and `_` for a space may differ, since `Acid` and `ACID` are two articles.
+        """
         numbers = self._look_up([_key(name) for name in names])
         missed = np.flatnonzero(numbers < 0)
         written = (names[place].replace("_", " ") for place in missed.tolist())
@@ -95,7 +98,7 @@ class Names:
 
 
 class NamesWriter:
-    """Where two entries answer to one name, a name wins over an alias, and then the lower number."""
+    """Writes the files of `Names`. Where two entries collide, a name wins over an alias, and then the lower number."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -111,11 +114,11 @@ class NamesWriter:
         self.count += len(names)
 
     def add_aliases(self, aliases: Sequence[str], numbers: NDArray[Any], loose: bool = True) -> None:
-        """Unless they are `loose`, they must be given in their own letter case."""
+        """Add other names for these numbers. With `loose` off, an alias is found only in its own letter case."""
         self._aliases.add(aliases, numbers, loose)
 
     def save(self, stem: Path) -> None:
-        """Uses the writer up."""
+        """Write the files. The writer frees its memory on the way, and cannot be used afterwards."""
         _save(stem, text=np.frombuffer(self._text, np.uint8), offsets=_offsets(np.concatenate(self._sizes)))
         # The greatest key closes the table, so that a search never runs off its end.
         keys = np.concatenate([self._names.keys, self._aliases.keys, array("Q", [2**64 - 1])])

@@ -39,13 +39,17 @@ def fold(text: str) -> str:
     """
     if text.isascii():
         return text.encode().translate(_ASCII).decode()
-    folded, is_done = _fold_in_place(text)
-    if is_done:
+    folded, unfinished = _fold_in_place(text)
+    if not unfinished.size:
         return folded
-    folded = _tables()[1].sub(lambda found: _fold_character(found[0]), folded)
-    if _COMPOSING.search(folded):
-        folded = unicodedata.normalize("NFC", folded)
-    return _CHANGE_OF_SCRIPT.sub(" ", folded) if _UNSPACED.search(folded) else folded
+    # The patterns are slow, so they see only the words from the first character that needs them to the last.
+    start, end = folded.rfind(" ", 0, unfinished[0]) + 1, folded.find(" ", unfinished[-1]) + 1 or len(folded)
+    middle = _tables()[1].sub(lambda found: _fold_character(found[0]), folded[start:end])
+    if _COMPOSING.search(middle):
+        middle = unicodedata.normalize("NFC", middle)
+    if _UNSPACED.search(middle):
+        middle = _CHANGE_OF_SCRIPT.sub(" ", middle)
+    return folded[:start] + middle + folded[end:]
 
 
 def place_before_folding(text: str, place: int) -> int:
@@ -128,11 +132,13 @@ def _windows(run: str, size: int) -> Iterator[str]:
     return (run[start : start + size] for start in range(len(run) - size + 1))
 
 
-def _fold_in_place(text: str) -> tuple[str, bool]:
-    """Fold the characters that become exactly one. The flag says whether that was all that the text needed."""
+def _fold_in_place(text: str) -> tuple[str, NDArray[np.intp]]:
+    """Fold the characters that become exactly one, and give the places of those that need more than that."""
     codes = _tables()[0].take(code_points(text), mode="clip")
-    is_done = bool(codes.max() < _NEEDS_MORE)
-    return str((codes if is_done else codes % _NEEDS_MORE).data, "utf-32"), is_done
+    [unfinished] = (codes >= _NEEDS_MORE).nonzero()
+    if unfinished.size:
+        codes[unfinished] -= _NEEDS_MORE
+    return str(codes.data, "utf-32"), unfinished
 
 
 def _fold_character(character: str) -> str:

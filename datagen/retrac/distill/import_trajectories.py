@@ -58,7 +58,7 @@ def _pairs(path: Path, answer_column: str | None) -> Iterator[Pair]:
             raise DatagenError(f"{path}, row {number} has no `messages`; give each row its messages in OpenAI's form")
         try:
             question, sample = _read_row(columns, gold.answers(columns), f"row-{number}")
-        except (ValueError, TypeError, msgspec.DecodeError) as error:
+        except (ValueError, TypeError, RecursionError, msgspec.DecodeError) as error:
             raise DatagenError(f"{path}, row {number} is not a trajectory ({error}); fix or remove it") from None
         if sample.id in ids:
             sample = msgspec.structs.replace(sample, id=f"{sample.id}-row-{number}")

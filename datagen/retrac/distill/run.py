@@ -146,7 +146,7 @@ def _recipe(
     named = {"teacher": plan.teacher, "state_model": loop.state_model, "extractor": loop.extractor}
     shown = {
         "corpus": wiki.as_input.name if corpus_given else None,
-        **plan.live.changed("language"),
+        **plan.live.changed("language", "keep_urls"),
         "api_url": plan.live.api_url and "API_URL",
         "questions": asked.input and asked.input.name,
         **plan.settings,

@@ -3,12 +3,11 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from datagen_formats.cells import parse_collection
+from datagen_formats.cells import AbbreviatedListError, parse_collection
 from datagen_formats.errors import UsageError
 from datagen_formats.questions import Question
 from datagen_formats.storable import storable_text
@@ -27,8 +26,12 @@ _WRITTEN_OUT = re.compile(rf"""\s*(?:\[\s*["'\]]|\{{.*["'](?:{"|".join(_ANSWER_K
 def gold_answers(value: Any) -> tuple[str, ...]:
     """Every right answer in a text, a number, a list or a list written out. Raises `ValueError` for anything else."""
     if isinstance(value, str) and _WRITTEN_OUT.match(value):
-        with suppress(ValueError):
+        try:
             value = parse_collection(value)
+        except AbbreviatedListError:
+            raise ValueError("a list that numpy cut short with `...`") from None
+        except ValueError:
+            pass
     return tuple(dict.fromkeys(texts_in(value)))
 
 

@@ -75,7 +75,7 @@ def _as_exported(row: Mapping[str, Any]) -> Question | None:
     """One of our own rows, as `datagen convert` writes it to a single file."""
     try:
         return Question.from_row(row) if row.get("tree") else None
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
 
 

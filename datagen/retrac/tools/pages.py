@@ -16,7 +16,7 @@ _OMISSION_CHARS = len("\n\nOther links: \nLinks not shown: 99999")
 
 
 def view(article: Article, goal: str, max_chars: int, extract: str | None = None) -> Page:
-    """With `extract`, that text stands in for the article's own."""
+    """The page that `visit` shows, in at most `max_chars`. An `extract` stands in for the article's own text."""
     text = article.text if extract is None else extract
     starts = passage_starts(text)
     spans = list(pairwise([*starts, len(text)]))
@@ -55,9 +55,11 @@ def view(article: Article, goal: str, max_chars: int, extract: str | None = None
 
 
 class _Links:
+    """Finds an article's links in a passage or a goal, by the words that stand for them."""
+
     def __init__(self, article: Article) -> None:
         self._titles = article.links
-        self._anchors = _fold_all([anchor for _, anchor in article.anchored_links()])
+        self._anchors = [fold(anchor).strip() for _, anchor in article.anchored_links()]
         self._by_first_word: dict[str, list[int]] = {}
         for number, anchor in enumerate(self._anchors):
             # In a script without spaces, no word of the text tells which links to look for.
@@ -73,13 +75,9 @@ class _Links:
 
     def titled_in(self, goal: str) -> list[str]:
         folded = f" {fold(goal)} "
-        titles = zip(self._titles, _fold_all(self._titles), strict=True)
+        titles = ((title, fold(title).strip()) for title in self._titles)
         titled = [title for title, bare in titles if bare in folded and needle(bare) in folded]
         return list(dict.fromkeys([*titled, *self.named_in(goal)]))
-
-
-def _fold_all(texts: Sequence[str]) -> list[str]:
-    return [fold(text).strip() for text in texts]
 
 
 def _heading(page: Page, goal: set[str], max_chars: int) -> Page:

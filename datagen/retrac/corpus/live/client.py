@@ -35,7 +35,7 @@ _REFUSALS = {"readapidenied", "permissiondenied", "badvalue", "toomanyvalues", "
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Which wiki, and how to behave toward it."""
+    """The address of a wiki's API, with the contact and the rate limit for requests to it."""
 
     language: str = "en"
     contact: str | None = None
@@ -72,7 +72,7 @@ class Endpoint:
         return hashlib.sha256(self.url.encode()).hexdigest()
 
 
-class Client(wikipediaapi.Wikipedia):
+class WikiClient(wikipediaapi.Wikipedia):
     """wikipedia-api's session and retries. Its own calls fetch one page at a time, so `query` sends any query."""
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -117,11 +117,11 @@ class Client(wikipediaapi.Wikipedia):
 
     def _do_get(self, url: str, params: Json) -> Json:
         """One attempt. wikipedia-api makes another after a `WikiConnectionError`, with a growing pause."""
-        with self._turn():
+        with self._rate_limited():
             try:
                 response = self._client.get(self._endpoint.url, params=params)
             except httpx.RequestError as error:
-                raise _Passing(str(error) or type(error).__name__) from None
+                raise _TransientError(str(error) or type(error).__name__) from None
             if (wait_s := self._parse_retry_after(response.headers.get("Retry-After"))) is not None:
                 if wait_s > MAX_WAIT_S:
                     raise DatagenError(f"{self._endpoint.url} asks for a pause of {wait_s} s; run again after that")
@@ -131,14 +131,14 @@ class Client(wikipediaapi.Wikipedia):
             case {"error": {"code": code} as error} if code in _REFUSALS:
                 raise DatagenError(f"{self._endpoint.url} refuses us ({error.get('info', code)}); ask its operators")
             case {"error": error}:
-                raise _Passing(json.dumps(error)[:200])
+                raise _TransientError(json.dumps(error)[:200])
             case {"query": _} | {"batchcomplete": _} as reply:
                 return dict(reply)
         raise wikipediaapi.WikiInvalidJsonError(url)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Wait for our turn. The time of the next request is in a file, so that processes share one limit."""
+    def _rate_limited(self) -> Iterator[None]:
+        """Wait until the next request is due. That time is in a file, so that processes share one limit."""
         stamp = self._folder / "next-request"
         with self._queue, FileLock(self._folder / "lock"):
             due = float((stamp.exists() and stamp.read_text()) or 0)
@@ -150,7 +150,7 @@ class Client(wikipediaapi.Wikipedia):
                 stamp.write_text(str(self._next_request))
 
 
-class _Passing(wikipediaapi.WikiConnectionError):
+class _TransientError(wikipediaapi.WikiConnectionError):
     """A failure that another attempt may not meet."""
 
     def __init__(self, cause: str) -> None:
@@ -164,7 +164,7 @@ def _explain(error: wikipediaapi.WikipediaException) -> str:
             return f"refuses us (HTTP {error.status_code}); check that --contact is a real address"
         case wikipediaapi.WikiHttpError(status_code=status) if status == 429 or status >= 500:
             cause = f"HTTP {status}"
-        case _Passing():
+        case _TransientError():
             cause = error.cause
         case _:
             return "does not answer as a MediaWiki API; check --language, or that --api-url ends in api.php"

@@ -12,7 +12,7 @@ import msgspec
 
 from datagen.retrac.corpus.addresses import host_of, titles_in
 from datagen.retrac.corpus.hosts import HostMask
-from datagen.retrac.corpus.live.client import Client, Endpoint, Json
+from datagen.retrac.corpus.live.client import Endpoint, Json, WikiClient
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, Results
 from datagen.retrac.corpus.query import Query
 from datagen.retrac.corpus.sources.licensing import terms_of_site
@@ -38,7 +38,7 @@ class LiveWiki:
     def __init__(self, endpoint: Endpoint, keep_urls: bool = False) -> None:
         """Unless `keep_urls` is set, results name a neutral host in place of one that may be private."""
         self._keep_urls = keep_urls
-        self._endpoint, self._client = endpoint, Client(endpoint)
+        self._endpoint, self._client = endpoint, WikiClient(endpoint)
         parts = "general|namespaces|namespacealiases|rightsinfo|extensions"
         info = self._client.query(meta="siteinfo", siprop=parts)["query"]
         self._has_operators = any(extension.get("name") == "CirrusSearch" for extension in info["extensions"])

@@ -54,7 +54,7 @@ def hub_source(address: Address, config: str | None, tables: Tables) -> Source:
 
 
 def _names(repo_id: str, config: str, revision: str) -> list[str]:
-    """The files of all the config's splits."""
+    """The names of the files in all splits of a config."""
     try:
         builder = datasets.load_dataset_builder(repo_id, config or None, revision=revision)
     except (FileNotFoundError, RuntimeError) as error:

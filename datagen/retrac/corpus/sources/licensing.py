@@ -31,7 +31,7 @@ class Terms:
 
 
 def terms_of_site(name: str | None, url: str, *, stated: str = "", version: str = "4.0") -> Terms:
-    """`stated` is the name and URL of the licence that the wiki itself gives, if any."""
+    """The terms of a wiki. `stated` is the name and URL of the licence that the wiki itself gives, if any."""
     host = host_of(url) or ""
     if WIKIMEDIA_HOSTS.fullmatch(host):
         credit = f"Text by the contributors to {host}; the history of each article's page names them."
@@ -41,7 +41,7 @@ def terms_of_site(name: str | None, url: str, *, stated: str = "", version: str 
 
 
 def terms_of_table(path: Path, first_url: str) -> Terms:
-    """Those of the Wikipedia that its rows point to, or of a licence file beside it."""
+    """The terms of the Wikipedia that a table's rows point to, or else of a licence file beside the table."""
     if WIKIMEDIA_HOSTS.fullmatch(host_of(first_url) or ""):
         return terms_of_site(None, first_url)
     for file in sorted((path if path.is_dir() else path.parent).glob("[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*")):
