@@ -18,8 +18,16 @@ log = logging.getLogger("datagen")
 
 
 def train_grpo(job: Job) -> None:
-    def lintree(prompts: list[str], completions: list[str], **_: Any) -> list[float]:
-        return reward(prompts, completions, max_expansions=job.options.max_expansions)
+    # TRL leaves special tokens out of the text, so a model could think in them for nothing.
+    added = job.model.tokenizer.added_tokens_decoder
+    special = {token: entry.content for token, entry in added.items() if entry.special}
+
+    def lintree(prompts: list[str], completions: list[str], completion_ids: list[list[int]], **_: Any) -> list[float]:
+        messages = [
+            [{"content": text, "special_tokens": "".join(special.get(token, "") for token in tokens[:-1])}]
+            for text, tokens in zip(completions, completion_ids, strict=True)
+        ]
+        return reward(prompts, messages, max_expansions=job.options.max_expansions)
 
     model, prompts = job.model, list(job.source.texts("prompt"))
     if model.lesson.task != job.source.config:

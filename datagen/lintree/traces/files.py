@@ -18,6 +18,9 @@ Text = str | Sequence[Mapping[str, Any]] | None
 
 MAX_TRACE_BYTES = 200 << 20
 _ROW_BYTES = 256
+_REASONING, _CONTENT = ("reasoning_content", "reasoning"), ("content", "text")
+# The fields of a message that a program fills in, and not the model.
+_LABELS = ("role", "type", "id")
 
 
 def text_in(value: Any) -> str:
@@ -26,10 +29,36 @@ def text_in(value: Any) -> str:
         return value
     if isinstance(value, Mapping):
         # A server or TRL may have moved what stood in think tags to a field of its own.
-        reasoning = text_in(value.get("reasoning_content")) or text_in(value.get("reasoning"))
-        text = text_in(value.get("content")) or text_in(value.get("text"))
+        reasoning, text = _first_text(value, _REASONING), _first_text(value, _CONTENT)
         return f"<think>{reasoning}</think>\n{text}" if reasoning else text
     return "\n".join(map(text_in, value)) if isinstance(value, list | tuple | np.ndarray) else ""
+
+
+def _first_text(message: Mapping[str, Any], names: Sequence[str]) -> str:
+    return next(filter(None, (text_in(message.get(name)) for name in names)), "")
+
+
+def unread_bytes(value: Any) -> int:
+    """The length of what chat messages hold beside `text_in`, such as tool calls or a second field of reasoning."""
+    value = value.as_py() if isinstance(value, pa.Scalar) else value
+    if isinstance(value, list | tuple | np.ndarray):
+        return sum(map(unread_bytes, value))
+    if not isinstance(value, Mapping):
+        return 0
+    rest, length = {name: item for name, item in value.items() if name not in _LABELS}, 0
+    for names in (_REASONING, _CONTENT):
+        read = _first_text(value, names)
+        # Some servers repeat one text under both names.
+        length += sum(unread_bytes(rest.pop(name)) for name in names if name in rest and text_in(rest[name]) == read)
+    return length + sum(map(_bytes_in, rest.values()))
+
+
+def _bytes_in(value: Any) -> int:
+    if isinstance(value, Mapping):
+        return sum(_bytes_in(name) + _bytes_in(item) for name, item in value.items() if item is not None)
+    if isinstance(value, list | tuple | np.ndarray):
+        return sum(1 + _bytes_in(item) for item in value)
+    return 0 if value is None else len(str(value).encode(errors="replace"))
 
 
 def given_text(value: Any) -> str:

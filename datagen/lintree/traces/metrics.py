@@ -17,6 +17,7 @@ from datagen.lintree.traces.verdicts import replay_in_batches
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.faults import Code
 from datagen_formats.lintree.prompt import cells
+from datagen_formats.lintree.tree import parse_trace
 from datagen_formats.ragged import Ragged
 
 EVAL_BUDGET = 200
@@ -24,7 +25,7 @@ EVAL_BUDGET = 200
 
 @dataclass(frozen=True)
 class Metrics:
-    """Rates are shares of all rows. Each `_se` is the standard error of the mean before it."""
+    """Rates but `path_rate` are shares of all rows. Each `_se` is the standard error of the mean before it."""
 
     rows: int
     solve_rate: float
@@ -34,6 +35,8 @@ class Metrics:
     expansions: float | None
     """Of the solved rows."""
     expansions_se: float | None
+    path_rate: float | None
+    """Of the solved rows: the share whose plan is the path from the root to the goal in the row's own tree."""
     search_failures: int
     extraction_failures: int
     """The trace reached a goal, and its plan is wrong or missing."""
@@ -62,6 +65,7 @@ def measure(prompts: Sequence[Text], completions: Sequence[Text], max_expansions
         float(verdicts["valid"].mean()),
         float(verdicts["correct"].mean()),
         *mean_and_error(verdicts["expansions"][solved]),
+        mean_and_error(verdicts["plan_is_path"][solved])[0],
         int(np.count_nonzero(~solved)) - extraction_failures,
         extraction_failures,
         *mean_and_error(np.array(spreads)),
@@ -78,7 +82,7 @@ def _diversities(replayed: Replayed, texts: Ragged) -> list[float]:
     spreads = []
     is_navigation = replayed.domains == [*PUZZLES].index("navigation")
     for row in np.flatnonzero(is_navigation & (replayed.verdicts["nodes"] > 0)).tolist():
-        states = [line.rpartition("A=")[2] for line in texts.text(row).split("\n") if "EXPAND " in line]
+        states = [node.state for node in parse_trace(texts.text(row)).nodes]
         visited = set(cells("".join(states[: replayed.verdicts["nodes"][row]])))
         world = Problem(PUZZLES["navigation"], replayed.problems.row(row).tobytes()).world
         spreads.append(mean_distance(world, as_array(bytes(number for cell in visited for number in cell))))

@@ -15,6 +15,7 @@ from datagen.lintree.puzzles.rng import hash_bytes, mix
 from datagen.lintree.puzzles.rules import MAX_ACTIONS, PIECE_BYTES, STATE_BYTES, unpack
 from datagen.lintree.search.table import fill, new_table, slot_of
 from datagen.lintree.search.tree import nth_state
+from datagen.lintree.traces.surplus import weigh
 from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, kernel, scratch, whole
 from datagen_formats.lintree.faults import Code
 from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, ROOT
@@ -22,15 +23,17 @@ from datagen_formats.lintree.parse import NO_BUDGET, OUTLINE, parse, room_for_li
 from datagen_formats.ragged import Ragged, row_of
 from datagen_formats.text import SPACE, put, same, skip_blanks
 
-_FLAGS = ("explicit", "valid", "correct", "reached_goal")
-_COUNTS = ("code", "line", "expansions", "nodes", "ambiguous", "plan_length")
+_FLAGS = ("explicit", "valid", "correct", "reached_goal", "drafted", "plan_is_path")
+_COUNTS = ("code", "line", "expansions", "nodes", "ambiguous", "plan_length", "action", "action_end")
+_SIZES = ("step_bytes", "surplus_bytes")
 
-# `nodes` were made before the first fault. `witness` is the state in which the fault arose, and `plan_length`
-# counts the plan's actions up to the first illegal one.
+# `nodes` were made before the first fault. `witness` is the state in which the fault arose, and `action` to
+# `action_end` is the faulty step's action in the text. `plan_length` counts the plan's actions up to the first illegal
+# one. `plan_is_path` and the sizes hold only for a row with no fault; surplus.py says what they mean.
 VERDICT = np.dtype(
     [
         ("key", np.uint64),
-        *((name, np.int32) for name in _COUNTS),
+        *((name, np.int32) for name in (*_COUNTS, *_SIZES)),
         *((name, np.bool_) for name in _FLAGS),
         ("witness", np.int8, STATE_BYTES),
     ],
@@ -54,6 +57,8 @@ class _Room(NamedTuple):
     lines: Records
     outline: Record
     states: Bytes
+    steps: Ints
+    """For each node, the place of its line in `lines`."""
     table: Records
     """For an implicit trace: from the text of a step to the earliest node that it can come from."""
 
@@ -71,7 +76,7 @@ def replay(
     hints, budget = hints or Ragged(np.empty(0, np.int32), nothing), min(max_expansions or NO_BUDGET, NO_BUDGET)
     done, steps = 0, 2 * len(lines)
     while done < rows:
-        room = _Room(lines, np.zeros(1, OUTLINE)[0], states, new_table(steps))
+        room = _Room(lines, np.zeros(1, OUTLINE)[0], states, np.empty(len(lines), np.int32), new_table(steps))
         given = (rulebook, domains, problems, completions, hints, prompts is not None, budget)
         done, steps = _replay_from(done, *given, room, verdicts, parents), 4 * steps
     return Replayed(verdicts, parents, domains, problems)
@@ -98,6 +103,7 @@ def _replay_from(
         parse(text, budget, room.lines, outline)
         verdict.explicit, verdict.expansions, verdict.nodes = outline.explicit, outline.expansions, outline.nodes
         verdict.code, verdict.line, verdict.ambiguous = outline.code, outline.fault_line, 0
+        verdict.drafted, verdict.surplus_bytes = outline.drafted, 0
         parents, count = out.data[out.offsets[row] :], 0
         for line in room.lines[: outline.lines]:
             if line.kind == EXPANSION:
@@ -112,7 +118,9 @@ def _replay_from(
         verdict.valid = verdict.code == Code.NONE or verdict.code == Code.MISSING_PLAN
         if len(problem) and outline.plan_line:
             world, start = unpack(problem)
-            _replay_plan(rulebook[domains[row]], world, start, text[: outline.plan_end], outline, verdict)
+            _replay_plan(rulebook[domains[row]], world, start, text[: outline.plan_end], room, verdict)
+            if verdict.code == Code.NONE:
+                weigh(text, room.lines[: outline.lines], parents, room.steps, verdict)
         out.offsets[row + 1] = out.offsets[row] + max(0, verdict.nodes - 1)
     return len(verdicts)
 
@@ -134,14 +142,20 @@ def _replay_trace(
     spare = len(room.table) * 3 // 4
     if not verdict.explicit:
         spare -= _note_actions(rules, world, text, lines, room.table, era)
-    nodes, at_goal = 0, False
-    for line in lines:
+    nodes, at_goal, noted, last_noted = 0, False, 0, _NONE
+    for place in range(len(lines)):
+        line = lines[place]
         code, witness, stated = Code.NONE, max(0, nodes - 1), text[line.body : line.end]
         if line.kind == ROOT:
             code = Code.NONE if _shows_as(rules, world, start, stated) else Code.WRONG_ROOT
         elif line.kind == BLOCKED:
-            is_true = _is_blocked(rules, world, nth_state(states, width, witness), stated)
-            code = Code.NONE if is_true else Code.FALSE_BLOCKED
+            nth = _which_blocked(rules, world, nth_state(states, width, witness), stated)
+            code = Code.FALSE_BLOCKED if nth == _NONE else Code.NONE
+            # A node's first 63 blocked moves each have a bit. Later ones count as new only if they come in order.
+            bit = 1 << nth if 0 <= nth < 63 else 0
+            if at_goal or noted & bit or (not bit and nth <= last_noted):
+                verdict.surplus_bytes += line.end - line.start + 1
+            noted, last_noted = noted | bit, max(last_noted, nth)
         elif line.kind == GOAL:
             code = Code.NONE if at_goal else Code.FALSE_GOAL
         elif line.kind == EXPANSION and at_goal:
@@ -163,10 +177,12 @@ def _replay_trace(
 
         if code != Code.NONE:
             verdict.code, verdict.line, verdict.nodes = code, line.number, nodes
+            verdict.action, verdict.action_end = line.action, line.action_end
             _keep_witness(verdict, nth_state(states, width, witness))
             break
         if line.kind in (ROOT, EXPANSION):
             state = nth_state(states, width, nodes)
+            room.steps[nodes], noted, last_noted = place, 0, _NONE
             at_goal = rule.heuristic(rules, world, state) == 0
             if not (verdict.explicit or at_goal):
                 spare = _note_steps(rules, world, state, nodes, room.table, era, spare)
@@ -249,17 +265,19 @@ def _shows_as(rules: Record, world: Bytes, state: Bytes, stated: Bytes) -> bool:
 
 
 @helper
-def _is_blocked(rules: Record, world: Bytes, state: Bytes, stated: Bytes) -> bool:
+def _which_blocked(rules: Record, world: Bytes, state: Bytes, stated: Bytes) -> int:
+    """The number of the stated move among those that are blocked in the state, or `_NONE`."""
     piece, nth = scratch(PIECE_BYTES, np.int8), 0
     while True:
         end = rule.show_blocked(rules, world, state, nth, piece, 0)
         if not end or same(stated, piece[:end]):
-            return end > 0
+            return nth if end else _NONE
         nth += 1
 
 
 @helper
-def _replay_plan(rules: Record, world: Bytes, start: Bytes, text: Bytes, outline: Record, verdict: Record) -> None:
+def _replay_plan(rules: Record, world: Bytes, start: Bytes, text: Bytes, room: _Room, verdict: Record) -> None:
+    outline, sid = room.outline, 0
     state, child = scratch(STATE_BYTES, np.int8)[: len(start)], scratch(STATE_BYTES, np.int8)[: len(start)]
     put(state, 0, start)
     code, at, verdict.plan_length = Code.NONE, skip_blanks(text, whole(outline.plan)), 0
@@ -270,15 +288,30 @@ def _replay_plan(rules: Record, world: Bytes, start: Bytes, text: Bytes, outline
         if _take(rules, world, state, text[at:end], child):
             put(state, 0, child)
             verdict.plan_length += 1
+            if verdict.code == Code.NONE and not verdict.explicit:
+                sid = _next_made_by(text, room, verdict.nodes, sid, text[at:end], state)
         else:
             code = Code.ILLEGAL_PLAN
         at = skip_blanks(text, end)
     if code == Code.NONE and rule.heuristic(rules, world, state):
         code = Code.PLAN_MISSES_GOAL
-    verdict.correct = code == Code.NONE
+    verdict.correct, verdict.plan_is_path = code == Code.NONE, sid == verdict.nodes - 1
     if verdict.code == Code.NONE and not verdict.correct:
         verdict.code, verdict.line = code, outline.plan_line
         _keep_witness(verdict, state)
+
+
+@helper
+def _next_made_by(text: Bytes, room: _Room, nodes: int, after: int, action: Bytes, state: Bytes) -> int:
+    """The first node after `after` that this action made with this state, or `nodes` if there is none.
+
+    An implicit step may have several parents, so a plan is a path of the tree if any choice of them makes it one.
+    """
+    for sid in range(after + 1, nodes):
+        line = room.lines[room.steps[sid]]
+        if same(state, nth_state(room.states, len(state), sid)) and same(action, text[line.action : line.action_end]):
+            return sid
+    return nodes
 
 
 @helper

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from datagen.lintree.traces.files import Text
+from datagen.lintree.traces.files import Text, unread_bytes
 from datagen.lintree.traces.verdicts import explain, replay_in_batches
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.lintree.faults import Code
@@ -20,21 +20,41 @@ def reward(
     max_expansions: int | None = RL_BUDGET,
     penalty: float = 0.005,
     decay: float = 0.99,
+    free_reasoning: bool = False,
     **_: Any,
 ) -> list[float]:
-    """For each completion: 0 unless it is valid and correct, and else less the longer its search.
+    """For each completion: 0 unless it is valid and correct, and else less the more it wrote.
 
-    TRL's `GRPOTrainer` takes this as a reward function; the other columns that it passes are ignored.
+    Whatever is written beyond the trace and its path, such as reasoning, counts as the number of expansions that would
+    be as long. TRL's `GRPOTrainer` takes this as a reward function; the other columns that it passes are ignored.
+
+    Args:
+        prompts: The problems, as text or chat messages.
+        completions: One for each prompt, as text or chat messages.
+        max_expansions: A completion that counts as more expansions than this earns nothing.
+        penalty: The cost λ of the first expansion.
+        decay: The factor γ by which each expansion costs less than the one before.
+        free_reasoning: Count the trace's expansions alone. Reasoning that holds steps of a trace then earns nothing.
+
+    Example:
+        trl.GRPOTrainer("runs/sft", reward_funcs=datagen.reward, train_dataset=rows)
     """
+    unread = map(unread_bytes, completions)
     rewards: list[float] = []
     for replayed, asked, texts in replay_in_batches(prompts, completions, max_expansions):
-        codes = replayed.verdicts["code"]
+        verdicts = replayed.verdicts
         # The model did not write the prompt, and a silent zero would let a whole run learn nothing.
-        for row in np.flatnonzero(codes == Code.BAD_PROMPT)[:1].tolist():
+        for row in np.flatnonzero(verdicts["code"] == Code.BAD_PROMPT)[:1].tolist():
             fault = explain(replayed, asked, texts, row)
             raise DatagenError(f"prompt {len(rewards) + row} holds no problem: {fault.message}")
-        worth = solved_reward(replayed.verdicts["expansions"], penalty, decay)
-        rewards += np.where(codes == Code.NONE, worth, 0.0).tolist()
+        earns, cost = verdicts["code"] == Code.NONE, verdicts["expansions"].astype(float)
+        if free_reasoning:
+            earns &= ~verdicts["drafted"]
+        else:
+            surplus = verdicts["surplus_bytes"] + np.fromiter(unread, np.int64, len(verdicts))
+            cost += surplus * np.maximum(cost, 1) / np.maximum(verdicts["step_bytes"], 1)
+            earns &= cost <= (max_expansions or np.inf)
+        rewards += np.where(earns, solved_reward(cost, penalty, decay), 0.0).tolist()
     return rewards
 
 

@@ -1,6 +1,5 @@
 """`verify`: what is right and what is wrong with a trace, in words."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
@@ -13,7 +12,7 @@ from datagen.lintree.traces.replay import Replayed, replay
 from datagen.runtime.options import at_least
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.faults import Code, Fault, fault_at, quoted, structure_expected
-from datagen_formats.ragged import Ragged
+from datagen_formats.ragged import Ragged, text_of
 
 _LISTED_ACTIONS = 12
 
@@ -103,8 +102,8 @@ def explain(replayed: Replayed, prompts: Ragged | None, completions: Ragged, row
 
     problem = Problem([*PUZZLES.values()][replayed.domains[row]], replayed.problems.row(row).tobytes())
     state = verdict["witness"][: len(problem.start)].tobytes()
-    action = re.search(r"ACT (.*?) -> ", completions.text(row).split("\n", line)[line - 1])
-    expected = _expected(code, problem, state, action[1] if action else "", int(verdict["plan_length"]))
+    action = text_of(text[verdict["action"] : verdict["action_end"]])
+    expected = _expected(code, problem, state, action, int(verdict["plan_length"]))
     return fault_at(text, line, code, expected)
 
 

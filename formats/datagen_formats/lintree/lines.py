@@ -16,11 +16,10 @@ UNKNOWN, ROOT, EXPANSION, BLOCKED, GOAL, PLAN = range(6)
 NO_SID = -1
 _ARROW = len(" -> ")
 
-# `action` to `action_end` and `body` to `end` are places in the completion. The body is what is left of the line:
-# a state, a blocked move, or the plan's actions.
-LINE = np.dtype(
-    [(name, np.int32) for name in ("kind", "number", "parent", "sid", "action", "action_end", "body", "end")]
-)
+# `start` to `end`, `action` to `action_end` and `body` to `end` are places in the completion. The body is what is left
+# of the line: a state, a blocked move, or the plan's actions.
+_FIELDS = "kind number parent sid action action_end body start end"
+LINE = np.dtype([(name, np.int32) for name in _FIELDS.split()])
 
 
 @helper
@@ -66,7 +65,7 @@ def _put_sid(out: Bytes, at: int, explicit: bool, sid: int) -> int:
 @helper
 def read_line(text: Bytes, start: int, line: Record) -> None:
     """Fill in `line` from `text[start:]`, which ends where the line does."""
-    line.kind, line.parent, line.sid, line.end = UNKNOWN, NO_SID, NO_SID, len(text)
+    line.kind, line.parent, line.sid, line.start, line.end = UNKNOWN, NO_SID, NO_SID, start, len(text)
     line.body = skip(text, start, "EXPAND ")
     if line.body != FAILED:
         _read_expand(text, line)

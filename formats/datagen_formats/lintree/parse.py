@@ -2,21 +2,26 @@
 
 import numpy as np
 
-from datagen_formats.kernel import Bytes, Record, Records, helper, kernel
+from datagen_formats.kernel import Bytes, Record, Records, helper, kernel, scratch
 from datagen_formats.lintree.faults import Code
 from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, LINE, NO_SID, PLAN, ROOT, UNKNOWN, read_line
-from datagen_formats.text import FAILED, NEWLINE, is_blank, skip, skip_blanks, skip_past
+from datagen_formats.lintree.wrapping import (
+    ANSWER,
+    NO_TAG,
+    THINK_END,
+    after_plain_reasoning,
+    end_of_line,
+    read_tag,
+    trimmed,
+)
+from datagen_formats.text import FAILED, NEWLINE
 
 NO_BUDGET = 2**31 - 1
-_THINK_END = len("</think>")
 
-# `lines` and `nodes` count what comes before the first fault. `expansions` and the plan are from the whole text.
-OUTLINE = np.dtype(
-    [
-        (name, np.int32)
-        for name in ("explicit", "lines", "nodes", "expansions", "plan", "plan_end", "plan_line", "code", "fault_line")
-    ]
-)
+# `lines` and `nodes` count what comes before the first fault. `expansions` and the plan are from all the text after
+# the reasoning. `drafted` says that the reasoning holds steps in the trace's own format.
+_FIELDS = "explicit lines nodes expansions plan plan_end plan_line code fault_line drafted"
+OUTLINE = np.dtype([(name, np.int32) for name in _FIELDS.split()])
 
 
 def room_for_lines(longest_text: int) -> Records:
@@ -26,22 +31,35 @@ def room_for_lines(longest_text: int) -> Records:
 @kernel
 def parse(text: Bytes, max_expansions: int, lines: Records, outline: Record) -> None:
     """Fill in `lines` up to the first fault, and `outline`."""
+    at, outline.drafted = after_plain_reasoning(text), False
+    _parse_from(text, at, max_expansions, lines, outline)
+    # Reasoning that speaks of EXPAND is rare and always looks like a fault, so only a fault makes us look for it.
+    if outline.code != Code.NONE:
+        later, outline.drafted = _after_last_draft(text, at)
+        if later > at:
+            _parse_from(text, later, max_expansions, lines, outline)
+
+
+@kernel
+def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outline: Record) -> None:
     outline.explicit = outline.lines = outline.nodes = outline.expansions = outline.plan_line = 0
     outline.code = Code.NONE
-    previous, last_number = UNKNOWN, 0
-    at = _after_preamble(text)
-    number = 1
+    previous, last_number, number, opens_answer = UNKNOWN, 0, 1, False
     for byte in text[:at]:
         number += byte == NEWLINE
     while at < len(text):
-        line_end = at
-        while line_end < len(text) and text[line_end] != NEWLINE:
-            line_end += 1
-        start, end = _undecorated(text[:line_end], at)
+        line_end = end_of_line(text, at)
+        start, end = trimmed(text[:line_end], at)
+        tag, at = read_tag(text, line_end)
+        line = lines[outline.lines]
         if start < end:
-            line = lines[outline.lines]
             read_line(text[:end], start, line)
+        # In answer tags the word PLAN may be left out, or may stand before the opening tag.
+        if start < end and not (line.kind == PLAN and line.body == end and tag == ANSWER):
+            if line.kind == UNKNOWN and opens_answer:
+                line.kind, line.body = PLAN, start
             line.number = last_number = number
+            opens_answer = False
             outline.expansions += line.kind == EXPANSION
             if line.kind == PLAN and not outline.plan_line:
                 outline.plan, outline.plan_end, outline.plan_line = line.body, line.end, number
@@ -53,7 +71,10 @@ def parse(text: Bytes, max_expansions: int, lines: Records, outline: Record) -> 
                 outline.lines += 1
                 outline.nodes += line.kind in (ROOT, EXPANSION)
                 previous = line.kind
-        at, number = line_end + 1, number + 1
+        if tag == NO_TAG:
+            at, number = at + 1, number + 1
+        else:
+            opens_answer = tag == ANSWER
     if outline.code == Code.NONE and previous != PLAN:
         unfinished = Code.MISSING_PLAN if previous == GOAL else Code.MISSING_GOAL
         outline.code, outline.fault_line = unfinished if outline.nodes else Code.MISSING_ROOT, last_number + 1
@@ -83,27 +104,19 @@ def _misplaced(line: Record, previous: int, outline: Record, max_expansions: int
 
 
 @helper
-def _after_preamble(text: Bytes) -> int:
-    """Pass a byte order mark, and reasoning that ends in `</think>` before any trace has begun."""
-    start = max(0, skip(text, 0, "\ufeff"))
-    trace = skip_past(text, start, "EXPAND ")
-    return max(start, skip_past(text if trace == FAILED else text[:trace], start, "</think>"))
-
-
-@helper
-def _undecorated(text: Bytes, start: int) -> tuple[int, int]:
-    """The bounds of `text[start:]` without blanks and think tags. A code fence is an empty line."""
-    start, end = skip_blanks(text, start), len(text)
-    start = skip_blanks(text, max(start, skip(text, start, "<think>")))
-    start = skip_blanks(text, max(start, skip(text, start, "</think>")))
-    while end > start:
-        if is_blank(text[end - 1]):
-            end -= 1
-        elif skip(text, end - _THINK_END, "</think>") != FAILED:
-            end -= _THINK_END
-        else:
-            break
-    # A fence may name a language, but may not hide a line of the trace.
-    if skip(text, start, "```") != FAILED and skip_past(text[:end], skip_blanks(text, start + 3), " ") == FAILED:
-        return end, end
-    return start, end
+def _after_last_draft(text: Bytes, at: int) -> tuple[int, bool]:
+    """The end of the last `</think>` that a root follows, and whether a step of a trace stands before it."""
+    line = scratch(1, LINE)[0]
+    found, drafted, has_step, think_end = at, False, False, FAILED
+    while at < len(text):
+        line_end = end_of_line(text, at)
+        start, end = trimmed(text[:line_end], at)
+        if start < end:
+            read_line(text[:end], start, line)
+            if line.kind == ROOT and think_end != FAILED:
+                found, drafted = think_end, has_step
+            has_step, think_end = has_step or line.kind == EXPANSION, FAILED
+        tag, at = read_tag(text, line_end)
+        think_end = at if tag == THINK_END else think_end
+        at += tag == NO_TAG
+    return found, drafted

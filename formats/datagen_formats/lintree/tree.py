@@ -39,7 +39,7 @@ def parse_trace(completion: str, parents: Sequence[int] | None = None) -> Trace:
     parse(text, NO_BUDGET, lines, outline)
 
     nodes: list[Node] = []
-    for kind, number, parent, _, action, action_end, body, end in lines[: outline["lines"]].tolist():
+    for kind, number, parent, _, action, action_end, body, _, end in lines[: outline["lines"]].tolist():
         sid, rest = len(nodes), text_of(text[body:end])
         if kind == ROOT:
             nodes.append(Node(sid, None, None, rest, number))

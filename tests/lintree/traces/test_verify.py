@@ -198,7 +198,6 @@ def test_the_reward_is_the_papers_and_takes_trls_arguments():
         with_line(7, lines=IMPLICIT.split("\n")),
         with_line(7),
         with_line(3, "```" + LINES[2]),
-        f"<think>\n{IMPLICIT}\n</think>\n{IMPLICIT}",
     ],
 )
 def test_tricks_earn_nothing(trick):
@@ -232,7 +231,7 @@ def test_columns_from_arrow_and_pandas_are_read_and_token_ids_are_refused():
 
 def test_a_call_of_many_batches_keeps_its_rows_in_order():
     padded = EXPLICIT + " " * 100_000
-    rewards = datagen.reward([PROMPT] * 150, [padded, padded + "x", padded] * 50)
+    rewards = datagen.reward([PROMPT] * 150, [padded, padded + "x", padded] * 50, max_expansions=None)
     assert [bool(each) for each in rewards] == [True, False, True] * 50
     with pytest.raises(datagen.DatagenError, match="prompt 149 holds"):
         datagen.reward([PROMPT] * 149 + [""], [padded] * 150)

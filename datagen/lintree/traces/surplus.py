@@ -1,0 +1,101 @@
+"""How much a sound completion holds beyond its trace and the path to its goal. The reward charges for that.
+
+Free of charge are the trace's lines as we write them, a plan as long as the tree's path, one line end for each line,
+and one each of the tags and fences that may wrap them.
+"""
+
+from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, whole
+from datagen_formats.lintree.lines import EXPANSION, ROOT
+from datagen_formats.lintree.wrapping import ANSWER_END, NO_TAG, read_tag
+from datagen_formats.text import FAILED, NEWLINE, is_blank, skip
+
+# These continue the numbers of the tags.
+_BYTE_ORDER_MARK, _FENCE, _FENCE_END = range(ANSWER_END + 1, ANSWER_END + 4)
+_LINE_ENDS_A_TAG = 2
+_ROOT_WORDS, _STEP_WORDS, _SID_WORDS = len("EXPAND "), len("EXPAND ACT  -> "), len("sid= ")
+
+
+@helper
+def weigh(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Record) -> None:
+    """Add to the verdict's `surplus_bytes`, and set `step_bytes`, the length of its expansions' lines together.
+
+    The last line is the plan. `steps` has the place in `lines` of each node's line.
+    """
+    surplus, step_bytes = _wrapping_surplus(text, lines), 0
+    for line in lines:
+        if line.kind in (ROOT, EXPANSION):
+            length = _plain_length(line, verdict.explicit)
+            surplus += line.end - line.start - length
+            step_bytes += length + 1 if line.kind == EXPANSION or verdict.nodes == 1 else 0
+    verdict.surplus_bytes += surplus + _plan_surplus(text, lines, parents, steps, verdict)
+    verdict.step_bytes = step_bytes
+
+
+@helper
+def _plain_length(line: Record, explicit: bool) -> int:
+    """The length of a node's line with no zeros before its sids."""
+    state = whole(line.end - line.body)
+    if line.kind == ROOT:
+        return _ROOT_WORDS + state + (_SID_WORDS + 1 if explicit else 0)
+    sids = 2 * _SID_WORDS + _digits(whole(line.parent)) + _digits(whole(line.sid)) if explicit else 0
+    return _STEP_WORDS + whole(line.action_end - line.action) + state + sids
+
+
+@helper
+def _digits(number: int) -> int:
+    digits, bound = 1, 10
+    while number >= bound:
+        digits, bound = digits + 1, bound * 10
+    return digits
+
+
+@helper
+def _plan_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Record) -> int:
+    """Walk from the goal back to the root, and compare the actions on the way with those of the plan."""
+    plan = text[lines[-1].body : lines[-1].end]
+    sid, end, path_bytes, is_path = whole(verdict.nodes - 1), len(plan), 0, True
+    while sid:
+        line = lines[steps[sid]]
+        action = text[line.action : line.action_end]
+        while end > 0 and is_blank(plan[end - 1]):
+            end -= 1
+        end -= len(action)
+        is_path = is_path and skip(plan, end, action) != FAILED and (end == 0 or is_blank(plan[end - 1]))
+        sid, path_bytes = whole(parents[sid - 1]), path_bytes + len(action) + 1
+
+    letters, words, after_blank, leading = 0, 0, True, 0
+    for byte in plan:
+        letters, words = letters + (not is_blank(byte)), words + (after_blank and not is_blank(byte))
+        after_blank, leading = is_blank(byte), leading + (not letters)
+    # An implicit plan may already be known to follow other parents than the earliest.
+    verdict.plan_is_path = (is_path and end <= leading) or (verdict.plan_is_path and not verdict.explicit)
+    free = letters + words if verdict.plan_is_path else min(letters + words, path_bytes)
+    return len(plan) + (words > 0) - free
+
+
+@helper
+def _wrapping_surplus(text: Bytes, lines: Records) -> int:
+    """The bytes before, between and after the lines that are not free."""
+    surplus, line_ends, free_line_ends, seen, at = 0, 0, len(lines), 0, 0
+    for place in range(len(lines) + 1):
+        gap = text[: lines[place].start] if place < len(lines) else text
+        while at < len(gap):
+            if gap[at] == NEWLINE or skip(gap, at, "\r\n") != FAILED:
+                line_ends, at = line_ends + (gap[at] == NEWLINE), at + 1
+                continue
+            mark, end = _read_mark(gap, at, seen)
+            if mark != NO_TAG and not seen >> mark & 1:
+                seen, free_line_ends, at = seen | 1 << mark, free_line_ends + _LINE_ENDS_A_TAG, end
+            else:
+                surplus, at = surplus + 1, at + 1
+        at = whole(lines[place].end) if place < len(lines) else at
+    return surplus + max(0, line_ends - free_line_ends)
+
+
+@helper
+def _read_mark(text: Bytes, at: int, seen: int) -> tuple[int, int]:
+    if skip(text, at, "```") != FAILED:
+        return _FENCE_END if seen >> _FENCE & 1 else _FENCE, skip(text, at, "```")
+    if skip(text, at, "\ufeff") != FAILED:
+        return _BYTE_ORDER_MARK, skip(text, at, "\ufeff")
+    return read_tag(text, at)
