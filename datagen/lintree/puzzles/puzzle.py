@@ -53,7 +53,7 @@ class Puzzle:
     step: Callable[[Bytes, Bytes, int, Bytes], None]
     """`(world, state, action, child)`: apply a legal action to `child`, which starts as a copy of `state`."""
     heuristic: Callable[[Bytes, Bytes], int]
-    """`(world, state)`: zero at a goal and nowhere else, and lowered by at most one by any action."""
+    """`(world, state)`: zero at a goal and nowhere else. If no action lowers it by more than one, A* is optimal."""
     show_state: Callable[[Bytes, Bytes, Bytes, int], int]
     """`(world, state, out, at)`."""
     show_action: Callable[[Bytes, int, Bytes, int], int]
@@ -65,11 +65,11 @@ class Puzzle:
     heuristics_after: Callable[[Bytes, Bytes, int, Ints, Ints], None] | None = None
     """`(world, state, heuristic, actions, out)`: a quicker way to each child's heuristic, given the state's."""
     bound: Callable[[Bytes, Bytes], int] | None = None
-    """A tighter heuristic with the same guarantees, for A* and the solver."""
+    """A tighter heuristic with the same guarantees, for A*."""
     bounds_after: Callable[[Bytes, Bytes, int, Ints, Ints], None] | None = None
     """The same as `heuristics_after`, for `bound`."""
     is_dead_end: Callable[[Bytes, Bytes], bool] | None = None
-    """`(world, state)`: true only if no goal can be reached. It spares the solver work, and changes no trace."""
+    """`(world, state)`: true only if no goal can be reached. Only the labels of built-in puzzles rely on it."""
     family: Callable[[Bytes, Bytes], np.uint64] = _own_family
     """A hash that problems share if they must share a split."""
     shape: Callable[..., Shape] = Shape
@@ -84,6 +84,12 @@ class Puzzle:
         """The addresses of the compiled rules; 0 for one that the puzzle lacks."""
         addresses = (address_of(self._compiled[name]) if name in self._compiled else 0 for name in SIGNATURES)
         return np.array([tuple(addresses)], RULES)[0]
+
+    @cached_property
+    def plain_rules(self) -> Record:
+        """`rules` without the shortcuts, each of which is a promise that nothing checks."""
+        shortcuts = ("heuristics_after", "bound", "bounds_after", "is_dead_end")
+        return np.array([tuple(0 if name in shortcuts else self.rules[name] for name in SIGNATURES)], RULES)[0]
 
     @cached_property
     def _compiled(self) -> dict[str, Any]:

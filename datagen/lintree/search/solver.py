@@ -1,7 +1,10 @@
 """Exact distances to the goal, for step labels and the oracle.
 
 Where a problem's states can be listed, one sweep back from its goals settles them all. Elsewhere each state gets
-its own A* search. What neither settles within the budget is `UNKNOWN`, never a guess.
+its own search. What neither settles within the budget is `UNKNOWN`, never a guess.
+
+That search is A* only for the built-in puzzles, whose bounds are known never to overestimate. Nothing can check that
+of a user's heuristic short of solving without it, so those puzzles are searched breadth-first, by their moves alone.
 """
 
 from typing import NamedTuple
@@ -11,12 +14,13 @@ import numpy as np
 from datagen.lintree.puzzles import rules as rule
 from datagen.lintree.puzzles.problem import Problem, State, apply, as_array, key_of
 from datagen.lintree.puzzles.puzzle import Puzzle
+from datagen.lintree.puzzles.registry import BUILT_IN
 from datagen.lintree.puzzles.rules import MAX_ACTIONS, STATE_BYTES, unpack
 from datagen.lintree.search.events import replay_events
 from datagen.lintree.search.loop import EXHAUSTED, SOLVED, finish, is_dead_end
 from datagen.lintree.search.settings import MOST_EXPANSIONS, MOST_SOLVER_STATES, SOLVER_STATES, SearchSettings
 from datagen.lintree.search.table import fill, new_table, slot_of
-from datagen.lintree.search.tree import Tree, new_tree, nth_state
+from datagen.lintree.search.tree import ASTAR, Tree, new_tree, nth_state
 from datagen.runtime.workers import stop_if_unwanted
 from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, kernel, scratch, whole
 from datagen_formats.ragged import Ragged, offsets_of, row_of
@@ -51,10 +55,7 @@ class Solver:
     """No search holds more than `states` states. Not for use by two threads."""
 
     def __init__(self, states: int = SOLVER_STATES) -> None:
-        self._tree = new_tree(
-            SearchSettings(strategy="astar", max_expansions=MOST_EXPANSIONS), by_rule=True, room=states
-        )
-        self._tree.plan["skips_dead_ends"] = True
+        self._states, self._trees = states, dict[bool, Tree]()
         listed = min(states * _LISTED_PER_SEARCHED, MOST_SOLVER_STATES)
         self._map = _Map(
             np.empty(listed * STATE_BYTES, np.int8),
@@ -68,23 +69,35 @@ class Solver:
 
     def distance(self, problem: Problem, state: State) -> int:
         """For a state that can be reached from the problem's start."""
-        puzzle = problem.puzzle
+        tree, rules = self._search_for(problem.puzzle)
         if problem != self._mapped:
-            _draw_map(self._map, puzzle.rules, problem.world, as_array(problem.start), puzzle.enumerable)
+            _prepare(self._map, tree, rules, problem.world, as_array(problem.start), problem.puzzle.enumerable)
             self._mapped = problem
-        return _distance(self._map, self._tree, puzzle.rules, problem.world, as_array(state))
+        return _distance(self._map, tree, rules, problem.world, as_array(state))
 
     def distances(self, puzzle: Puzzle, problems: Ragged, events: Ragged) -> Ragged:
         """For each node of each search, the root first."""
         self._mapped = None
+        tree, rules = self._search_for(puzzle)
         offsets = offsets_of(events.lengths + 1)
         out = Ragged(np.empty(offsets[-1], np.int32), offsets)
         states = np.empty(out.lengths.max(initial=0) * STATE_BYTES, np.int8)
         for first in range(0, out.rows, _ROWS_A_CALL):
             stop_if_unwanted()
             given, searched, labels = (rows.between(first, first + _ROWS_A_CALL) for rows in (problems, events, out))
-            _label_all(self._map, self._tree, puzzle.rules, puzzle.enumerable, given, searched, states, labels)
+            _label_all(self._map, tree, rules, puzzle.enumerable, given, searched, states, labels)
         return out
+
+    def _search_for(self, puzzle: Puzzle) -> tuple[Tree, Record]:
+        """The tree to search in, and those of the puzzle's rules that an exact answer may rest on."""
+        is_proved = puzzle in BUILT_IN.values()
+        if is_proved not in self._trees:
+            settings = SearchSettings(
+                strategy="astar" if is_proved else "breadth-first", max_expansions=MOST_EXPANSIONS
+            )
+            self._trees[is_proved] = new_tree(settings, by_rule=True, room=self._states)
+            self._trees[is_proved].plan["skips_dead_ends"] = True
+        return self._trees[is_proved], puzzle.rules if is_proved else puzzle.plain_rules
 
 
 @kernel
@@ -101,7 +114,7 @@ def _label_all(
     for row in range(len(out.offsets) - 1):
         world, start = unpack(row_of(problems, row))
         own_events, distances = row_of(events, row), row_of(out, row)
-        _draw_map(known, rules, world, start, enumerable)
+        _prepare(known, tree, rules, world, start, enumerable)
         replay_events(rules, world, start, own_events, states)
         for sid in range(len(distances)):
             if sid and distances[own_events[sid - 1].parent] == UNREACHABLE:
@@ -121,6 +134,15 @@ def _distance(known: _Map, tree: Tree, rules: Record, world: Bytes, state: Bytes
     if ending == SOLVED:
         return int(tree.nodes[tree.made[tree.tally.made - 1]].depth)
     return UNREACHABLE if ending == EXHAUSTED else UNKNOWN
+
+
+@kernel
+def _prepare(known: _Map, tree: Tree, rules: Record, world: Bytes, start: Bytes, enumerable: bool) -> None:
+    """List the problem's states if the puzzle asks for that, or if a blind search from each node would cost more."""
+    if not enumerable and tree.plan.strategy != ASTAR:
+        enumerable = finish(tree, rules, world, start) != SOLVED
+        enumerable |= tree.tally.nodes * _LISTED_PER_SEARCHED > len(tree.nodes)
+    _draw_map(known, rules, world, start, enumerable)
 
 
 @kernel
@@ -147,7 +169,7 @@ def _list_states(known: _Map, rules: Record, world: Bytes, start: Bytes) -> int:
     """List the states and queue the goals among them. Give the number of goals, or -1 if there was no room."""
     status, width = known.status, put(known.states, 0, start)
     actions, estimates = scratch(MAX_ACTIONS, np.int32), scratch(MAX_ACTIONS, np.int32)
-    _place_of_next(known, width).heuristic = rule.heuristic(rules, world, start)
+    _place_of_next(known, width).heuristic = abs(rule.heuristic(rules, world, start))
     done, edges, goals = 0, 0, 0
     while done < status.listed:
         state, estimate = nth_state(known.states, width, done), whole(known.places[done].heuristic)
@@ -165,7 +187,7 @@ def _list_states(known: _Map, rules: Record, world: Bytes, start: Bytes) -> int:
             apply(rules, world, state, actions[nth], child)
             place = _place_of_next(known, width)
             if status.listed > listed:
-                place.heuristic = estimates[nth] if rules.heuristics_after else rule.heuristic(rules, world, child)
+                place.heuristic = abs(estimates[nth] if rules.heuristics_after else rule.heuristic(rules, world, child))
                 # To miss a dead end costs only time, and a step that leaves the heuristic as it was seldom makes one.
                 if place.heuristic != estimate and is_dead_end(rules, world, child):
                     place.heuristic = UNREACHABLE

@@ -2,11 +2,14 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import datagen
+from datagen.lintree.puzzles import navigation
+from datagen.lintree.puzzles.registry import PUZZLES
 from tests.lintree.traces import reference
 from tests.lintree.traces.examples import DOMAINS, column, made
 
@@ -114,3 +117,34 @@ def test_ctrl_c_does_not_wait_for_a_slow_part(tmp_path):
         assert run.wait(90) == 130
     finally:
         run.kill()
+
+
+def overestimate(world, state):
+    return 9 * navigation.heuristic(world, state) + (navigation.heuristic(world, state) > 0) * (state[0] * 7 % 11)
+
+
+def hopeless_in_odd_rows(world, state):
+    return state[0] % 2 == 1
+
+
+@pytest.fixture
+def maze():
+    """Navigation as a user's puzzle whose heuristic, bound and dead ends all break their promises."""
+    lies = {"heuristic": overestimate, "bound": overestimate, "is_dead_end": hopeless_in_odd_rows}
+    puzzle = replace(navigation.NAVIGATION, name="maze", heuristics_after=None, bounds_after=None, **lies)
+    yield puzzle
+    del PUZZLES["maze"]
+
+
+@pytest.mark.parametrize(("enumerable", "states"), [(False, 170_000), (False, 40), (False, 3), (True, 170_000)])
+def test_labels_of_a_users_puzzle_rest_on_none_of_its_promises(maze, tmp_path, enumerable, states):
+    datagen.add_puzzle(replace(maze, enumerable=enumerable))
+    dataset = datagen.make_traces("maze", train=40, rl=0, test=0, labels=True, solver_states=states, out=tmp_path)
+    pairs = []
+    for row, steps in zip(dataset.rows(), dataset.rows("steps"), strict=True):
+        puzzle = reference.puzzle_of(row["prompt"].replace("maze", "navigation"))
+        true = [reference.distance(puzzle, state) for state in states_of(puzzle, row)]
+        pairs += zip([row["optimal_length"], *steps["distance"]], true, strict=True)
+        assert False not in steps["reachable"]
+    assert all(found == true or (found is None and states == 3) for found, true in pairs)
+    assert any(len(row["plan"]) > (row["optimal_length"] or 0) for row in dataset.rows())
