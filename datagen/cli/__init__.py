@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from datagen.cli.repeats import SingleFlagsCommand
 from datagen.runtime.terminal import printable
 from datagen_formats import __version__
 from datagen_formats.errors import DatagenError
@@ -37,7 +38,7 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
     for name in commands:
-        app.command(name)(getattr(import_module(f"datagen.cli.{name}"), name))
+        app.command(name, cls=SingleFlagsCommand)(getattr(import_module(f"datagen.cli.{name}"), name))
     return app
 
 

@@ -57,13 +57,28 @@ def _say_results(comparison: "Comparison") -> None:
     budget = max(result.budget for result in comparison.results)
     paid = ["calls", "tokens", "illegal"] if any(result.calls for result in comparison.results) else []
     say(f"{comparison.problems:,} problems, at most {budget:,} expansions each. Costs are means over all of them.\n")
+    share = comparison.problems / (comparison.problems + comparison.left_out)
+    if comparison.left_out:
+        say(f'"of all" counts as failures {comparison.left_out:,} more that the datasets left out as over budget.\n')
     _say_table(
-        ["search", "scorer", "solved", "pruned", "plan", "expansions", "scored", *paid, "ms"],
+        [
+            "search",
+            "scorer",
+            "solved",
+            *["of all"] * (share < 1),
+            "pruned",
+            "plan",
+            "expansions",
+            "scored",
+            *paid,
+            "ms",
+        ],
         [
             [
                 result.search,
                 result.scorer,
                 f"{result.solve_rate:.1%} ± {100 * (result.solve_rate_se or 0):.1f}",
+                *[f"{result.solve_rate * share:.1%}"] * (share < 1),
                 f"{result.endings['pruned'] / comparison.problems:.1%}",
                 *(_shown(getattr(result, cost), ",.1f") for cost in ("plan_length", "expansions", "scored", *paid)),
                 f"{1000 * result.seconds:,.3f}",

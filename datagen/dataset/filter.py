@@ -22,7 +22,7 @@ from datagen.retrac.distill.packed import Packed
 from datagen.retrac.distill.regrading import regraded
 from datagen.retrac.distill.rules import chosen_rules, filter_settings
 from datagen.retrac.distill.store import PART, layout_of, store
-from datagen.runtime.options import arguments_for, refuse_others
+from datagen.runtime.options import arguments_for, refuse_others, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
 from datagen_cards.header import fingerprint
@@ -58,6 +58,8 @@ def filter_samples(
     """
     filters, judging, server = FilterOptions.take(options), JudgeOptions.take(options), ServerOptions.take(options)
     refuse_others(options)
+    if not judging.judge:
+        refuse_unused("without --judge", server.changed() | {"prompts": prompts})
     if state not in SECTIONS:
         raise UsageError(f"--state {state} is unknown; use base or full")
     source, wording = locate(path), Prompts.load(prompts)
@@ -70,6 +72,7 @@ def filter_samples(
         pairs, origin = read_trajectories(source, state, answer_column), Input(input_name(source), sha256_of(source))
     else:
         _check_run(run)
+        refuse_unused("on a folder, whose states have their kind", {"state": None if state == "full" else state})
         if answer_column:
             raise UsageError(f"--answer-column is for a table, and {source} is a dataset folder; drop it")
         articles = None if corpus is None else _corpus_of(run, corpus)

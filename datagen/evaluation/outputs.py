@@ -32,7 +32,7 @@ RULE = "rule-based search"
 SCHEMA = pa.schema(
     [
         *map(TRACES.field, ("id", "domain", "prompt")),
-        column("completion", pa.string(), "What the model wrote. Empty if a search by a heuristic found no goal."),
+        column("completion", pa.string(), "What the model wrote."),
         column("valid", pa.bool_(), "Whether every line follows the rules, within the budget."),
         column("correct", pa.bool_(), "Whether the plan leads from the start to the goal."),
         column("expansions", pa.int32(), "The steps that the completion holds."),
@@ -63,9 +63,12 @@ def write_outputs(attempt: Attempt, out: str | Path | None, overwrite: bool) -> 
                     for row, text, verdict in zip(part, completions, verdicts, strict=True):
                         shard.add(OUTPUTS, source.split, row | _columns(text, verdict))
                     writer.commit(shard.close(Counts.of(len(part))))
-        saved = Dataset(layout.folder, Manifest.load(layout.folder)).scan().select("prompt", "completion").collect()
-        metrics = measure(saved["prompt"].to_list(), saved["completion"].to_list(), budget)
-        return writer.finish(write_card, {"metrics": asdict(metrics)})
+        return writer.finish(write_card, {"metrics": measure_outputs(layout.folder, budget)})
+
+
+def measure_outputs(folder: Path, budget: int) -> dict[str, Any]:
+    saved = Dataset(folder, Manifest.load(folder)).scan().select("prompt", "completion").collect()
+    return asdict(measure(saved["prompt"].to_list(), saved["completion"].to_list(), budget))
 
 
 def _columns(completion: str, verdict: Verdict) -> dict[str, Any]:

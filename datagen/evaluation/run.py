@@ -1,18 +1,18 @@
 """`evaluate`: how well a model searches, on puzzles or on questions."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datagen.evaluation.outputs import RULE, write_outputs
+from datagen.evaluation.outputs import RULE, measure_outputs, write_outputs
 from datagen.evaluation.solvers import Attempt, lesson_of
 from datagen.hub.locate import locate
+from datagen.lintree.traces.left_out import left_out_of, unsolvable_among
 from datagen.lintree.traces.metrics import Metrics
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
-from datagen.runtime.options import at_least, flag, refuse_others
+from datagen.runtime.options import at_least, refuse_others, refuse_unused
 from datagen.train.record import model_name
 from datagen.train.settings import EvalOptions, ResearchOptions
 from datagen.train.source import Source
@@ -32,6 +32,14 @@ class TraceReport(Metrics):
     format: str
     outputs: str
     """The folder that holds every completion and its verdict."""
+    left_out: int
+    """The problems that the split lacks because its own search ran out of budget; with a limit, their share."""
+    solve_rate_with_left_out: float
+    """The solve rate if those problems count as failures."""
+    unsolvable: int
+    """Those of them that are proved to have no plan."""
+    solve_rate_of_solvable: float
+    """The solve rate if only the others count as failures."""
 
     def lines(self) -> list[str]:
         def mean(value: float | None, error: float | None, style: str) -> str:
@@ -39,9 +47,16 @@ class TraceReport(Metrics):
 
         figures = {
             "solved": mean(self.solve_rate, self.solve_rate_se, ".1%"),
+            "": self.left_out
+            and f"{self.solve_rate_with_left_out:.1%} of {self.rows + self.left_out:,}, counting as failures the "
+            f"{self.left_out:,} problems that the dataset left out as over budget",
+            " ": self.unsolvable
+            and f"{self.solve_rate_of_solvable:.1%} of {self.rows + self.left_out - self.unsolvable:,}, without the "
+            f"{self.unsolvable:,} of those that have no solution",
             "valid": f"{self.valid_rate:.1%}",
             "correct": f"{self.correct_rate:.1%}",
             "expansions": mean(self.expansions, self.expansions_se, ".2f"),
+            "tree paths": self.path_rate is not None and f"{self.path_rate:.1%} of the solved rows' plans",
             "diversity": self.diversity is not None and mean(self.diversity, self.diversity_se, ".2f"),
             "failures": f"{self.search_failures:,} in the search, {self.extraction_failures:,} in extracting the plan",
             "faults": ", ".join(f"{code} {count:,}" for code, count in self.faults.items()),
@@ -75,12 +90,12 @@ def evaluate(
     if data is None or data.kind != "traces":
         options |= chosen.changed("max_tokens")
         unused = [*chosen.changed(), *["config"] * (config not in (None, "questions")), *["overwrite"] * overwrite]
-        _refuse([each for each in unused if each not in options], "questions")
+        refuse_unused("on questions", {each: True for each in unused if each not in options})
         return _on_questions(path, data, name, split, limit, out, options)
 
     server = ServerOptions.take(options)
     for group in (ResearchOptions, LoopOptions, JudgeOptions, WikiOptions):
-        _refuse(list(group.take(options).changed()), "traces")
+        refuse_unused("on traces", group.take(options).changed())
     refuse_others(options)
     lesson, formats = lesson_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
     config = config or (lesson.task if lesson.task in formats else None) or formats[0]
@@ -88,13 +103,20 @@ def evaluate(
         raise UsageError(f"{path} has no config {config!r} of traces; use {' or '.join(formats)}")
     attempt = Attempt(Source(data, config, split or "test", limit), name, lesson, chosen, server)
     outputs = write_outputs(attempt, out, overwrite)
-    figures = outputs.manifest.facts["metrics"]
-    return TraceReport(**figures, model=name or RULE, format=config, outputs=str(outputs.path))
-
-
-def _refuse(names: Sequence[str], kind: str) -> None:
-    if names:
-        raise UsageError(f"{flag(names[0])} does nothing on {kind}; drop it")
+    # An earlier release may have written these outputs, and the figures that it stored with them.
+    figures = measure_outputs(outputs.path, chosen.max_expansions)
+    rows, left_out = figures["rows"], left_out_of(data, attempt.source.split, figures["rows"])
+    unsolvable = unsolvable_among(data, attempt.source.split, left_out)
+    return TraceReport(
+        **figures,
+        model=name or RULE,
+        format=config,
+        outputs=str(outputs.path),
+        left_out=left_out,
+        solve_rate_with_left_out=figures["solve_rate"] * rows / (rows + left_out),
+        unsolvable=unsolvable,
+        solve_rate_of_solvable=figures["solve_rate"] * rows / (rows + left_out - unsolvable),
+    )
 
 
 def _on_questions(

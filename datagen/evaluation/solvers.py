@@ -10,11 +10,13 @@ from datagen.evaluation.briefing import Briefing
 from datagen.evaluation.grammar import start_of_trace
 from datagen.lintree.search.choice import ScorerChoice
 from datagen.lintree.search.run import SIDE_BY_SIDE
+from datagen.lintree.search.settings import MOST_EXPANSIONS
 from datagen.lintree.traces.solving import solve_many
 from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
+from datagen.runtime.options import refuse_unused
 from datagen.train.record import HEURISTIC, Lesson, local_lesson
 from datagen.train.settings import TINY, TRACE_TOKENS, EvalOptions
 from datagen.train.source import Source
@@ -70,6 +72,16 @@ class Attempt:
             raise UsageError("vLLM loads a saved model; train the tiny one first, and give its folder as --model")
         if self.server.extra_body and not self.is_served:
             raise UsageError("--extra-body is for a server; give --base-url, or --engine vllm")
+        if self.lesson.task == HEURISTIC:
+            refuse_unused("for a search by a heuristic", options.changed("engine", "batch_size", "max_tokens", "seed"))
+        elif self.is_served:
+            refuse_unused("for a served model", options.changed("batch_size"))
+        else:
+            refuse_unused("without a server", self.server.changed("concurrency", "timeout_s", "retries", "fresh"))
+        if not self.server.temperature:
+            # The seed also draws the tiny model's new weights.
+            unused = self.server.changed("top_p") | ({} if self.model == TINY else options.changed("seed"))
+            refuse_unused("without a --temperature above 0", unused)
 
     @property
     def is_served(self) -> bool:
@@ -112,6 +124,7 @@ class Attempt:
 
     def _searcher(self) -> Solver:
         scorer: ScorerChoice = "rule"
+        format, budget = self.source.config, self.options.max_expansions
         if self.model:
             require("train", "a trained heuristic")
             from datagen.train.heuristic import load_scorer
@@ -121,8 +134,10 @@ class Attempt:
         def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
             texts: list[str] = []
             for group in chunks(prompts, SIDE_BY_SIDE):
-                solutions = solve_many(group, scorer=scorer, max_expansions=self.options.max_expansions)
-                texts += [getattr(solution, self.source.config) or "" for solution in solutions]
+                # The one expansion past the budget shows in the trace that the search ran out.
+                for solution in solve_many(group, scorer=scorer, max_expansions=min(budget + 1, MOST_EXPANSIONS)):
+                    is_solved = solution.plans and solution.expansions <= budget
+                    texts.append(getattr(solution, format) if is_solved else solution.unfinished(format))
                 advance(len(group))
             return texts
 

@@ -37,6 +37,13 @@ def refuse_others(options: Mapping[str, Any]) -> None:
         raise TypeError(f"unexpected keyword argument {next(iter(options))!r}")
 
 
+def refuse_unused(when: str, given: Mapping[str, Any]) -> None:
+    """Refuse options that would have no effect in this call. None stands for an option that was left out."""
+    for name, value in given.items():
+        if value is not None:
+            raise UsageError(f"{flag(name)} does nothing {when}; drop it")
+
+
 def arguments_for(settings: Mapping[str, Any]) -> list[str]:
     """The command-line words that give these settings."""
     words: list[str] = []

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from datagen.hub.locate import open_dataset
 from datagen.llm.identity import digest, identity_of
 from datagen.runtime.extras import require
-from datagen.runtime.options import flag, refuse_others
+from datagen.runtime.options import flag, refuse_others, refuse_unused
 from datagen.train.folder import FITTED, claimed
 from datagen.train.record import Preview, Training, local_lesson, model_name
 from datagen.train.settings import DEFAULT_MODELS, TINY, Method, TrainOptions
@@ -116,6 +116,8 @@ def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:
         raise UsageError(f"--method {method} needs traces, and {data.path} holds samples; use --method sft")
     if unused := options.changed(*_UNUSED[method]):
         raise UsageError(f"{flag(min(unused))} does nothing for --method {method}; drop it")
+    if options.max_steps:
+        refuse_unused("beside --max-steps", options.changed("epochs"))
     if options.chat_template and data.kind != SAMPLES:
         raise UsageError("traces are trained as plain text; drop --chat-template")
 

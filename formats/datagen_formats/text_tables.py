@@ -14,10 +14,21 @@ Row = dict[str, Any]
 
 
 def _jsonl_rows(path: Path) -> Iterator[Row]:
+    for row in jsonl_lines(path):
+        if isinstance(row, DatagenError):
+            raise row
+        yield row
+
+
+def jsonl_lines(path: Path) -> Iterator[Row | DatagenError]:
+    """Each line's row, or the error that says why the line is no row."""
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if line.strip():
-                yield _object(_decode(line, f"{path}, line {number}"), f"{path}, line {number}")
+                try:
+                    yield _object(_decode(line, f"{path}, line {number}"), f"{path}, line {number}")
+                except DatagenError as error:
+                    yield error
 
 
 def _json_rows(path: Path) -> Iterator[Row]:

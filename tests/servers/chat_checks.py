@@ -24,6 +24,7 @@ from datagen.llm.replies import EncodedHistory, Reply
 from datagen.llm.vllm import served
 from datagen.retrac.tools.toolbox import TOOLS
 from datagen_formats.messages import Function, Message, ToolCall, check_calls, messages_of, parameters_of
+from tests.flags import overridden
 from tests.retrac.distill.scripts import make_wiki, write_questions
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -67,7 +68,7 @@ def distill(cli, tmp_path):
     (tmp_path / "prompts/state.txt").write_text("Reply with one short sentence: what was my question about?")
     inputs = ["--corpus", make_wiki(tmp_path), "--questions", write_questions(tmp_path / "q.jsonl", 1)]
     fixed = ["--teacher", MODEL, "--prompts", "prompts", "--max-tokens", 64, "--temperature", 0, "--min-turns", 1]
-    return lambda *more: cli("distill", *inputs, *fixed, "--rounds", 1, "--out", "out", *more)
+    return lambda *more: cli("distill", *overridden([*inputs, *fixed, "--rounds", 1, "--out", "out"], more))
 
 
 def all_rounds():

@@ -6,6 +6,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import datagen
 from benchmarks import comparison
+from tests.flags import overridden
 from tests.retrac.distill.server import ChatServer, refuse, say
 from tests.train.made import weights
 
@@ -157,7 +158,7 @@ def test_a_question_set_is_researched(cli):
     ],
 )
 def test_a_wrong_call_is_one_line_with_the_fix(cli, traces, flags, advice):
-    run = cli("eval", traces, "--model", "tiny", *flags)
+    run = cli("eval", traces, *overridden(["--model", "tiny"], flags))
     assert run.code
     assert advice in run.err
 

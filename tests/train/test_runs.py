@@ -23,6 +23,7 @@ from datagen.train.grpo import grpo_arguments
 from datagen.train.job import SimilarLengths
 from datagen.train.record import Training
 from datagen.train.sft import sft_trainer
+from tests.flags import overridden
 from tests.train.made import job_of, round_of, template, weightless_model, weights, write_samples
 
 
@@ -205,7 +206,7 @@ def test_a_dry_run_writes_nothing(cli, traces, student):
     ],
 )
 def test_a_wrong_call_is_one_line_with_the_fix(cli, traces, flags, advice):
-    run = cli("train", traces, "--model", "tiny", *flags)
+    run = cli("train", traces, *overridden(["--model", "tiny"], flags))
     assert run.code == 2
     assert advice in run.err.splitlines()[-1]
 

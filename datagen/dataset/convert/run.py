@@ -23,6 +23,7 @@ from datagen.dataset.convert.converters import (
 from datagen.dataset.convert.folders import Job, write_folder
 from datagen.dataset.convert.pieces import Piece, column_names
 from datagen.hub.locate import locate
+from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import PARTIAL, atomic
@@ -96,6 +97,10 @@ def _check(request: _Request, path: Path, out: Path) -> None:
     for name, choices in (("to", Target), ("shards", ShardFormat), ("arguments", Arguments)):
         if getattr(request, name) not in (None, *get_args(choices)):
             raise UsageError(f"--{name} {getattr(request, name)} is unknown; use {', '.join(get_args(choices))}")
+    if request.arguments != "auto" and request.to != "messages":
+        refuse_unused("without --to messages", {"arguments": request.arguments})
+    if request.skip_invalid and request.to is None and path.is_dir():
+        refuse_unused("on a folder without --to", {"skip_invalid": True})
     if request.shards and out.suffix.lower() in WRITABLE:
         raise UsageError(f"--shards is for a folder, and {out} names one file; leave out --shards or the ending")
     if path.is_file() and (request.config or request.split):

@@ -8,7 +8,7 @@ import msgspec
 
 from datagen.dataset.show.choosing import Browser, view_of
 from datagen.hub.locate import locate
-from datagen.runtime.options import at_least
+from datagen.runtime.options import at_least, refuse_unused
 from datagen.runtime.terminal import printable
 from datagen_cards.console.rows import print_view
 from datagen_cards.console.summary import print_summary
@@ -23,6 +23,8 @@ from datagen_formats.tables import READABLE
 
 log = logging.getLogger("datagen")
 
+PAGE_ROWS = 100
+
 Record = TypeVar("Record")
 
 
@@ -34,7 +36,7 @@ def show(
     config: str | None = None,
     split: str | None = None,
     html: str | Path | None = None,
-    limit: int = 100,
+    limit: int = PAGE_ROWS,
     full: bool = False,
 ) -> None:
     """Print the summary of a dataset or table, or the one row with this `id` or at this `row`.
@@ -50,6 +52,12 @@ def show(
         raise UsageError(f"{path} is one file, with no configs or splits; leave out --config and --split")
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"a browser would not open {page} as a page; end its name in .html")
+
+    is_one_row = id is not None or row is not None or (path.is_file() and path.suffix.lower() not in READABLE)
+    if limit != PAGE_ROWS and (is_one_row or not page):
+        refuse_unused("unless --html writes a page of many rows", {"limit": limit})
+    if full and (page or not is_one_row):
+        refuse_unused("unless one row is printed", {"full": full})
 
     dataset = Dataset.open(path) if path.is_dir() else None
     if dataset or path.suffix.lower() in READABLE:

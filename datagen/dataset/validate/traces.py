@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from datagen.dataset.validate.findings import Checked, Finding
@@ -17,7 +19,7 @@ from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.manifest import Shard
 from datagen_formats.ragged import Ragged, numbers_in
 from datagen_formats.reader import Dataset
-from datagen_formats.tables import COLUMNAR, read_batches, read_rows
+from datagen_formats.tables import COLUMNAR, read_batches
 
 Batch = tuple[int, Ragged | None, Ragged]
 """The number of the first row, the prompts and the completions."""
@@ -30,27 +32,28 @@ def check_trace_file(path: Path, max_expansions: int | None) -> tuple[Checked, b
     return _check(max_expansions, (0, prompts, Ragged.of_texts([completion])))[0], prompt is not None
 
 
-def check_table(path: Path, has_prompts: bool, max_expansions: int | None, pool: Workers) -> Iterator[Checked]:
+def check_table(
+    path: Path, rows: Iterable[dict[str, Any]], has_prompts: bool, max_expansions: int | None, pool: Workers
+) -> Iterator[Checked]:
+    """`rows` are those of the table. They are not read where its columns can be used as they are."""
+
     def batches() -> Iterator[Batch]:
         first = 0
-        for prompts, completions in _texts(path):
+        for prompts, completions in _texts(path, rows):
             yield first, prompts if has_prompts else None, completions
             first += completions.rows
 
     return (checked for checked, _ in pool.map(partial(_check, max_expansions), batches()))
 
 
-def _texts(path: Path) -> Iterator[tuple[Ragged | None, Ragged]]:
-    names = ["prompt", "completion"]
+def _texts(path: Path, rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Ragged | None, Ragged]]:
     if path.suffix.lower() in COLUMNAR:
-        for batch in read_batches(path, names):
+        for batch in read_batches(path, ["prompt", "completion"]):
             columns = {name: Ragged.of_arrow(texts_of(batch[name])) for name in batch.schema.names}
             yield columns.get("prompt"), columns["completion"]
         return
     # Not through Arrow, which would refuse the whole file for one row of junk.
-    yield from in_batches(
-        (text_in(row.get("prompt")), text_in(row.get("completion"))) for row in read_rows(path, names)
-    )
+    yield from in_batches((text_in(row.get("prompt")), text_in(row.get("completion"))) for row in rows)
 
 
 def _check(max_expansions: int | None, batch: Batch, hints: Ragged | None = None) -> tuple[Checked, Replayed]:
@@ -60,7 +63,7 @@ def _check(max_expansions: int | None, batch: Batch, hints: Ragged | None = None
         row: explain(replayed, prompts, completions, row) for row in np.flatnonzero(replayed.verdicts["code"]).tolist()
     }
     errors = [Finding(first + row, fault.line, fault.code, fault.message) for row, fault in faults.items()]
-    return Checked(completions.rows, errors), replayed
+    return Checked(completions.rows, errors, traces=completions.rows), replayed
 
 
 def check_config(dataset: Dataset, config: str, max_expansions: int | None, pool: Workers) -> Iterator[Checked]:
@@ -91,16 +94,31 @@ def _check_shard(
         checked, replayed = _check(max_expansions, (row, prompts, completions), parents)
         errors += checked.errors
         if parents:
-            plan_lengths = np.diff(numbers_in(batch["plan"].offsets))
-            wrong = _wrong_columns(replayed, shard.config, numbers_in(batch["expansions"]), plan_lengths, parents)
+            same_plans = _same_plans(batch["plan"], completions, replayed)
+            wrong = _wrong_columns(replayed, shard.config, numbers_in(batch["expansions"]), same_plans, parents)
             errors += [Finding(row + index, None, "wrong_column", message) for index, message in wrong]
         keys.append(replayed.verdicts["key"].copy())
         row += batch.num_rows
-    return first, Checked(row - first, sorted(errors, key=lambda error: error.row or 0)), np.concatenate(keys)
+    errors.sort(key=lambda error: error.row or 0)
+    return first, Checked(row - first, errors, traces=row - first), np.concatenate(keys)
+
+
+def _same_plans(plans: pa.Array, completions: Ragged, replayed: Replayed) -> NDArray[np.bool_]:
+    """Whether each list of actions is as long as its completion's plan, and is how that completion ends."""
+    from pyarrow import compute
+
+    joined = Ragged.of_arrow(compute.binary_join(plans, Ragged.of_texts([" "]).strings()[0]))
+    same = replayed.verdicts["plan_length"] == np.diff(numbers_in(plans.offsets))
+    rows, places = np.repeat(np.arange(joined.rows), joined.lengths), np.arange(joined.offsets[0], joined.offsets[-1])
+    in_completions = places + (completions.offsets[1:] - joined.offsets[1:])[rows]
+    fits = (joined.lengths <= completions.lengths)[rows]
+    same[rows[fits][joined.data[places[fits]] != completions.data[in_completions[fits]]]] = False
+    same[rows[~fits]] = False
+    return cast(NDArray[np.bool_], same)
 
 
 def _wrong_columns(
-    replayed: Replayed, config: str, expansions: Records, plan_lengths: Records, parents: Ragged
+    replayed: Replayed, config: str, expansions: Records, same_plans: NDArray[np.bool_], parents: Ragged
 ) -> Iterable[tuple[int, str]]:
     verdicts, found = replayed.verdicts, replayed.parents
     same_parents = found.lengths == parents.lengths
@@ -109,7 +127,7 @@ def _wrong_columns(
     agreements = {
         f"the completion to be {config}": verdicts["explicit"] == (config == "explicit"),
         "`expansions` to count the completion's": verdicts["expansions"] == expansions,
-        "`plan` to be as long as the completion's": verdicts["plan_length"] == plan_lengths,
+        "`plan` to be the completion's": same_plans,
         "`parents` to be the completion's": same_parents,
     }
     return {

@@ -20,6 +20,8 @@ from datagen.lintree.search.loop import ENDINGS, SOLVED
 from datagen.lintree.search.probes import gather_probes, judge_scorer
 from datagen.lintree.search.run import AnyScorer, search_all
 from datagen.lintree.search.settings import STRATEGIES, SearchOptions, SearchSettings
+from datagen.lintree.search.unused import check_options_act
+from datagen.lintree.traces.left_out import left_out_of
 from datagen.lintree.traces.metrics import mean_and_error
 from datagen.runtime.options import at_least
 from datagen.runtime.terminal import progress
@@ -63,6 +65,8 @@ class Comparison:
     problems: int
     results: list[Result]
     calibration: list[Calibration]
+    left_out: int
+    """The problems that the datasets lack beside these, because their own search ran out of budget."""
 
     def plot(self) -> str:
         """Solve rate against expansions, as SVG. Each line runs through one search and scorer's budgets."""
@@ -94,7 +98,9 @@ def compare(
     choices = [
         choose_scorer(each, options) for each in ([scorer] if isinstance(scorer, str) or callable(scorer) else scorer)
     ]
-    sets = [_problems(each, split, limit) for each in ([sources] if isinstance(sources, Source) else sources)]
+    check_options_act(base, searches, choices, options)
+    read = [_problems(each, split, limit) for each in ([sources] if isinstance(sources, Source) else sources)]
+    sets, left_out = [problems for problems, _ in read], sum(count for _, count in read)
     budgets = sorted({max(1, base.max_expansions >> halvings) for halvings in range(_BUDGETS)}, reverse=True)
     strategies = {settings[0].strategy: settings[0] for settings in tries.values()}
     probes = gather_probes(sets, [replace(base, strategy=strategy) for strategy in strategies])
@@ -111,7 +117,7 @@ def compare(
                     results.append(result)
                     advance(1)
                 calibration.append(judge_scorer(choice.name, ready, probes, seed))
-    comparison = Comparison(sum(map(len, sets)), results, list(filter(None, calibration)))
+    comparison = Comparison(sum(map(len, sets)), results, list(filter(None, calibration)), left_out)
     if plot:
         with atomic(Path(plot)) as scratch:
             scratch.write_text(comparison.plot(), encoding="utf-8")
@@ -130,7 +136,8 @@ def _tries(search: str, base: SearchSettings) -> list[SearchSettings]:
     return [replace(base, strategy=search)]
 
 
-def _problems(source: Source, split: str | None, limit: int) -> list[Problem]:
+def _problems(source: Source, split: str | None, limit: int) -> tuple[list[Problem], int]:
+    """The problems, and how many the dataset left out among them."""
     dataset = open_dataset(source)
     splits = dataset.splits()
     if dataset.kind != "traces" or not splits:
@@ -138,7 +145,8 @@ def _problems(source: Source, split: str | None, limit: int) -> list[Problem]:
     split = split or ("test" if "test" in splits else next(iter(splits)))
     if split not in splits:
         raise UsageError(f"{dataset.path} has no split {split!r}; use {' or '.join(splits)}")
-    return [Problem.parse(row["prompt"]) for row in islice(dataset.rows(None, split, ["prompt"]), limit)]
+    problems = [Problem.parse(row["prompt"]) for row in islice(dataset.rows(None, split, ["prompt"]), limit)]
+    return problems, left_out_of(dataset, split, len(problems))
 
 
 def _result(

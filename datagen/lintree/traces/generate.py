@@ -19,11 +19,12 @@ from datagen.lintree.search.choice import ChosenScorer, ScorerChoice, choose_sco
 from datagen.lintree.search.run import SIDE_BY_SIDE, AnyScorer
 from datagen.lintree.search.settings import MOST_SOLVER_STATES, SOLVER_STATES, SearchOptions, SearchSettings
 from datagen.lintree.search.table import KeySet
+from datagen.lintree.search.unused import check_options_act
 from datagen.lintree.traces.selection import Selection
 from datagen.lintree.traces.shortage import ShortageError, check_enough_exist, watch_yield
 from datagen.lintree.traces.supply import Generated, Given
 from datagen.lintree.traces.work import Chosen, part_name, search_unit, write_unit
-from datagen.runtime.options import arguments_for
+from datagen.runtime.options import arguments_for, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import Workers, start_workers
 from datagen_cards.card import write_card
@@ -72,6 +73,11 @@ def make_traces(
     """
     settings = SearchSettings(strategy=search, seed=seed, **vars(SearchOptions.take(options)))
     choice = choose_scorer(scorer, options)
+    check_options_act(settings, [search], [choice], options)
+    if not labels and solver_states != SOLVER_STATES:
+        refuse_unused("without --labels", {"solver_states": solver_states})
+    if sources and not boxes and choice.kind != "random":
+        refuse_unused("with --from, unless --boxes or --scorer random draws by it", {"seed": seed or None})
     counts = {"train": train, "rl": rl, "test": test}
     sizes = {name: value for name, value in (("blocks", blocks), ("size", size), ("boxes", boxes)) if value is not None}
     sources = [sources] if isinstance(sources, str | Path | Dataset) else sources

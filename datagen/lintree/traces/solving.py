@@ -1,24 +1,28 @@
 """`solve`: the whole tree of a search, for looking at single problems from Python."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from datagen.lintree.puzzles.problem import Problem
 from datagen.lintree.search.choice import ScorerChoice, choose_scorer
+from datagen.lintree.search.events import EVENT
 from datagen.lintree.search.loop import ENDINGS
 from datagen.lintree.search.run import Search, run_side_by_side
 from datagen.lintree.search.scorers import Step
 from datagen.lintree.search.settings import SearchSettings
 from datagen.lintree.search.tree import DROPPED
+from datagen.lintree.search.unused import check_options_act
 from datagen.lintree.traces.files import Text, given_text
 from datagen.lintree.traces.render import render
 from datagen_formats.chunking import chunks
 from datagen_formats.kernel import Records
+from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.ragged import Ragged, offsets_of
 
 
@@ -63,6 +67,14 @@ class _Nodes:
             for state, (parent, action, depth, sid, value, policy, visits) in zip(states[1:], fields[1:], strict=True)
         )
 
+    def events(self) -> Records:
+        """One for each expansion."""
+        sids = self.nodes["sid"]
+        made = self.nodes[sids > 0]
+        events = np.empty(len(made), EVENT)
+        events["parent"][made["sid"] - 1], events["action"][made["sid"] - 1] = sids[made["parent"]], made["action"]
+        return events
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -84,6 +96,10 @@ class Solution:
         """Every step that was scored, in the order in which it came up."""
         return self._tree.candidates()
 
+    def unfinished(self, format: str) -> str:
+        """The lines of a search's expansions in this format, without `GOAL_REACHED` and a plan."""
+        return _texts(self._tree.problem, self._tree.events())[format].rpartition("GOAL_REACHED")[0]
+
 
 def solve(prompt: Text, *, search: str = "best-first", scorer: ScorerChoice = "rule", **options: Any) -> Solution:
     """Search one problem. `options` are those of `make_traces`, and `seed`, `temperature` and `candidates`."""
@@ -96,14 +112,21 @@ def solve_many(
     """Search the problems side by side, so that the scorer gets the steps of all of them in each batch."""
     options = {"strategy": search, **options}
     settings = SearchSettings.take(options)
+    choice = choose_scorer(scorer, options)
+    check_options_act(settings, [settings.strategy], [choice], options)
     solutions: list[Solution] = []
-    with choose_scorer(scorer, options).start() as ready:
+    with choice.start() as ready:
         # A tree takes far more memory than its solution, and the kernel's own scorers gain nothing from company.
         for group in [prompts] if callable(ready) else chunks(prompts, 1):
             searches = [Search(Problem.parse(given_text(prompt)), settings, ready) for prompt in group]
             run_side_by_side(searches, ready)
             solutions += map(solution_of, searches)
     return solutions
+
+
+def _texts(problem: Problem, events: Records) -> dict[str, str]:
+    rendered = next(render(problem.puzzle, Ragged.of([problem.packed]), Ragged(events, offsets_of([len(events)]))))
+    return {name: column[0].as_py() for name, column in rendered.completions.items()}
 
 
 def solution_of(search: Search) -> Solution:
@@ -119,10 +142,6 @@ def solution_of(search: Search) -> Solution:
 
     made = search.tree.made[: search.tree.tally["made"]].tolist()
     plans = tuple(plan_to(node) for node in made if nodes["heuristic"][node] == 0)
-    texts: dict[str, Any] = {"explicit": None, "implicit": None}
-    if plans:
-        events = Ragged(search.events, offsets_of([len(search.events)]))
-        rendered = next(render(problem.puzzle, Ragged.of([problem.packed]), events))
-        texts = {name: column[0].as_py() for name, column in rendered.completions.items()}
+    texts: Mapping[str, Any] = _texts(problem, search.events) if plans else dict.fromkeys(FORMATS)
     costs = {name: search.outcome[name].item() for name in ("expansions", "calls", "tokens", "illegal", "seconds")}
     return Solution(ENDINGS[search.outcome["ending"]], plans=plans, _tree=kept, **texts, **costs)

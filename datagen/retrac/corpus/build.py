@@ -69,6 +69,11 @@ def make_corpus(
     at_least(0, depth=depth, seed=seed)
     if source != "wikipedia":
         _refuse("a crawl of `wikipedia`", title=title, category=category, random=random, depth=depth, api_url=api_url)
+        _refuse(
+            "a crawl of `wikipedia`", language=None if language == "en" else language, rate=None if rate == 2 else rate
+        )
+    if source != "fiction":
+        _refuse("`fiction`", seed=seed or None)
     tables = Tables(tuple, count, title_column, text_column)
 
     if not isinstance(source, str | Path):

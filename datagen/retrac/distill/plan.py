@@ -22,7 +22,7 @@ from datagen.retrac.agent.window import Window
 from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.opening import open_wiki
 from datagen.retrac.corpus.protocol import Wiki
-from datagen.runtime.options import flag
+from datagen.runtime.options import flag, refuse_unused
 from datagen_formats.credentials import Secrets, publishable
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import JOURNAL, REPLIES
@@ -67,6 +67,10 @@ class Plan:
             raise UsageError("a live wiki must see one rate limit, not one for each node; drop --ray, or use a corpus")
         if self.server.fresh and not (self.is_paid or (judging and judging.judge)):
             raise UsageError("--fresh asks a served model again, and this run asks none; drop it")
+        if isinstance(self.wiki, Corpus):
+            refuse_unused("without --corpus wikipedia", self.live.changed())
+        if not (self.is_paid or self.server.base_url or self.server.sampling or (judging and judging.judge)):
+            refuse_unused("where no model is asked", self.server.changed())
         if self.teacher is None:
             if self.server.base_url and not (judging and judging.judge and not judging.judge_url):
                 raise UsageError(

@@ -23,7 +23,7 @@ from datagen.retrac.distill.plan import Plan
 from datagen.retrac.distill.rules import chosen_rules, filter_settings
 from datagen.retrac.distill.store import PART, Facts, Projection, layout_of
 from datagen.retrac.questions.generate import own_questions
-from datagen.runtime.options import arguments_for, at_least, refuse_others
+from datagen.runtime.options import arguments_for, at_least, refuse_others, refuse_unused
 from datagen_cards.card import write_card
 from datagen_cards.kinds import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
@@ -62,6 +62,8 @@ def make_samples(
     plan = Plan.of(teacher, corpus, rounds, options)
     refuse_others(options)
     plan.check_call(judging, ray)
+    if questions is not None:
+        refuse_unused("with --questions", {"seed": seed or None})
     rules = chosen_rules(filters)
     if questions is not None:
         asked = load_questions(questions, limit, answer_column=answer_column, wiki=plan.wiki)

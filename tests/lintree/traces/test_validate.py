@@ -59,7 +59,8 @@ def test_one_trace_in_a_text_file_is_checked_as_far_as_it_can_be(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"text": 1}', "needs prompt and completion"), ("", "no rows"), ("{}\n{oops", "line 2")]
+    ("text", "message"),
+    [('{"text": 1}', "needs prompt and completion"), ("", "no rows"), ("{}\n{oops", "line 2 is not JSON")],
 )
 def test_a_table_that_holds_no_traces_is_one_error(cli, tmp_path, text, message):
     (tmp_path / "rows.jsonl").write_text(text)
@@ -91,8 +92,9 @@ def test_a_folder_that_is_not_as_it_was_written_is_refused(tmp_path, harm, code)
 
 
 def test_repeats_overlap_and_columns_that_contradict_the_text_are_found(tmp_path):
-    a, b, c, d = list(made("blocks").rows())[:4]
+    a, b, c, d, e = list(made("blocks").rows())[:5]
     splits = {"train": [a, b, a, c | {"expansions": 999}, d | {"parents": [9] * d["expansions"]}], "test": [b]}
+    splits["test"].append(e | {"plan": ["A:B->C", *e["plan"][1:]]})
     layout = Layout(tmp_path, {"explicit": trace_schemas(labels=False)["explicit"]})
     with (
         DatasetWriter(layout, Recipe(kind="traces", command=(), settings={})) as writer,
@@ -101,11 +103,17 @@ def test_repeats_overlap_and_columns_that_contradict_the_text_are_found(tmp_path
         for split, rows in splits.items():
             for row in rows:
                 part.add("explicit", split, row)
-        writer.commit(part.close(Counts.of(6)))
+        writer.commit(part.close(Counts.of(7)))
         writer.finish(write_card)
     report = datagen.validate(tmp_path)
     found = {(error.row, error.code) for error in report.errors}
-    assert found == {(2, "duplicate"), (3, "wrong_column"), (4, "wrong_column"), (5, "split_overlap")}
+    assert found == {
+        (2, "duplicate"),
+        (3, "wrong_column"),
+        (4, "wrong_column"),
+        (5, "split_overlap"),
+        (6, "wrong_column"),
+    }
     assert report.valid == 2
 
 
@@ -153,3 +161,71 @@ def test_a_text_file_may_hold_a_worked_example_first(tmp_path):
     example = next(made("blocks").rows())
     (tmp_path / "two.txt").write_text(f"{example['prompt']}{example['completion']}\n\nNow solve:\n{PROMPT}{EXPLICIT}")
     assert datagen.validate(tmp_path / "two.txt").valid == 1
+
+
+def chat(completion, prompt=PROMPT, **fields):
+    return [{"role": "user", "content": prompt}, {"role": "assistant", "content": completion, **fields}]
+
+
+@pytest.mark.parametrize("name", ["chats.jsonl", "chats.parquet", "chats"])
+def test_traces_in_messages_form_are_replayed(cli, tmp_path, name):
+    search, _, plan = BROKEN.rpartition("\n")
+    chats = [
+        chat(EXPLICIT),
+        chat(BROKEN),
+        chat(plan, reasoning_content=search),
+        chat("I give up."),
+        chat(BROKEN) + chat(IMPLICIT),
+        chat(EXPLICIT, "Solve the maze."),
+        chat("Cells.", "Domain: biology\nWhat are we made of?"),
+        [{"role": "system", "content": PROMPT}, *chat(IMPLICIT, "Go.")],
+    ]
+    (tmp_path / "chats.jsonl").write_text("\n".join(json.dumps({"messages": each}) for each in chats))
+    if name != "chats.jsonl":
+        assert cli("convert", "chats.jsonl", "--out", name).code == 0
+    run = cli("validate", name, "--json")
+    assert (run.code, run.json["valid"]) == (1, 3)
+    assert [(error["row"], error["code"]) for error in run.json["errors"]] == [
+        (1, "wrong_state"),
+        (2, "wrong_state"),
+        (3, "missing_root"),
+        (4, "wrong_state"),
+        (5, "bad_prompt"),
+    ]
+    assert any("hold no trace, only the form" in note for note in run.json["notes"])
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_a_dataset_converted_to_messages_is_replayed_within_a_budget(cli, domain):
+    dataset = made(domain)
+    cli("convert", dataset.path, "--to", "messages", "--config", "explicit", "--out", "chats")
+    assert cli("validate", "chats").code == 0
+    errors = cli("validate", "chats", "--max-expansions", 12, "--json").json["errors"]
+    too_long = [row for row, count in enumerate(column(dataset, "expansions")) if count > 12]
+    assert too_long and [error["row"] for error in errors] == too_long
+
+
+@pytest.mark.parametrize("row", [{"prompt": PROMPT, "completion": EXPLICIT}, {"messages": chat(EXPLICIT)}])
+def test_a_broken_jsonl_line_is_an_error_of_that_row_alone(cli, tmp_path, row):
+    line = json.dumps(row).encode()
+    (tmp_path / "rows.jsonl").write_bytes(b"\n".join([b"{oops", line, b"", b"[1]", b'{"a": "\xff"}', line, line[:40]]))
+    report = cli("validate", "rows.jsonl", "--json").json
+    assert (report["rows"], report["valid"]) == (6, 2)
+    assert [(error["row"], error["code"]) for error in report["errors"]] == [(n, "bad_row") for n in (0, 2, 3, 5)]
+    assert "line 7" in report["errors"][-1]["message"]
+
+
+def test_a_report_says_what_it_did_not_check(cli, tmp_path):
+    labelled = cli("validate", made("navigation", 25, labels=True).path).out
+    assert all(
+        words in labelled for words in ("optimal_length were not computed", "Of steps, only", "Of frontier, only")
+    )
+    assert datagen.validate(made("blocks")).notes == []
+
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"prompt": PROMPT, "completion": EXPLICIT, "plan": ["X"]}))
+    assert "duplicates were not looked for. These columns were not checked: plan." in cli("validate", "rows.jsonl").out
+
+    call = {"id": "1", "function": {"name": "anything", "arguments": "{}"}}
+    messages = [*chat("", "Who?", tool_calls=[call]), {"role": "tool", "content": "x"}, chat("Nobody")[1]]
+    (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": messages}))
+    assert "declare no tools" in cli("validate", "chats.jsonl").out

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.flags import overridden
 from tests.retrac.distill.scripts import make_wiki, researcher, write_questions
 from tests.retrac.distill.server import ChatServer
 
@@ -29,12 +30,12 @@ def server():
 
 @pytest.fixture
 def arguments(server, tiny_wiki, tmp_path):
-    """The words of a `datagen distill` on the scripted server. Of a flag given twice, the last counts."""
+    """The words of a `datagen distill` on the scripted server. A test's flags replace the usual ones."""
 
     def words(*more, questions=1, url=None):
         path = write_questions(tmp_path / "questions.jsonl", questions)
         fixed = ["--corpus", tiny_wiki, "--questions", path, "--teacher", "m", "--base-url", url or server.url]
-        return ["distill", *fixed, "--rounds", 1, "--min-turns", 3, "--out", "out", *more]
+        return ["distill", *overridden([*fixed, "--rounds", 1, "--min-turns", 3, "--out", "out"], more)]
 
     return words
 

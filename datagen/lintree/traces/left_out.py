@@ -1,0 +1,33 @@
+"""The problems that a dataset lacks because its own search ran out of budget. They are its hardest ones."""
+
+from itertools import islice
+
+from datagen.lintree.puzzles.problem import Problem
+from datagen.lintree.search.solver import UNREACHABLE, Solver
+from datagen_formats.manifest import Counts
+from datagen_formats.reader import Dataset
+from datagen_formats.schemas import REJECTED
+
+_REASON = "over_budget"
+# This settles a 10x10 room with two boxes, and gives up on a larger problem within milliseconds.
+_SOLVER_STATES = 5_000
+
+
+def left_out_of(dataset: Dataset, split: str, rows: int) -> int:
+    """How many problems `datagen traces` passed over as over budget, for this many rows of the split."""
+    own = [part.counts for part in dataset.manifest.parts if part.name.startswith(f"{split}-")]
+    # A converted folder has these counts only for all its splits together.
+    counts = sum(own, Counts()) if own else dataset.counts
+    return round(counts.dropped.get(_REASON, 0) * rows / max(1, counts.kept))
+
+
+def unsolvable_among(dataset: Dataset, split: str, left_out: int) -> int:
+    """How many of the split's first `left_out` such problems are proved to have no plan.
+
+    Only problems from files are stored when they are left out. The built-in generators make solvable ones.
+    """
+    if not (left_out and REJECTED in dataset.configs and split in dataset.splits(REJECTED)):
+        return 0
+    rows, solver = dataset.rows(REJECTED, split, ["prompt", "reason"]), Solver(_SOLVER_STATES)
+    problems = (Problem.parse(row["prompt"]) for row in rows if row["reason"] == _REASON)
+    return sum(solver.distance(problem, problem.start) == UNREACHABLE for problem in islice(problems, left_out))
