@@ -25,7 +25,7 @@ def stored(tmp_path, monkeypatch):
 def test_every_row_opens_and_is_sound(name):
     dataset = datagen.open_dataset(name)
     assert {config: len(list(dataset.rows(config))) for config in dataset.configs} == ROWS[name]
-    assert datagen.validate(dataset, corpus="corpus").errors == []
+    assert datagen.validate(dataset, corpus="corpus" if "questions" in ROWS[name] else None).errors == []
 
 
 def test_a_corpus_is_searched_though_its_index_is_of_an_older_version():

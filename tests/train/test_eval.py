@@ -84,8 +84,9 @@ def test_no_reply_is_paid_for_twice_after_a_failure_or_a_higher_limit(cli, trace
         assert cli(*command, "--limit", 4).json["rows"] == 4
         assert cli(*command).json["solve_rate"] == 1
         assert "from an earlier run" in cli(*command).err
-        assert len(server.requests) == 6 + 1
         cli(*command, "--overwrite")
+        assert len(server.requests) == 6 + 1
+        cli(*command, "--fresh")
         assert len(server.requests) == 6 + 1 + 6
 
 
