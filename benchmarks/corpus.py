@@ -24,7 +24,7 @@ import datagen
 from benchmarks.timing import DATAGEN, print_table, run
 from datagen.retrac.corpus.query import Query
 from datagen.retrac.corpus.sources.dump import dump_source
-from datagen.retrac.corpus.sources.source import Workshop
+from datagen.retrac.corpus.sources.source import WorkFolder
 
 CALLS = 300
 
@@ -97,7 +97,7 @@ def usual_reader(dump, scratch):
 
 
 def our_reader(dump, scratch):
-    return list(dump_source(dump.name, [dump], None).read(Workshop(scratch, workers=1)))
+    return list(dump_source(dump.name, [dump], None).read(WorkFolder(scratch, workers=1)))
 
 
 def reader_rates(dump, scratch):

@@ -79,7 +79,8 @@ def _decode(text: bytes, place: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise DatagenError(f"{place} is not JSON ({error}); fix or remove it") from None
+        fix = "if the file is one JSON list, give it the ending .json" if text.strip() == b"[" else "fix or remove it"
+        raise DatagenError(f"{place} is not JSON ({error}); {fix}") from None
 
 
 def _object(value: Any, place: str) -> Row:

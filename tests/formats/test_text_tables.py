@@ -73,6 +73,7 @@ def test_a_json_object_that_is_one_row_stays_one_row(read, row):
         ("a.csv", "question\nOù?\n".encode("cp1252"), "not UTF-8"),
         ("a.csv", "question\nOù?\n".encode("utf-16"), "not UTF-8"),
         ("a.json", '[{"question": "Who?"},]', "not JSON"),
+        ("a.jsonl", json.dumps(ROWS, indent=2), "one JSON list"),
         ("a.json", '["Who?"]', "row 1 is not a JSON object"),
         ("a.json", json.dumps({"train": ROWS, "test": ROWS}), "several lists of rows"),
     ],

@@ -15,7 +15,7 @@ from datagen.retrac.corpus.hosts import NEUTRAL_HOST, HostMask
 from datagen.retrac.corpus.sources.dump import dump_source, is_dump
 from datagen.retrac.corpus.sources.licensing import UNKNOWN, Terms
 from datagen.retrac.corpus.sources.passages import PassageJoiner
-from datagen.retrac.corpus.sources.source import Source
+from datagen.retrac.corpus.sources.source import ArticleSource
 from datagen.retrac.corpus.sources.table import Tables, table_source
 from datagen.retrac.corpus.storing import store
 from datagen.runtime.options import arguments_for, at_least, flag
@@ -116,16 +116,16 @@ def _several(values: str | Sequence[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 
-def _own_source(articles: list[Article]) -> Source:
+def _own_source(articles: list[Article]) -> ArticleSource:
     digest = hashlib.sha256(msgspec.msgpack.encode(articles)).hexdigest()
-    return Source(
-        read=lambda workshop: PassageJoiner(lambda: articles, workshop.folder).articles(),
+    return ArticleSource(
+        read=lambda work: PassageJoiner(lambda: articles, work.path).articles(),
         name=ARTICLES,
         inputs=(Input(ARTICLES, digest),),
     )
 
 
-def _with_private_host_hidden(source: Source, keep_urls: bool) -> Source:
+def _with_private_host_hidden(source: ArticleSource, keep_urls: bool) -> ArticleSource:
     mask = HostMask(source.site_urls)
     if not mask.hosts:
         return source
@@ -136,7 +136,7 @@ def _with_private_host_hidden(source: Source, keep_urls: bool) -> Source:
     log.info("%s may be private, so the articles get the host %s; --keep-urls keeps it", mask.hosts[0], NEUTRAL_HOST)
     return replace(
         source,
-        read=lambda workshop: (mask.article(it) if isinstance(it, Article) else it for it in source.read(workshop)),
+        read=lambda work: (mask.article(it) if isinstance(it, Article) else it for it in source.read(work)),
         name=mask.apply(source.name),
         settings=mask.apply(settings),
         inputs=tuple(map(mask.apply, source.inputs)),
@@ -144,7 +144,7 @@ def _with_private_host_hidden(source: Source, keep_urls: bool) -> Source:
     )
 
 
-def _local_source(path: Path, tables: Tables) -> Source:
+def _local_source(path: Path, tables: Tables) -> ArticleSource:
     if (path / MANIFEST).exists():
         dataset = Dataset.open(path)
         shards, recipe = [dataset.file(shard) for shard in dataset.shards()], dataset.manifest.recipe
@@ -164,7 +164,7 @@ def _natural_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.name)
 
 
-def _recipe(source: Source, license: str | None, credits: tuple[str, ...]) -> Recipe:
+def _recipe(source: ArticleSource, license: str | None, credits: tuple[str, ...]) -> Recipe:
     settings = {name: value for name, value in source.settings.items() if value not in (None, [])}
     options = settings | {"seed": source.seed, "license": license, "credit": credits}
     return Recipe(

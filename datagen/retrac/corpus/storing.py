@@ -9,7 +9,14 @@ from pathlib import Path
 import msgspec
 
 from datagen.retrac.corpus.indexing import INDEX, ensure_index
-from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS, MAX_TITLE_CHARS, Kept, Source, Workshop, clean_name
+from datagen.retrac.corpus.sources.source import (
+    MAX_TEXT_CHARS,
+    MAX_TITLE_CHARS,
+    ArticleSource,
+    SavedResult,
+    WorkFolder,
+    clean_name,
+)
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
 from datagen_formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
@@ -22,14 +29,14 @@ from datagen_formats.writer import DatasetWriter
 WORK = "work"
 
 
-def store(source: Source, recipe: Recipe, out: Path, workers: int | None, overwrite: bool) -> Dataset:
+def store(source: ArticleSource, recipe: Recipe, out: Path, workers: int | None, overwrite: bool) -> Dataset:
     """Write the shards and index them. The costly steps each keep their work, so the same call resumes."""
     layout = Layout(out, {ARTICLES: SCHEMA})
     with DatasetWriter(layout, recipe, overwrite=overwrite, extras=(INDEX, WORK), reads=source.files) as writer:
-        digest, left_out = out / WORK / "content_sha256", Kept(out / WORK / "left_out.zst", dict[str, int])
+        digest, left_out = out / WORK / "content_sha256", SavedResult(out / WORK / "left_out.zst", dict[str, int])
         if ARTICLES not in writer.parts:
             with PartWriter(layout, ARTICLES) as part:
-                counts, sha256 = _write(source, Workshop(out / WORK, workers), part)
+                counts, sha256 = _write(source, WorkFolder(out / WORK, workers), part)
                 digest.parent.mkdir(exist_ok=True)
                 digest.write_text(sha256)
                 left_out.save(dict(sorted(source.left_out.items())))
@@ -44,14 +51,14 @@ def store(source: Source, recipe: Recipe, out: Path, workers: int | None, overwr
         return dataset
 
 
-def _write(source: Source, workshop: Workshop, part: PartWriter) -> tuple[Counts, str]:
+def _write(source: ArticleSource, work: WorkFolder, part: PartWriter) -> tuple[Counts, str]:
     dropped: Counter[str] = Counter()
     titles: set[str] = set()
     digest = hashlib.sha256()
 
     def sound_articles() -> Iterator[Article]:
         with progress("Writing articles", source.size) as advance:
-            for item in source.read(workshop):
+            for item in source.read(work):
                 article = item if isinstance(item, str) else _tidy(item)
                 if isinstance(article, str):
                     dropped[article] += 1

@@ -8,6 +8,8 @@ import datagen
 from datagen.retrac.corpus.hosts import HostMask
 from tests.retrac.corpus.pages import PAGES, dump_xml
 from tests.retrac.corpus.server import CONTACT, WikiServer
+from tests.retrac.distill.scripts import STATE
+from tests.retrac.distill.server import ChatServer, call, say
 
 
 def files_naming(host, folder):
@@ -56,6 +58,28 @@ def test_the_tools_on_a_live_wiki_open_the_urls_that_they_show(server, keep_urls
     tools = datagen.Toolbox(pickle.loads(pickle.dumps(wiki)))
     shown = tools.search("shelters") + tools.visit(wiki.search("shelters").hits[0].url, "charts")
     assert "Page: Harbour" in shown and ("127.0.0.1" in shown) == keep_urls
+
+
+def test_samples_that_were_distilled_on_a_live_private_wiki_do_not_name_it(cli, server, tmp_path):
+    def teach(request):
+        if request.wants_state:
+            return say(STATE)
+        if request.turn > 1:
+            return say("<answer>Harbour</answer>")
+        return (
+            call("visit", {"url": ["Harbour"], "goal": "charts"})
+            if request.turn
+            else call("search", {"query": ["shelters"]})
+        )
+
+    (tmp_path / "q.csv").write_text("question,answer\nWhat shelters ships?,Harbour\n")
+    wiki = ["--corpus", "wikipedia", "--api-url", server.url, "--contact", CONTACT, "--rate", 1000]
+    with ChatServer(teach) as teacher:
+        options = ["--teacher", "m", "--base-url", teacher.url, "--rounds", 1, "--min-turns", 1, "--out", "samples"]
+        assert cli("distill", "--questions", "q.csv", *wiki, *options).code == 0
+    rows = str(list(datagen.open_dataset("samples").rows()))
+    assert "wiki.example/wiki/Harbour" in rows and "127.0.0.1" not in rows
+    assert not files_naming(server.origin.removeprefix("http://"), tmp_path / "samples")
 
 
 def test_a_host_that_is_an_ordinary_word_is_replaced_in_urls_only():

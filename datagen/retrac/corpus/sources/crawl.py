@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from datagen.retrac.corpus.live.client import Endpoint
 from datagen.retrac.corpus.live.site import LiveWiki
-from datagen.retrac.corpus.sources.source import Kept, Source, Workshop
+from datagen.retrac.corpus.sources.source import ArticleSource, SavedResult, WorkFolder
 from datagen_formats.articles import Article
 from datagen_formats.errors import DatagenError, UsageError
 
@@ -27,9 +27,9 @@ class Crawl:
         if not (self.titles or self.categories or self.random):
             raise UsageError('a crawl needs a start; give --title "Ada Lovelace", --category NAME or --random 100')
 
-    def articles(self, wiki: LiveWiki, workshop: Workshop) -> Iterator[Article]:
+    def articles(self, wiki: LiveWiki, work: WorkFolder) -> Iterator[Article]:
         """Ring by ring. In each ring the most linked pages come first, which keeps a small corpus well connected."""
-        ring, known, taken = self._first_titles(wiki, workshop), set[str](), set[str]()
+        ring, known, taken = self._first_titles(wiki, work), set[str](), set[str]()
         for _ in itertools.count() if self.depth is None else range(self.depth + 1):
             known.update(ring)
             linked: Counter[str] = Counter()
@@ -44,7 +44,7 @@ class Crawl:
             if not (ring := [title for title, _ in linked.most_common() if title not in known]):
                 return
 
-    def _first_titles(self, wiki: LiveWiki, workshop: Workshop) -> list[str]:
+    def _first_titles(self, wiki: LiveWiki, work: WorkFolder) -> list[str]:
         titles = []
         for title in self.titles:
             if (article := wiki.page(title)) is None:
@@ -55,23 +55,23 @@ class Crawl:
                 raise DatagenError(f"the wiki has no articles in a category {category!r}; check its spelling")
             titles += members
         if self.random:
-            drawn = Kept(workshop.folder / "random.zst", list[str])
+            drawn = SavedResult(work.path / "random.zst", list[str])
             if not drawn.path.exists():
                 drawn.save(wiki.random_titles(self.random))
             titles += drawn.load()
         return titles
 
 
-def crawl_source(crawl: Crawl, endpoint: Endpoint) -> Source:
+def crawl_source(crawl: Crawl, endpoint: Endpoint) -> ArticleSource:
     # `make_corpus` hides a private host, for a crawl and a dump alike.
     wiki, left_out = LiveWiki(endpoint, keep_urls=True), Counter[str]()
 
-    def read(workshop: Workshop) -> Iterator[Article]:
-        for article in crawl.articles(wiki, workshop):
+    def read(work: WorkFolder) -> Iterator[Article]:
+        for article in crawl.articles(wiki, work):
             left_out.update(wiki.left_out.pop(article.title, {}))
             yield article
 
-    return Source(
+    return ArticleSource(
         read=read,
         left_out=left_out,
         name="wikipedia",

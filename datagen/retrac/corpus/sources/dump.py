@@ -16,7 +16,7 @@ import msgspec
 import pyarrow as pa
 
 from datagen.retrac.corpus.sources.licensing import Terms, terms_of_site
-from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS, Dropped, Source, Workshop, in_units
+from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS, ArticleSource, Dropped, WorkFolder, in_units
 from datagen.retrac.corpus.sources.wikitext import Site, read_wikitext
 from datagen.runtime.terminal import progress
 from datagen_formats.articles import Article
@@ -57,16 +57,16 @@ def is_dump(path: Path) -> bool:
     return _DUMP_NAME.search(path.name) is not None
 
 
-def dump_source(name: str, files: Sequence[Path], count: int | None) -> Source:
+def dump_source(name: str, files: Sequence[Path], count: int | None) -> ArticleSource:
     site, terms = _describe(next(_elements(files[0])))
     left_out: Counter[str] = Counter()
 
-    def read(workshop: Workshop) -> Iterator[Article | Dropped]:
+    def read(work: WorkFolder) -> Iterator[Article | Dropped]:
         # A redirect may come long before or after its target, so every page is cleaned before any is given out.
         units, redirects = [], defaultdict(list)
         pages = in_units(_pages(files, site, count), lambda page: len(page.wikitext))
         with progress("Reading pages") as advance:
-            for unit in workshop.make(partial(_clean, site), pages, _CleanedPages):
+            for unit in work.map(partial(_clean, site), pages, _CleanedPages):
                 units.append(unit)
                 cleaned = unit.load()
                 for title, target in cleaned.redirects:
@@ -80,7 +80,7 @@ def dump_source(name: str, files: Sequence[Path], count: int | None) -> Source:
                 yield page
 
     inputs = tuple(map(Input.of_file, files))
-    return Source(
+    return ArticleSource(
         read=read,
         name=name,
         settings={"count": count},

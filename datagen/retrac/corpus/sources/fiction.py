@@ -7,21 +7,21 @@ from pathlib import Path
 
 from datagen.retrac.corpus.fiction import encyclopedia
 from datagen.retrac.corpus.sources.licensing import CC0, Terms
-from datagen.retrac.corpus.sources.source import Source, Workshop
+from datagen.retrac.corpus.sources.source import ArticleSource, WorkFolder
 from datagen_formats.articles import Article
 from datagen_formats.manifest import Input
 
 _UNIT_ARTICLES = 5 * encyclopedia.REGION
 
 
-def fiction_source(count: int | None, seed: int) -> Source:
+def fiction_source(count: int | None, seed: int) -> ArticleSource:
     count = count or encyclopedia.DEFAULT_COUNT
 
-    def read(workshop: Workshop) -> Iterator[Article]:
-        for kept in workshop.make(partial(_write, count, seed), range(0, count, _UNIT_ARTICLES), list[Article]):
-            yield from kept.load()
+    def read(work: WorkFolder) -> Iterator[Article]:
+        for saved in work.map(partial(_write, count, seed), range(0, count, _UNIT_ARTICLES), list[Article]):
+            yield from saved.load()
 
-    return Source(
+    return ArticleSource(
         read=read,
         name="fiction",
         settings={"count": count},

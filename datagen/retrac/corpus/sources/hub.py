@@ -13,13 +13,13 @@ from datagen.hub.download import index
 from datagen.hub.errors import hub_errors
 from datagen.hub.layout import members_in
 from datagen.retrac.corpus.sources.licensing import UNKNOWN, Terms
-from datagen.retrac.corpus.sources.source import Source
+from datagen.retrac.corpus.sources.source import ArticleSource
 from datagen.retrac.corpus.sources.table import Tables
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import CARD, MANIFEST, Input
 
 
-def hub_source(address: Address, config: str | None, tables: Tables) -> Source:
+def hub_source(address: Address, config: str | None, tables: Tables) -> ArticleSource:
     hub, repo_id = HfApi(), address.repo_id
     with hub_errors(repo_id):
         info = hub.dataset_info(repo_id, revision=address.revision)
@@ -44,7 +44,7 @@ def hub_source(address: Address, config: str | None, tables: Tables) -> Source:
         )
         terms = replace(terms, credits=(*credits, *terms.credits))
     version = "/".join(filter(None, [f"{repo_id}@{info.sha}", address.path]))
-    return Source(
+    return ArticleSource(
         read=replace(tables, files=files).read,
         name=version,
         settings={"config": config, **tables.settings},

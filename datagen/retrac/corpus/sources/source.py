@@ -41,25 +41,27 @@ def clean_name(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Workshop:
-    """Where a source keeps the work that an interrupted run should not repeat. It goes once the shards are written."""
+class WorkFolder:
+    """Holds the work that an interrupted run should not repeat. It is deleted once the shards are written."""
 
-    folder: Path
+    path: Path
     workers: int | None
 
-    def make(
-        self, work: Callable[[Unit], Result], units: Iterable[Unit], kind: type[Result]
-    ) -> Iterator["Kept[Result]"]:
-        """Do `work` on all cores, in order, except for the units whose results an earlier run left here."""
-        jobs = ((unit, Kept(self.folder / f"{number:06}.zst", kind)) for number, unit in enumerate(units))
+    def map(
+        self, function: Callable[[Unit], Result], units: Iterable[Unit], kind: type[Result]
+    ) -> Iterator["SavedResult[Result]"]:
+        """Apply `function` to each unit on all cores, in order. A result that an earlier run saved here is reused."""
+        jobs = ((unit, SavedResult(self.path / f"{number:06}.zst", kind)) for number, unit in enumerate(units))
         first = list(itertools.islice(jobs, 2))
         # One unit is not worth starting processes for.
         with start_workers(self.workers if len(first) > 1 else 1, processes=True) as workers:
-            yield from workers.map(partial(_make, work), itertools.chain(first, jobs))
+            yield from workers.map(partial(_compute, function), itertools.chain(first, jobs))
 
 
 @dataclass(frozen=True)
-class Kept(Generic[Result]):
+class SavedResult(Generic[Result]):
+    """The result of one unit of work, in a compressed file."""
+
     path: Path
     kind: type[Result]
 
@@ -72,11 +74,11 @@ class Kept(Generic[Result]):
             return msgspec.msgpack.decode(file.read(), type=self.kind)
 
 
-def _make(work: Callable[[Unit], Result], job: tuple[Unit, Kept[Result]]) -> Kept[Result]:
-    unit, kept = job
-    if not kept.path.exists():
-        kept.save(work(unit))
-    return kept
+def _compute(function: Callable[[Unit], Result], job: tuple[Unit, SavedResult[Result]]) -> SavedResult[Result]:
+    unit, saved = job
+    if not saved.path.exists():
+        saved.save(function(unit))
+    return saved
 
 
 def in_units(items: Iterable[Unit], chars: Callable[[Unit], int]) -> Iterator[list[Unit]]:
@@ -84,8 +86,10 @@ def in_units(items: Iterable[Unit], chars: Callable[[Unit], int]) -> Iterator[li
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
-    read: Callable[[Workshop], Iterable[Article | Dropped]]
+class ArticleSource:
+    """How to read the articles of a source, and what the recipe says about it."""
+
+    read: Callable[[WorkFolder], Iterable[Article | Dropped]]
     name: str
     """What follows `datagen corpus` in the command that reads it."""
     settings: dict[str, Any] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from typing import Any
 from datagen.retrac.corpus.sources.licensing import Terms, terms_of_table
 from datagen.retrac.corpus.sources.mentions import add_links, write_names
 from datagen.retrac.corpus.sources.passages import PassageJoiner
-from datagen.retrac.corpus.sources.source import Dropped, Source, Workshop, clean_name, in_units
+from datagen.retrac.corpus.sources.source import ArticleSource, Dropped, WorkFolder, clean_name, in_units
 from datagen_formats.articles import SCHEMA, Article, Fact
 from datagen_formats.cells import holds_collection, parse_collection
 from datagen_formats.errors import DatagenError
@@ -40,15 +40,15 @@ class Tables:
     def settings(self) -> dict[str, Any]:
         return {"count": self.count, "title_column": self.title_column, "text_column": self.text_column}
 
-    def read(self, workshop: Workshop) -> Iterator[Article | Dropped]:
-        joiner = PassageJoiner(self.rows, workshop.folder)
+    def read(self, work: WorkFolder) -> Iterator[Article | Dropped]:
+        joiner = PassageJoiner(self.rows, work.path)
         if joiner.has_links:
             yield from joiner.articles()
             return
         log.info("The table has no links, so each title that a text mentions becomes one")
-        names, dropped = workshop.folder / "names", Counter[Dropped]()
+        names, dropped = work.path / "names", Counter[Dropped]()
         write_names(_article_units(joiner, dropped), names)
-        for unit in workshop.make(partial(add_links, names), _article_units(joiner, Counter()), list[Article]):
+        for unit in work.map(partial(add_links, names), _article_units(joiner, Counter()), list[Article]):
             yield from unit.load()
         yield from dropped.elements()
 
@@ -112,10 +112,10 @@ def _article_units(joiner: PassageJoiner, dropped: Counter[Dropped]) -> Iterator
     return in_units(articles(), lambda article: len(article.text))
 
 
-def table_source(path: Path, tables: Tables, terms: Terms | None = None) -> Source:
+def table_source(path: Path, tables: Tables, terms: Terms | None = None) -> ArticleSource:
     """`path` is the file or folder that the user named."""
     files, first = tuple(tables.files()), next(tables.rows(), None)
-    return Source(
+    return ArticleSource(
         read=tables.read,
         name=path.resolve().name,
         settings=tables.settings,
