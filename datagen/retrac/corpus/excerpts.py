@@ -31,9 +31,11 @@ def snippet(article: Article, weights: Mapping[str, float], linked: Collection[s
     # A long page is read only as far as the first stretch that shows most of the match.
     for start in range(0, len(text) if terms else 0, _SCAN_CHARS):
         stretch = text[start : start + _SCAN_CHARS + SNIPPET_CHARS]
-        score, offset = _best_window(f" {fold(stretch)} ", terms)
+        folded = fold(stretch)
+        score, offset = _best_window(f" {folded} ", terms)
         if score > best:
-            best, place = score, start + place_before_folding(stretch, offset)
+            has_moved = len(folded) != len(stretch)
+            best, place = score, start + (place_before_folding(stretch, offset) if has_moved else offset)
         if best >= max(terms.values()):
             break
     return _window(text, place)
