@@ -4,21 +4,23 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
 
 import yaml
 
 from datagen_cards import kinds
 from datagen_cards.edits import LOCAL, with_part
 from datagen_cards.examples import example
-from datagen_cards.header import Header, join_card, local_header, split_card
+from datagen_cards.header import Header, join_card, local_header_over, split_card
 from datagen_cards.markdown import bullets, fenced, plain, prose, table
 from datagen_cards.statistics import Statistics, Table, measure
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
-from datagen_formats.manifest import CARD, Manifest
+from datagen_formats.manifest import CARD, PLOTS, Manifest
+from datagen_formats.ownership import is_theirs, output_file, stamped
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
-from datagen_formats.writer import PLOTS
 
 _CREATIVE_COMMONS = re.compile(r"cc-(by(?:-nc)?(?:-sa|-nd)?)-(\d\.\d)")
 _GFDL_URL = "https://www.gnu.org/copyleft/fdl.html"
@@ -34,35 +36,51 @@ class Home:
     """The dataset's folder as seen from the card, with its closing slash."""
     prefix: str = ""
     """What stands before the name of each config."""
+    plots: str = PLOTS
+    """The folder of the plots, inside the dataset's."""
 
 
-def write_card(dataset: Dataset) -> list[str]:
-    """Write `README.md` and its plots, and give the plots' paths. What the user added to an earlier card stays."""
-    statistics, plots = measure(dataset), dataset.path / PLOTS
-    files = plot_files(statistics)
-    for name, svg in files.items():
-        with atomic(dataset.path / name) as partial:
-            partial.write_text(svg, encoding="utf-8")
-    for stale in plots.glob(".*.partial"):
-        stale.unlink()
+def write_card(dataset: Dataset, earlier: Manifest | None = None) -> list[str]:
+    """Write `README.md` and its plots, and give the plots' paths.
+
+    What the user added to the card stays. `earlier` is the dataset that the card described until now.
+    """
+    statistics = measure(dataset)
+    home = Home(plots=_folder_for_plots(dataset.path, statistics))
     header, text = read_card(dataset)
-    text = with_part(text, LOCAL, list(paragraphs(dataset, dataset.manifest, statistics, Home())))
+    text = with_part(text, LOCAL, list(paragraphs(dataset, dataset.manifest, statistics, home)))
+    files = plot_files(statistics, home.plots)
+    for name, svg in files.items():
+        with output_file(dataset.path / name, "--out", overwrite=False) as partial:
+            partial.write_bytes(svg)
     with atomic(dataset.path / CARD) as partial:
-        partial.write_text(join_card(header | local_header(dataset.manifest), text), encoding="utf-8")
+        partial.write_text(join_card(local_header_over(header, earlier, dataset.manifest), text), encoding="utf-8")
     return list(files)
+
+
+def _folder_for_plots(folder: Path, statistics: Statistics) -> str:
+    """`plots`, unless a file of the user's is in the way there; then `plots-2`, and so on."""
+
+    def is_free(name: str) -> bool:
+        return not ((folder / name).is_file() or any(is_theirs(folder / path) for path in plot_files(statistics, name)))
+
+    return next(filter(is_free, (f"{PLOTS}-{number}" if number > 1 else PLOTS for number in count(1))))
 
 
 def read_card(dataset: Dataset) -> tuple[Header, str]:
     path = dataset.path / CARD
     try:
-        return split_card(path.read_text(encoding="utf-8", errors="replace")) if path.is_file() else ({}, "")
+        return split_card(path.read_text(encoding="utf-8")) if path.is_file() else ({}, "")
+    except UnicodeDecodeError:
+        raise DatagenError(f"{path} is not UTF-8 text; save it as UTF-8, and run the command again") from None
     except yaml.YAMLError as error:
         raise DatagenError(f"the YAML at the top of {path} is broken ({error}); fix it or delete the file") from None
 
 
-def plot_files(statistics: Statistics) -> dict[str, str]:
-    """The SVG text of each plot, by its path. A figure that is the same in every row gets none."""
-    return {f"{PLOTS}/{item.name}.svg": item.svg for item in statistics.distributions if item.least < item.most}
+def plot_files(statistics: Statistics, folder: str = PLOTS) -> dict[str, bytes]:
+    """The SVG file of each plot, by its path. A figure that is the same in every row gets none."""
+    varied = (item for item in statistics.distributions if item.least < item.most)
+    return {f"{folder}/{item.name}.svg": stamped(item.svg) for item in varied}
 
 
 def paragraphs(dataset: Dataset, shown: Manifest, statistics: Statistics, home: Home) -> Iterator[str]:
@@ -79,7 +97,7 @@ def paragraphs(dataset: Dataset, shown: Manifest, statistics: Statistics, home: 
     yield from _columns(present, home)
     if statistics.tables:
         yield from ("## Statistics", *_tables(statistics.tables))
-    if plots := plot_files(statistics):
+    if plots := plot_files(statistics, home.plots):
         yield "\n".join(f"![{_words(path)}]({home.folder}{path})" for path in plots)
 
     yield "## Filters"
@@ -168,4 +186,4 @@ def _type(arrow_type: str) -> str:
 
 
 def _words(path: str) -> str:
-    return path.removeprefix(f"{PLOTS}/").removesuffix(".svg").replace("-", " ")
+    return Path(path).stem.replace("-", " ")

@@ -39,6 +39,16 @@ def local_header(manifest: Manifest) -> Header:
     return header_of([manifest], [entry | stamp for entry in config_entries(manifest)])
 
 
+def local_header_over(current: Header, earlier: Manifest | None, manifest: Manifest) -> Header:
+    """The header of a folder's card, with the keys, tags and configs that its owner added to the `current` one."""
+    header = local_header(manifest)
+    if earlier is None:
+        return current | header
+    ours = {*earlier.configs, *manifest.configs}
+    theirs = [entry for entry in _listed(current.get("configs")) if entry.get("config_name") not in ours]
+    return updated(current | {"configs": []}, local_header(earlier), header) | {"configs": header["configs"] + theirs}
+
+
 def owners_keys(header: Header, manifest: Manifest) -> Header:
     """What the owner added to or changed in the header of a folder's card. A card from a repo counts for nothing."""
     generated = local_header(manifest)

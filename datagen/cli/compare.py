@@ -31,6 +31,9 @@ def compare(
     journal: Annotated[Path, Option(help="Where a model's replies are kept, to be paid for once.")] = Path(
         "data/compare"
     ),
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Let the plot replace a file that datagen did not write.")
+    ] = False,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -43,7 +46,7 @@ def compare(
     from datagen.lintree.traces.comparison import SEARCHES, compare
 
     given = {"split": split, "limit": limit, "seed": seed, "plot": plot, "journal": journal, **options}
-    comparison = compare(datasets, search=search or SEARCHES, scorer=scorer or "rule", **given)
+    comparison = compare(datasets, search=search or SEARCHES, scorer=scorer or "rule", overwrite=overwrite, **given)
     if as_json:
         say_json(comparison)
         return

@@ -19,6 +19,9 @@ def show(
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page that works offline.")] = None,
     limit: Annotated[int, Option(help="The most rows of each config that the page holds.")] = 100,
     full: Annotated[bool, Option("--full", help="Print prompts and tool results whole.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Let the page replace a file that datagen did not write.")
+    ] = False,
 ) -> None:
     """Look at a dataset or at one row, in the terminal or as a page.
 
@@ -29,6 +32,6 @@ def show(
     """
     from datagen.dataset.show.run import show
 
-    show(source, id, row=row, config=config, split=split, html=html, limit=limit, full=full)
+    show(source, id, row=row, config=config, split=split, html=html, limit=limit, full=full, overwrite=overwrite)
     if html:
         say(f"{html}: open it in a browser")

@@ -28,7 +28,7 @@ from datagen_cards.card import write_card
 from datagen_cards.header import fingerprint
 from datagen_cards.kinds import commands_into, made_after
 from datagen_formats.errors import UsageError
-from datagen_formats.manifest import Input, Manifest, Recipe, sha256_of
+from datagen_formats.manifest import Input, Recipe, sha256_of
 from datagen_formats.questions import QUESTIONS, Question
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES, Sample
@@ -93,7 +93,7 @@ def filter_samples(
     layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser())
     recipe = with_generation(recipe, layout.folder, server, judging.judge)
     with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source]) as writer:
-        if PART in writer.parts and Manifest.load(layout.folder).facts:
+        if PART in writer.parts and writer.facts:
             return writer.finish(write_card)
         with open_judge(judging, server, wording, layout.folder) as judge:
             part, facts = store(layout, judge.label(_shown(pairs, run.counts.read if run else None)), rules)

@@ -19,7 +19,7 @@ from datagen.train.settings import TINY
 from datagen_cards.card import write_card
 from datagen_formats.chunking import chunks
 from datagen_formats.lintree.schema import TRACES
-from datagen_formats.manifest import Counts, Manifest, Recipe
+from datagen_formats.manifest import Counts, Recipe
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import column
 from datagen_formats.shards import Layout, PartWriter
@@ -63,12 +63,12 @@ def write_outputs(attempt: Attempt, out: str | Path | None, overwrite: bool) -> 
                     for row, text, verdict in zip(part, completions, verdicts, strict=True):
                         shard.add(OUTPUTS, source.split, row | _columns(text, verdict))
                     writer.commit(shard.close(Counts.of(len(part))))
-        return writer.finish(write_card, {"metrics": measure_outputs(layout.folder, budget)})
+        return writer.finish(write_card, {"metrics": measure_outputs(writer, budget)})
 
 
-def measure_outputs(folder: Path, budget: int) -> dict[str, Any]:
-    saved = Dataset(folder, Manifest.load(folder)).scan().select("prompt", "completion").collect()
-    return asdict(measure(saved["prompt"].to_list(), saved["completion"].to_list(), budget))
+def measure_outputs(outputs: Dataset | DatasetWriter, budget: int) -> dict[str, Any]:
+    saved = list(outputs.rows(OUTPUTS, columns=["prompt", "completion"]))
+    return asdict(measure([row["prompt"] for row in saved], [row["completion"] for row in saved], budget))
 
 
 def _columns(completion: str, verdict: Verdict) -> dict[str, Any]:

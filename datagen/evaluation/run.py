@@ -104,7 +104,7 @@ def evaluate(
     attempt = Attempt(Source(data, config, split or "test", limit), name, lesson, chosen, server)
     outputs = write_outputs(attempt, out, overwrite)
     # An earlier release may have written these outputs, and the figures that it stored with them.
-    figures = measure_outputs(outputs.path, chosen.max_expansions)
+    figures = measure_outputs(outputs, chosen.max_expansions)
     rows, left_out = figures["rows"], left_out_of(data, attempt.source.split, figures["rows"])
     unsolvable = unsolvable_among(data, attempt.source.split, left_out)
     return TraceReport(

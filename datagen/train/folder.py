@@ -1,8 +1,9 @@
 """A model's folder: who may write it, what a rerun keeps, and when it is whole."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,45 +13,94 @@ from msgspec.structs import replace
 
 from datagen.runtime.options import flag
 from datagen.train.record import RECORD, Training
+from datagen_formats.credentials import publishable
 from datagen_formats.errors import UsageError
-from datagen_formats.files import LOCK, PARTIAL, locked
+from datagen_formats.files import LOCK, STAGING, locked
+from datagen_formats.ownership import leftovers, not_ours, remove
 
 WORK = "checkpoints"
 """Holds all that only an unfinished run needs."""
+FINISHED = "finished"
+"""The folder in `WORK` where the finished model is saved before it is moved up."""
 FITTED = "fitted"
 _WHOLE = "whole"
 
 
 @contextmanager
 def claimed(folder: Path, settings: dict[str, Any], overwrite: bool) -> Iterator[None]:
-    """Hold the folder, with a record of `settings` in it. What other settings left there is refused or cleared."""
+    """Hold the folder for a run with these `settings`, which trains in `working_folder(folder)`.
+
+    An earlier model stays as it is until the one that replaces it is whole.
+    """
     if folder.is_file():
         raise UsageError(f"{folder} is a file; give --out a folder")
     with locked(folder):
-        _take_over(Training(path=str(folder), settings=msgspec.json.decode(msgspec.json.encode(settings))), overwrite)
+        _take_over(folder, publishable(msgspec.json.decode(msgspec.json.encode(settings))), overwrite)
         yield
+        if (new := Training.load(folder / STAGING)) and new.complete:
+            _replace_model(folder, new)
 
 
-def _take_over(new: Training, overwrite: bool) -> None:
-    folder = Path(new.path)
-    old = Training.load(folder)
-    if old is None:
-        if strange := [path for path in folder.iterdir() if path.name != LOCK and path.suffix != PARTIAL]:
-            raise UsageError(f"{min(strange)} was not written by `datagen train`; use another --out")
-    elif overwrite or not (old.complete or last_checkpoint(folder) or (folder / FITTED).exists()):
-        # The old record stays until its files are gone, but no longer lets any run go on from them.
-        replace(old, complete=False, settings={}).save()
-        for name in (*old.files, WORK, FITTED):
-            _remove(folder / name)
-    else:
-        for name in new.settings | old.settings:
-            if (before := old.settings.get(name)) != (now := new.settings.get(name)):
-                what = "other rows" if name == "data" else f"{flag(name)} {_shown(before)}, not {_shown(now)}"
-                raise UsageError(f"{folder} was trained with {what}; use another --out, or --overwrite to replace it")
-        if old.complete:
-            _remove(folder / WORK)
+def working_folder(folder: Path) -> Path:
+    """The folder itself, or its staging folder while a model in it is being replaced."""
+    return folder / STAGING if (folder / STAGING / RECORD).exists() else folder
+
+
+def _take_over(folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
+    old, staged = Training.load(folder), Training.load(folder / STAGING)
+    if old and staged and not overwrite and staged.settings == settings:
         return
-    new.save()
+    if old is None:
+        if strange := set(folder.iterdir()) - {folder / LOCK, *leftovers(folder, re.escape(RECORD))}:
+            raise UsageError(f"{min(strange)} was not written by `datagen train`; use another --out")
+        Training(path=str(folder), settings=settings).save()
+    elif not (old.complete or old.files or last_checkpoint(folder) or (folder / FITTED).exists()):
+        _clear_staging(folder)
+        remove(folder / WORK)
+        Training(path=str(folder), settings=settings).save()
+    elif overwrite:
+        _clear_staging(folder)
+        Training(path=str(folder / STAGING), settings=settings).save()
+    else:
+        _refuse_other_settings(folder, publishable(old.settings), settings)
+        _clear_staging(folder)
+        # A crash can leave our checkpoints beside a whole model. Without this mark, the folder is the user's.
+        if old.complete and (folder / WORK / FINISHED).exists():
+            remove(folder / WORK)
+
+
+def _refuse_other_settings(folder: Path, old: dict[str, Any], new: dict[str, Any]) -> None:
+    for name in new | old:
+        if (before := old.get(name)) != (now := new.get(name)):
+            what = "other rows" if name == "data" else f"{flag(name)} {_shown(before)}, not {_shown(now)}"
+            raise UsageError(f"{folder} was trained with {what}; use another --out, or --overwrite to replace it")
+
+
+def _replace_model(folder: Path, new: Training) -> None:
+    """Move a whole model up from the staging folder. After a crash, the same steps finish the move."""
+    staging, old = Path(new.path), Training.load(folder)
+    assert old is not None
+    if (staging / FITTED).exists():
+        (new := replace(new, files=tuple(sorted({*new.files, FITTED})))).save()
+    ours = set(old.files)
+    if old.settings.get("method") == "heuristic":
+        ours.add(FITTED)
+    if old.settings and not old.complete:
+        ours.add(WORK)
+    _refuse_to_replace_theirs(folder, {*new.files} - ours)
+    # The old record stays until its files are gone, but no longer lets any run go on from them.
+    replace(old, complete=False, settings={}, files=tuple(sorted({*ours, *new.files}))).save()
+    _move_up(staging, folder, [name for name in new.files if (staging / name).exists()])
+    for name in ours - {*new.files}:
+        remove(folder / name)
+    replace(new, path=str(folder)).save()
+    _clear_staging(folder)
+
+
+def _clear_staging(folder: Path) -> None:
+    # The record goes first, so that no run goes on from a folder that is half removed.
+    (folder / STAGING / RECORD).unlink(missing_ok=True)
+    remove(folder / STAGING)
 
 
 def last_checkpoint(folder: Path) -> Path | None:
@@ -72,12 +122,11 @@ def publish(record: Training, saved: Path) -> None:
     """Move the files of the finished model up from `saved`, and declare the folder complete."""
     folder, files = Path(record.path), tuple(sorted(path.name for path in saved.iterdir() if path.name != RECORD))
     _flush(saved)
+    _refuse_to_replace_theirs(folder, {*files} - {*record.files})
     replace(record, files=files).save()
-    for name in files:
-        _remove(folder / name)
-        (saved / name).replace(folder / name)
+    _move_up(saved, folder, files)
     replace(record, files=files, complete=True).save()
-    _remove(folder / WORK)
+    remove(folder / WORK)
 
 
 def _flush(folder: Path) -> None:
@@ -86,10 +135,16 @@ def _flush(folder: Path) -> None:
             os.fsync(file.fileno())
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)
+def _refuse_to_replace_theirs(folder: Path, names: Iterable[str]) -> None:
+    for name in sorted(names):
+        if (folder / name).exists():
+            raise not_ours(folder / name)
+
+
+def _move_up(source: Path, folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        remove(folder / name)
+        (source / name).replace(folder / name)
 
 
 def _shown(value: Any) -> str:

@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
 from datagen.runtime.terminal import progress
-from datagen.train.folder import WORK, last_checkpoint, publish, seal_checkpoint
+from datagen.train.folder import FINISHED, WORK, last_checkpoint, publish, seal_checkpoint
 from datagen.train.models import Model, best_device, has_fast_bfloat16
 from datagen.train.muon import Muon
 from datagen.train.record import Progress, Training
@@ -117,7 +117,7 @@ class Job:
             log.info("going on from %s", checkpoint)
         trainer.remove_callback(PrinterCallback)
         self._suit_short_runs(trainer)
-        saved = self.work / "finished"
+        saved = self.work / FINISHED
         try:
             with progress("training", 1000) as advance:
                 trainer.add_callback(watch := _Watch(advance))

@@ -9,7 +9,7 @@ from datagen.hub.locate import open_dataset
 from datagen.llm.identity import digest, identity_of
 from datagen.runtime.extras import require
 from datagen.runtime.options import flag, refuse_others, refuse_unused
-from datagen.train.folder import FITTED, claimed
+from datagen.train.folder import FITTED, claimed, working_folder
 from datagen.train.record import Preview, Training, local_lesson, model_name
 from datagen.train.settings import DEFAULT_MODELS, TINY, Method, TrainOptions
 from datagen.train.source import Source
@@ -84,18 +84,22 @@ def _train(job: "Job", method: str, overwrite: bool) -> Training:
         if processes().is_main_process:
             stack.enter_context(claimed(job.folder, _settings(job, method), overwrite))
         processes().wait_for_everyone()
-        if not _record(job).complete:
+        folder, job = job.folder, replace(job, folder=working_folder(job.folder))
+        if not _record(job.folder).complete:
             if method == "heuristic" and job.model.lesson.task != "heuristic":
                 first = replace(job, source=replace(job.source, split="train"), folder=job.folder / FITTED)
                 job = replace(job, model=open_model(_train(first, "fit", False).path))
             methods.train(job, method)
-        return _record(job)
+        # Every process has read the record before the first one moves the model into place.
+        processes().wait_for_everyone()
+    processes().wait_for_everyone()
+    return _record(folder)
 
 
-def _record(job: "Job") -> Training:
-    if record := Training.load(job.folder):
+def _record(folder: Path) -> Training:
+    if record := Training.load(folder):
         return record
-    raise DatagenError(f"{job.folder} has no record of this run; give every process the same, shared --out")
+    raise DatagenError(f"{folder} has no record of this run; give every process the same, shared --out")
 
 
 def _settings(job: "Job", method: str) -> dict[str, Any]:

@@ -27,6 +27,8 @@ _KNOWN_KEY = re.compile(
     r"(?<![\w-])(?:sk-(?=[\w-]*\d)[\w-]{20,}|(?:hf|gsk|gh[pousr])_[A-Za-z0-9]{30,}|AIza[\w-]{35}|AKIA[A-Z0-9]{16}"
     r"|(?:xai|tvly|nvapi|pplx)-(?=[\w-]*\d)[\w-]{28,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})"
 )
+# The manuals of vLLM and llama.cpp print the first two, so a corpus may well hold them.
+_PLACEHOLDERS = {"token-abc123", "sk-no-key-required", "your-api-key-here", "your_api_key_here", "your_api_key"}
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _NAMED_VALUE = re.compile(r"(?:[?&]|(?<!\S)--)([\w-]+)[= ]([^\s&#]+)")
 _WORDS_OR_NUMBER = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ -](?:[A-Z]?[a-z]++|[A-Z]++))*|[\d.,-]+")
@@ -126,7 +128,11 @@ def _json_fields(text: str) -> dict[str, Any]:
 
 def _is_placeholder(value: str) -> bool:
     """Whether real text could hold this value by chance, so that replacing it would change that text."""
-    return len(value) < 8 or (len(value) < 16 and bool(_WORDS_OR_NUMBER.fullmatch(value)))
+    return (
+        len(value) < 8
+        or value.lower() in _PLACEHOLDERS
+        or (len(value) < 16 and bool(_WORDS_OR_NUMBER.fullmatch(value)))
+    )
 
 
 def _spellings(secret: str) -> set[str]:

@@ -11,7 +11,9 @@ from filelock import FileLock, Timeout
 from datagen_formats.errors import DatagenError
 
 PARTIAL = ".partial"
-LOCK = ".lock"
+LOCK = ".datagen.lock"
+STAGING = ".datagen-staging"
+"""The folder, inside an output folder, in which a run makes what will replace the files there."""
 
 
 def cache_home() -> Path:

@@ -8,12 +8,14 @@ from typing import Any, Literal, Self
 import msgspec
 from msgspec import Struct, field
 
+from datagen_formats.credentials import publishable
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CARD = "README.md"
+PLOTS = "plots"
 JOURNAL = "journal"
 """The folder in which a run keeps a teacher's rounds."""
 REPLIES = "replies"
@@ -54,6 +56,22 @@ class Recipe(Struct, frozen=True, kw_only=True):
     """A Hub licence id."""
     credits: tuple[str, ...] = ()
     """One plain sentence for each source that asks to be named."""
+
+    def published(self) -> "Recipe":
+        """The recipe as a manifest stores it: in JSON's types, and with `***` in place of any secret."""
+        return msgspec.convert(publishable(msgspec.json.decode(msgspec.json.encode(self))), Recipe)
+
+    def difference(self, new: "Recipe") -> str | None:
+        """The first thing that keeps `new` from going on with this recipe's folder. Another key is no difference."""
+        if self.kind != new.kind:
+            return f"another command, and holds {self.kind}"
+        before, now = ({**recipe.published().settings, "seed": recipe.seed} for recipe in (self, new))
+        for name in before | now:
+            if before.get(name) != now.get(name):
+                return f"{name} {before.get(name)!r}, not {now.get(name)!r}"
+        if [item.sha256 for item in self.inputs] != [item.sha256 for item in new.inputs]:
+            return "other input"
+        return None
 
 
 class Counts(Struct, frozen=True):
@@ -113,7 +131,9 @@ class Manifest(Struct, kw_only=True):
     configs: dict[str, tuple[Column, ...]]
     """The default config comes first."""
     extras: tuple[str, ...] = ()
-    """Other files and folders that the tool keeps in the folder, such as an index or a journal."""
+    """Other files and folders that the tool keeps in the folder, such as an index or the card's plots."""
+    superseded: tuple[str, ...] = ()
+    """Files of an earlier dataset that are about to be removed. A complete dataset has none."""
     parts: list[Part] = []
 
     @property
@@ -140,7 +160,8 @@ class Manifest(Struct, kw_only=True):
                 f"{path} is not a datagen manifest ({error}); restore it, or use another folder"
             ) from None
         # A manifest may come from anyone, and its paths are read, uploaded and deleted.
-        for name in (*manifest.configs, *manifest.extras, *(shard.path for shard in manifest.shards)):
+        shards = (shard.path for shard in manifest.shards)
+        for name in (*manifest.configs, *manifest.extras, *manifest.superseded, *shards):
             if Path(name).is_absolute() or not Path(name).parts or ".." in Path(name).parts:
                 raise DatagenError(f"{path} names {name!r}, which is outside its folder; restore the manifest")
         return manifest

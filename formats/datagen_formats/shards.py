@@ -1,5 +1,6 @@
 """Rows to shard files. This needs no lock and no manifest, so any worker on any machine can do it."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -9,8 +10,13 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from datagen_formats.files import atomic
+from datagen_formats.credentials import Secrets
+from datagen_formats.files import STAGING, atomic
 from datagen_formats.manifest import Counts, Part, Shard, ShardFormat, sha256_of
+
+log = logging.getLogger("datagen")
+
+SHARD_NAME = r"(?:train|rl|test|validation)-\d{5}\.(?:arrow|parquet)"
 
 # Both before compression. They keep string offsets far inside 32 bits and memory flat.
 SHARD_BYTES = 256 << 20
@@ -48,8 +54,21 @@ def bounded(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch.slice(start, step) for start in range(0, batch.num_rows, step))
 
 
+def secret_in(batch: pa.RecordBatch, secrets: Secrets) -> str | None:
+    """The origin of a secret that the batch holds in any column. Its buffers are searched as they lie in memory."""
+    buffers = (buffer for column in batch.columns for buffer in column.buffers() if buffer) if secrets.sources else ()
+    return next(filter(None, (secrets.found_in(buffer.to_pybytes()) for buffer in buffers)), None)
+
+
+def _redacted(batch: pa.RecordBatch, secrets: Secrets) -> pa.RecordBatch:
+    if not (source := secret_in(batch, secrets)):
+        return batch
+    log.warning("a row holds %s, which is stored as ***", source)
+    return pa.RecordBatch.from_pylist(secrets.redact_settings(batch.to_pylist()), schema=batch.schema)
+
+
 class PartWriter:
-    """Writes the shards of one part; hand `close()`'s result to `DatasetWriter.commit`.
+    """Writes the shards of one part; hand `close()`'s result to `DatasetWriter.commit`, which puts them in place.
 
     Without `number`, shards count up from 0 and are cut at `SHARD_BYTES`. Parts that are written side by side
     each take a `number` instead: each config and split then gets that one shard, and the caller bounds its size.
@@ -61,6 +80,7 @@ class PartWriter:
         self._closed: list[Shard] = []
         self._waiting: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
         self._waiting_bytes: Counter[tuple[str, str]] = Counter()
+        self._secrets = Secrets.held()
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +99,7 @@ class PartWriter:
     def write(self, config: str, split: str, batch: pa.RecordBatch) -> None:
         """Append a batch that has the config's columns."""
         self._flush(config, split)
-        for piece in bounded(batch):
+        for piece in bounded(_redacted(batch, self._secrets)):
             if (config, split) not in self._open:
                 earlier = sum((shard.config, shard.split) == (config, split) for shard in self._closed)
                 self._open[config, split] = _OpenShard(self._layout, config, split, self._number or earlier)
@@ -105,7 +125,7 @@ class _OpenShard:
     def __init__(self, layout: Layout, config: str, split: str, number: int) -> None:
         self._config, self._split = config, split
         self._name = f"{config}/{split}-{number:05}.{layout.shard_format}"
-        self._path = layout.folder / self._name
+        self._path = layout.folder / STAGING / self._name
         self._stack = ExitStack()
         self._writer = self._stack.enter_context(batch_writer(self._path, layout.schemas[config], layout.shard_format))
         self._rows = self.raw_bytes = 0

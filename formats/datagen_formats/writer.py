@@ -1,27 +1,36 @@
-"""The one writer of dataset folders: it owns the lock and the manifest, and decides what a rerun may keep."""
+"""The one writer of dataset folders: it owns the lock and the manifest, and decides what a rerun may keep.
+
+Every shard is written in a hidden staging folder, where the run also keeps a manifest of its own. In a new or
+unfinished dataset, each part moves into place as it is committed. A run that replaces shards moves nothing until it
+has finished, so the earlier dataset stays whole whatever happens to that run.
+"""
 
 import logging
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from datagen_formats import __version__
+from datagen_formats.credentials import publishable
 from datagen_formats.errors import UsageError
-from datagen_formats.files import PARTIAL, locked
-from datagen_formats.manifest import CARD, JOURNAL, MANIFEST, Column, Counts, Manifest, Part, Recipe
+from datagen_formats.files import STAGING, locked
+from datagen_formats.manifest import CARD, JOURNAL, MANIFEST, REPLIES, Column, Counts, Manifest, Part, Recipe, Shard
+from datagen_formats.ownership import is_paid_for, not_ours, remove, remove_leftovers, replaceable
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import description_of
-from datagen_formats.shards import Layout
+from datagen_formats.shards import SHARD_NAME, Layout
+from datagen_formats.tables import read_rows
 
 log = logging.getLogger("datagen")
 
-PLOTS = "plots"
-_SHARD_NAME = re.compile(r".+-\d{5,}\.(arrow|parquet)")
+CardWriter = Callable[[Dataset, Manifest | None], Iterable[str]]
+"""Takes the dataset and the manifest that its earlier card described, and gives the paths of the card's plots."""
 
 
 class DatasetWriter:
@@ -34,8 +43,8 @@ class DatasetWriter:
                     writer.commit(part.close(counts))
             return writer.finish(write_card)
 
-    `extras` names other files or folders that the run keeps in the folder. `reads` are the run's inputs, which
-    it must not replace.
+    `extras` names other files or folders that belong to the dataset, such as an index. `reads` are the run's inputs,
+    which it must not replace. `scratch` is a place for work that only this run, or its continuation, needs.
     """
 
     def __init__(
@@ -48,16 +57,18 @@ class DatasetWriter:
         reads: Iterable[Path] = (),
     ) -> None:
         self.folder = layout.folder
+        self._staging = self.folder / STAGING
+        self.scratch = self._staging / ".scratch"
         self._overwrite, self._reads = overwrite, [path.resolve() for path in reads]
+        self._staged: set[str] = set()
         self._manifest = Manifest(
             tool_version=__version__,
-            # Through JSON, so that it compares equal to a stored recipe.
-            recipe=msgspec.json.decode(msgspec.json.encode(recipe), type=Recipe),
+            recipe=recipe.published(),
             configs={
                 config: tuple(Column(field.name, str(field.type), description_of(field)) for field in schema)
                 for config, schema in layout.schemas.items()
             },
-            extras=tuple(extras),
+            extras=tuple(name for name in extras if not is_paid_for(name)),
         )
 
     def __enter__(self) -> Self:
@@ -70,7 +81,10 @@ class DatasetWriter:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._lock.close()
+        with self._lock:
+            if not (self._staged or self.scratch.exists()):
+                with suppress(OSError):
+                    self._clear_staging()
 
     @property
     def parts(self) -> dict[str, Part]:
@@ -78,117 +92,160 @@ class DatasetWriter:
         return {part.name: part for part in self._manifest.parts}
 
     @property
+    def facts(self) -> Mapping[str, Any]:
+        """What an earlier run of the same recipe measured."""
+        return self._manifest.facts
+
+    @property
     def is_complete(self) -> bool:
         """Whether an earlier run left nothing to do."""
         return self._manifest.complete
 
+    def file(self, shard: Shard) -> Path:
+        """Where a committed shard lies for now."""
+        return (self._staging if shard.path in self._staged else self.folder) / shard.path
+
+    def rows(self, config: str, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+        """The rows of one config that have been committed so far."""
+        for shard in Dataset(self.folder, self._manifest).shards(config):
+            yield from read_rows(self.file(shard), columns)
+
     def give_up(self) -> None:
         """Remove the shards of a dataset that can never be finished, so that other settings may have the folder."""
-        self._manifest.parts = []
-        self._save()
-        self._remove_unlisted(self._manifest)
+        self._manifest.parts, self._staged = [], set()
+        self._record()
 
     def commit(self, part: Part) -> None:
         """Record a part, in place of any of the same name. From here on it survives a crash."""
         manifest = self._manifest
         manifest.parts = [*(other for other in manifest.parts if other.name != part.name), part]
         manifest.complete = False
-        self._save()
+        self._staged |= {shard.path for shard in part.shards}
+        self._record()
 
-    def finish(self, write_card: Callable[[Dataset], Iterable[str]], facts: Mapping[str, Any] | None = None) -> Dataset:
+    def finish(self, write_card: CardWriter, facts: Mapping[str, Any] | None = None) -> Dataset:
         """Write the card and declare the dataset complete. A dataset that already was keeps its card."""
         manifest = self._manifest
         dataset = Dataset(self.folder, manifest)
-        if not (manifest.complete and (self.folder / CARD).exists()):
-            manifest.parts.sort(key=lambda part: part.name)
-            manifest.facts |= msgspec.to_builtins(facts or {})
-            self._remove_unlisted(manifest)
-            manifest.extras = tuple(dict.fromkeys((*manifest.extras, *write_card(dataset))))
-            manifest.complete = True
-            self._save()
+        if manifest.complete and (self.folder / CARD).exists():
+            return Dataset.open(self.folder)
+        manifest.complete = False
+        manifest.parts.sort(key=lambda part: part.name)
+        manifest.facts = publishable(manifest.facts | msgspec.to_builtins(facts or {}))
+        self._save(self._staging)
+        self._move_into_place()
+        manifest.extras = tuple(dict.fromkeys((*manifest.extras, *write_card(dataset, self._described))))
+        manifest.complete = True
+        self._save(self.folder)
+        self._clear_staging()
         return dataset
 
-    def _save(self) -> None:
-        self._manifest.counts = sum((part.counts for part in self._manifest.parts), Counts())
-        self._manifest.save(self.folder)
-
     def _take_over(self) -> None:
-        new = self._manifest
-        old = Manifest.load(self.folder) if (self.folder / MANIFEST).exists() else None
+        new, old, stopped = self._manifest, _manifest_in(self.folder), _manifest_in(self._staging)
         self._refuse_to_destroy(old)
-        if old and (self._overwrite or self._holds_nothing(old)):
-            self._clear(old)
-        elif old:
-            # The card's plots are listed one by one, since the user may keep figures of their own beside them.
-            new.extras += tuple(name for name in old.extras if name.startswith(f"{PLOTS}/"))
-            if difference := _difference(old.recipe, new.recipe):
-                raise UsageError(
-                    f"{self.folder} was made with {difference}; use another --out, or --overwrite to replace it"
-                )
-            # Another licence, credit or name of an input changes the card, and no row.
-            if (old.recipe.adjustable, old.configs) == (new.recipe.adjustable, new.configs):
-                new.parts, new.facts = [part for part in old.parts if self._is_sound(part)], old.facts
+        self._ours = replaceable(old, self.folder) if old else set()
+        self._described = old if old and old.complete else None
+        # Format 1 gave a shard its name before it listed it, so a crash could leave one of ours unlisted.
+        self._may_hold_unlisted = bool(old and old.format_version == 1 and not old.complete)
+        if old and stopped and not self._overwrite and _same_rows(stopped, new):
+            self._keep_sound_parts(stopped)
+        else:
+            if old and not self._overwrite:
+                self._refuse_other_settings(old)
+            self._clear_staging()
+            if old and not self._overwrite and _same_rows(old, new):
+                self._keep_sound_parts(old)
+                # Another licence, credit or name of an input changes the card, and no row.
                 new.complete = old.complete and (old.parts, old.recipe) == (new.parts, new.recipe)
-        self._save()
-        self._remove_unlisted(old or new)
+        kept = self.parts
+        self._replacing = bool(old and any(kept.get(part.name) != part for part in old.parts))
+        remove_leftovers(self.folder, f"{re.escape(MANIFEST)}|{re.escape(CARD)}")
+        for config in old.configs if old else ():
+            remove_leftovers(self.folder / config, SHARD_NAME)
+        if not new.complete:
+            self._record()
 
     def _refuse_to_destroy(self, old: Manifest | None) -> None:
-        names = _names(self._manifest)
+        names, earlier = _names(self._manifest), _names(old) if old else set()
+        owned = [self.folder.resolve() / name for name in (*names, *earlier, STAGING)]
         for path in self._reads:
-            owned = (self.folder.resolve() / name for name in names | (_names(old) if old else set()))
             if (old and path == self.folder.resolve()) or any(map(path.is_relative_to, owned)):
                 raise UsageError(f"writing {self.folder} would replace its own input; use another --out")
-        for name in sorted(names - (_names(old) if old else set())):
+        for name in sorted(names - earlier):
             if (self.folder / name).exists():
-                raise UsageError(f"{self.folder / name} was not written by datagen; move it, or use another --out")
+                raise not_ours(self.folder / name)
 
-    def _holds_nothing(self, old: Manifest) -> bool:
-        """A run that failed before it made anything must not stand in the way of its corrected command."""
-        others = (self.folder / name for name in old.extras if Path(name).parts[0] != JOURNAL)
-        replies = (b'"reply":' in path.read_bytes() for path in (self.folder / JOURNAL).rglob("*.jsonl"))
-        return not (old.parts or old.complete or any(map(Path.exists, others)) or any(replies))
+    def _refuse_other_settings(self, old: Manifest) -> None:
+        """A run that failed before it made anything does not stand in the way of its corrected command."""
+        if not (difference := old.recipe.difference(self._manifest.recipe)):
+            return
+        logs = (path for name in (JOURNAL, REPLIES) for path in (self.folder / name).rglob("*.jsonl"))
+        if old.parts or old.complete or self.scratch.exists() or any(b'"reply":' in path.read_bytes() for path in logs):
+            raise UsageError(
+                f"{self.folder} was made with {difference}; use another --out, or --overwrite to replace it"
+            )
 
-    def _is_sound(self, part: Part) -> bool:
-        damaged = [(shard, damage) for shard in part.shards if (damage := shard.damage(self.folder))]
-        for shard, damage in damaged:
-            log.warning("%s %s, and will be made again", self.folder / shard.path, damage)
-        return not damaged
+    def _keep_sound_parts(self, earlier: Manifest) -> None:
+        self._manifest.facts = earlier.facts
+        for part in earlier.parts:
+            staged = {shard.path for shard in part.shards if not shard.damage(self._staging)}
+            placed = (shard for shard in part.shards if shard.path not in staged)
+            damaged = {shard.path: damage for shard in placed if (damage := shard.damage(self.folder))}
+            for path, damage in damaged.items():
+                log.warning("%s %s, and will be made again", self.folder / path, damage)
+            if not damaged:
+                self._manifest.parts.append(part)
+                self._staged |= staged
 
-    def _clear(self, old: Manifest) -> None:
-        # The old manifest stays until its files are gone, so that a crash here leaves a folder that we still own.
-        old.complete, old.parts = False, []
-        old.save(self.folder)
-        self._remove_unlisted(old)
-        for path in (self.folder / name for name in (CARD, *old.extras)):
-            if path.is_dir():
-                shutil.rmtree(path)
-            path.unlink(missing_ok=True)
+    def _record(self) -> None:
+        self._save(self._staging)
+        if not self._replacing:
+            self._move_into_place()
 
-    def _remove_unlisted(self, owner: Manifest) -> None:
-        """Remove scratch files, and shards in `owner`'s config folders that the manifest does not list."""
-        listed = {self.folder / shard.path for shard in self._manifest.shards}
-        for path in self.folder.glob(f".*{PARTIAL}"):
-            path.unlink()
-        for folder in filter(Path.is_dir, (self.folder / config for config in owner.configs)):
-            for path in folder.iterdir():
-                if path not in listed and (path.suffix == PARTIAL or _SHARD_NAME.fullmatch(path.name)):
-                    path.unlink()
-            if not any(folder.iterdir()):
-                folder.rmdir()
+    def _move_into_place(self) -> None:
+        """The manifest names each file before it arrives and until it has gone, so a crash leaves none unowned."""
+        manifest = self._manifest
+        listed = {*manifest.extras, *(shard.path for shard in manifest.shards)}
+        arriving = [shard for shard in manifest.shards if shard.path in self._staged]
+        for shard in arriving:
+            taken = (self.folder / shard.path).exists() and shard.path not in self._ours
+            if taken and not self._may_hold_unlisted and shard.damage(self.folder):
+                raise not_ours(self.folder / shard.path)
+        superseded = tuple(sorted(self._ours - listed))
+        self._save(self.folder, superseded)
+        for shard in arriving:
+            (self.folder / shard.path).parent.mkdir(exist_ok=True)
+            shutil.move(self._staging / shard.path, self.folder / shard.path)
+        for name in superseded:
+            remove(self.folder / name)
+        for parent in {Path(name).parent for name in superseded} - {Path()}:
+            with suppress(OSError):
+                (self.folder / parent).rmdir()
+        self._ours, self._staged = listed, set()
+
+    def _clear_staging(self) -> None:
+        # The manifest goes first, so that no run goes on from a folder that is half removed.
+        (self._staging / MANIFEST).unlink(missing_ok=True)
+        remove(self._staging)
+
+    def _save(self, folder: Path, superseded: tuple[str, ...] = ()) -> None:
+        self._manifest.counts = sum((part.counts for part in self._manifest.parts), Counts())
+        replace(self._manifest, superseded=superseded).save(folder)
+
+
+def _manifest_in(folder: Path) -> Manifest | None:
+    return Manifest.load(folder) if (folder / MANIFEST).exists() else None
 
 
 def _names(manifest: Manifest) -> set[str]:
-    return {CARD, *manifest.configs, *manifest.extras}
+    return {CARD, *manifest.configs, *manifest.extras, *(Path(name).parts[0] for name in manifest.superseded)}
 
 
-def _difference(old: Recipe, new: Recipe) -> str | None:
-    """The first thing that keeps `new` from going on with `old`'s folder."""
-    if old.kind != new.kind:
-        return f"another command, and holds {old.kind}"
-    before, now = ({**recipe.settings, "seed": recipe.seed} for recipe in (old, new))
-    for name in before | now:
-        if before.get(name) != now.get(name):
-            return f"{name} {before.get(name)!r}, not {now.get(name)!r}"
-    if [item.sha256 for item in old.inputs] != [item.sha256 for item in new.inputs]:
-        return "other input"
-    return None
+def _same_rows(old: Manifest, new: Manifest) -> bool:
+    """Whether the parts of `old` are those that `new` would make."""
+    before, now = (
+        {config: [(column.name, column.type) for column in columns] for config, columns in manifest.configs.items()}
+        for manifest in (old, new)
+    )
+    same_recipe = not old.recipe.difference(new.recipe) and old.recipe.published().adjustable == new.recipe.adjustable
+    return same_recipe and before == now

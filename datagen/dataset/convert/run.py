@@ -1,11 +1,8 @@
 """`convert`: the same rows in another format or another kind of file, streamed."""
 
-import filecmp
-import glob
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -26,9 +23,9 @@ from datagen.hub.locate import locate
 from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.files import PARTIAL, atomic
 from datagen_formats.jsonl import row_lines
 from datagen_formats.manifest import ShardFormat
+from datagen_formats.ownership import output_file
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
 from datagen_formats.shards import batch_writer
@@ -121,7 +118,7 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         jobs = [_table_job(source, request, arguments, to_jsonl=suffix == ".jsonl")]
     pieces = [job.piece for job in jobs if job.config == jobs[0].config]
     if suffix in WRITABLE:
-        with _output(out, overwrite) as partial:
+        with output_file(out, "--out", overwrite) as partial:
             _write_file(pieces, partial, suffix)
             if not (rows := sum(piece.tally.rows for piece in pieces)):
                 raise DatagenError(f"no row of {path} can be converted; run without --skip-invalid to see why")
@@ -233,21 +230,7 @@ def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> 
             return _convert(table, out, request, overwrite)
     if request.to in CHAT_TARGETS:
         raise UsageError(f"--to {request.to} makes a table; end --out in {', '.join(WRITABLE)}")
-    with _output(out, overwrite) as partial:
+    with output_file(out, "--out", overwrite) as partial:
         heading = prompt if prompt and request.to != "tree" else ""
         partial.write_text(f"{heading}{change.arrays[0][0].as_py()}\n", encoding="utf-8")
     return Conversion(out, 1, change.ambiguous, {})
-
-
-@contextmanager
-def _output(out: Path, overwrite: bool) -> Iterator[Path]:
-    """Yield the path to write to. A file that is in the way stays, unless it is the same or may be overwritten."""
-    if out.exists() and not out.is_file():
-        raise UsageError(f"{out} is not a plain file; use another --out")
-    out = out.resolve() if out.is_symlink() else out
-    for left_by_a_crash in out.parent.glob(f".*{glob.escape(out.name)}.*{PARTIAL}"):
-        left_by_a_crash.unlink()
-    with atomic(out) as partial:
-        yield partial
-        if out.exists() and out.stat().st_size and not overwrite and not filecmp.cmp(out, partial, shallow=False):
-            raise UsageError(f"{out} exists and holds something else; use another --out, or --overwrite")

@@ -41,7 +41,7 @@ class Contents:
 
     def files(self) -> Iterator[tuple[str, bytes | Path]]:
         """Everything but the card, by its path in the dataset's folder."""
-        shards = self._chosen(self.dataset.manifest.shards)
+        shards = self.shards()
         with start_workers(min(cores(), _MOST_WORKERS)) as workers, progress("uploading", len(shards)) as advance:
             for shard, path in zip(shards, workers.map(self._as_parquet, shards), strict=True):
                 published = replace(self._published(shard), bytes=path.stat().st_size, sha256=sha256_of(path))
@@ -52,9 +52,17 @@ class Contents:
                 advance(1)
         if self.raw:
             yield RAW_ROUNDS, self._raw_rounds()
-        yield from ((path, svg.encode()) for path, svg in plot_files(self.statistics).items())
+        yield from plot_files(self.statistics).items()
         self.manifest().save(self.scratch)
         yield MANIFEST, (self.scratch / MANIFEST).read_bytes()
+
+    def shards(self) -> list[Shard]:
+        """The local shards that are published."""
+        return self._chosen(self.dataset.manifest.shards)
+
+    def raw_files(self) -> list[Path]:
+        """The journals that are published. Any other file in their folder may be the user's."""
+        return sorted((self.dataset.path / JOURNAL).rglob("[!.]*.jsonl")) if self.raw else []
 
     def _chosen(self, shards: Iterable[Shard]) -> list[Shard]:
         return [shard for shard in shards if self.rejected or shard.config != REJECTED]
@@ -75,10 +83,9 @@ class Contents:
 
     def _raw_rounds(self) -> Path:
         """One archive, since a journal has a file for each question, and without this machine's users and times."""
-        files = sorted(path for path in (self.dataset.path / JOURNAL).rglob("[!.]*") if path.is_file())
         path = self.scratch / RAW_ROUNDS
         with pa.CompressedOutputStream(str(path), "zstd") as stream, tarfile.open(fileobj=stream, mode="w|") as archive:
-            for file in files:
+            for file in self.raw_files():
                 entry = tarfile.TarInfo(file.relative_to(self.dataset.path).as_posix())
                 entry.size = file.stat().st_size
                 with file.open("rb") as content:

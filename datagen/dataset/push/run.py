@@ -11,6 +11,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from datagen.dataset.push.contents import Contents
+from datagen.dataset.push.leaks import refuse_leaks
 from datagen.dataset.push.repo import Repo
 from datagen.dataset.validate.run import validate
 from datagen.hub.errors import LOG_IN, hub_errors
@@ -75,6 +76,7 @@ def push(
     api = HfApi()
     with TemporaryDirectory(prefix="datagen-") as scratch, hub_errors(repo_id, writing=True), disable_progress_bars():
         contents = Contents(dataset, measure(dataset), rejected, raw, Path(scratch))
+        refuse_leaks(contents)
         for _ in range(_ATTEMPTS):
             repo = Repo.read(api, repo_id)
             if repo.commit is None and not dry_run:

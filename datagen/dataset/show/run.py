@@ -17,7 +17,7 @@ from datagen_cards.rows import Row
 from datagen_cards.summary import summarize, summarize_table
 from datagen_cards.views import View
 from datagen_formats.errors import UsageError
-from datagen_formats.files import atomic
+from datagen_formats.ownership import check_output, output_file, stamped
 from datagen_formats.reader import Dataset
 from datagen_formats.tables import READABLE
 
@@ -38,11 +38,12 @@ def show(
     html: str | Path | None = None,
     limit: int = PAGE_ROWS,
     full: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Print the summary of a dataset or table, or the one row with this `id` or at this `row`.
 
     With `html`, write a page instead, which holds that row or up to `limit` rows of each config. A text file is read as
-    one trace. `full` prints long messages whole.
+    one trace. `full` prints long messages whole. `overwrite` lets the page replace a file that datagen did not write.
     """
     at_least(1, limit=limit)
     path, page = locate(source), None if html is None else Path(html).expanduser()
@@ -52,6 +53,10 @@ def show(
         raise UsageError(f"{path} is one file, with no configs or splits; leave out --config and --split")
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"a browser would not open {page} as a page; end its name in .html")
+    if page:
+        check_output(page, "--html", overwrite)
+    elif overwrite:
+        raise UsageError("--overwrite is for the page that --html writes; add --html, or leave it out")
 
     is_one_row = id is not None or row is not None or (path.is_file() and path.suffix.lower() not in READABLE)
     if limit != PAGE_ROWS and (is_one_row or not page):
@@ -68,13 +73,13 @@ def show(
         view = _text_view(path, page is not None)
 
     if view and page:
-        _write(Page(view.id, None, [Shelf("row", 1, 1, {}, [view])]), page)
+        _write(Page(view.id, None, [Shelf("row", 1, 1, {}, [view])]), page, overwrite)
     elif view:
         print_view(_as_text(view), full)
     else:
         summary = summarize(dataset) if dataset else summarize_table(path, browser.configs["rows"])
         if page:
-            _write(Page(summary.title, summary, list(browser.shelves(limit))), page)
+            _write(Page(summary.title, summary, list(browser.shelves(limit))), page, overwrite)
         else:
             print_summary(_as_text(summary), printable(str(path if isinstance(source, Dataset) else source)))
 
@@ -86,9 +91,9 @@ def _text_view(path: Path, both_formats: bool) -> View:
     return view_of(Row(0, None, {"id": path.name, "prompt": prompt, "completion": completion}), None, both_formats)
 
 
-def _write(page: Page, path: Path) -> None:
-    with atomic(path) as partial:
-        partial.write_text(_as_text(page).html(), encoding="utf-8")
+def _write(page: Page, path: Path, overwrite: bool) -> None:
+    with output_file(path, "--html", overwrite) as partial:
+        partial.write_bytes(stamped(_as_text(page).html()))
     for shelf in page.shelves:
         if shelf.shown < shelf.rows:
             log.info("%s: a sample of %s of the %s rows", shelf.name, f"{shelf.shown:,}", f"{shelf.rows:,}")

@@ -1,5 +1,6 @@
 """Does a folder hold what its manifest says?"""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,6 +12,7 @@ from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.manifest import Shard
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
+from datagen_formats.shards import SHARD_NAME
 
 
 def check_folder(dataset: Dataset, pool: Workers) -> Iterator[Finding]:
@@ -20,8 +22,10 @@ def check_folder(dataset: Dataset, pool: Workers) -> Iterator[Finding]:
     listed = {shard.path for shard in manifest.shards}
     for config in manifest.configs:
         for path in sorted((dataset.path / config).glob("*")):
-            if path.suffix in (".arrow", ".parquet") and f"{config}/{path.name}" not in listed:
-                yield Finding(None, None, "stray_shard", f"{path} is not in the manifest; remove it", config)
+            # The user's other files may lie here, but a pattern such as `train-*` would read this one as a shard.
+            if re.fullmatch(SHARD_NAME, path.name) and f"{config}/{path.name}" not in listed:
+                message = f"{path} is named like a shard but is not in the manifest; rename or move it"
+                yield Finding(None, None, "stray_shard", message, config)
 
     if dataset.kind == "corpus":
         from datagen.retrac.corpus.index_folders import damaged_index_files

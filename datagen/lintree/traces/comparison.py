@@ -28,8 +28,8 @@ from datagen.runtime.terminal import progress
 from datagen.runtime.workers import start_workers
 from datagen_cards.plots import line_plot
 from datagen_formats.errors import UsageError
-from datagen_formats.files import atomic
 from datagen_formats.kernel import Records
+from datagen_formats.ownership import check_output, output_file, stamped
 from datagen_formats.ragged import Ragged
 from datagen_formats.reader import Dataset
 
@@ -87,11 +87,14 @@ def compare(
     limit: int = 1000,
     seed: int = 0,
     plot: str | Path | None = None,
+    overwrite: bool = False,
     journal: str | Path | None = None,
     **options: Any,
 ) -> Comparison:
     """Search `limit` problems of each trace dataset at `max_expansions`, and at three halvings of it."""
     at_least(1, limit=limit)
+    if plot:
+        check_output(Path(plot).expanduser(), "--plot", overwrite)
     base = SearchSettings(seed=seed, **vars(SearchOptions.take(options)))
     searches = [search] if isinstance(search, str) else list(dict.fromkeys(search))
     tries = {name: _tries(name, base) for name in searches}
@@ -119,8 +122,8 @@ def compare(
                 calibration.append(judge_scorer(choice.name, ready, probes, seed))
     comparison = Comparison(sum(map(len, sets)), results, list(filter(None, calibration)), left_out)
     if plot:
-        with atomic(Path(plot)) as scratch:
-            scratch.write_text(comparison.plot(), encoding="utf-8")
+        with output_file(Path(plot).expanduser(), "--plot", overwrite) as scratch:
+            scratch.write_bytes(stamped(comparison.plot()))
     return comparison
 
 

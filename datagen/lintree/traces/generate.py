@@ -219,7 +219,7 @@ def _choose_rows(
     for split, wanted in supply.wanted.items():
         earlier = [written[name] for name in takewhile(written.__contains__, map(partial(part_name, split), count()))]
         for part in earlier:
-            _remember(seen, writer.folder, part)
+            _remember(seen, writer, part)
         selection = Selection(supply.domain, split, wanted, seen, earlier, part_expansions)
         if selection.counts.kept == wanted:
             continue
@@ -235,8 +235,8 @@ def _choose_rows(
         yield from (chosen for chosen in selection.parts(watched) if part_name(split, chosen.number) not in written)
 
 
-def _remember(seen: KeySet, folder: Path, part: Part) -> None:
+def _remember(seen: KeySet, writer: DatasetWriter, part: Part) -> None:
     for shard in part.shards:
         if shard.config == "explicit":
-            keys = np.array([int(row["id"][-16:], 16) for row in read_rows(folder / shard.path, ["id"])], np.uint64)
+            keys = np.array([int(row["id"][-16:], 16) for row in read_rows(writer.file(shard), ["id"])], np.uint64)
             seen.add(keys, np.ones(len(keys), np.bool_), len(keys))

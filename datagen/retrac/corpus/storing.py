@@ -1,7 +1,6 @@
 """From a source to a corpus folder."""
 
 import hashlib
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -26,17 +25,18 @@ from datagen_formats.reader import Dataset
 from datagen_formats.shards import BATCH_BYTES, Layout, PartWriter
 from datagen_formats.writer import DatasetWriter
 
-WORK = "work"
-
 
 def store(source: ArticleSource, recipe: Recipe, out: Path, workers: int | None, overwrite: bool) -> Dataset:
     """Write the shards and index them. The costly steps each keep their work, so the same call resumes."""
     layout = Layout(out, {ARTICLES: SCHEMA})
-    with DatasetWriter(layout, recipe, overwrite=overwrite, extras=(INDEX, WORK), reads=source.files) as writer:
-        digest, left_out = out / WORK / "content_sha256", SavedResult(out / WORK / "left_out.zst", dict[str, int])
+    with DatasetWriter(layout, recipe, overwrite=overwrite, extras=[INDEX], reads=source.files) as writer:
+        digest, left_out = (
+            writer.scratch / "content_sha256",
+            SavedResult(writer.scratch / "left_out.zst", dict[str, int]),
+        )
         if ARTICLES not in writer.parts:
             with PartWriter(layout, ARTICLES) as part:
-                counts, sha256 = _write(source, WorkFolder(out / WORK, workers), part)
+                counts, sha256 = _write(source, WorkFolder(writer.scratch, workers), part)
                 digest.parent.mkdir(exist_ok=True)
                 digest.write_text(sha256)
                 left_out.save(dict(sorted(source.left_out.items())))
@@ -45,7 +45,6 @@ def store(source: ArticleSource, recipe: Recipe, out: Path, workers: int | None,
         if left_out.path.exists() and (lost := left_out.load()):
             facts["left_out"] = lost
         dataset = writer.finish(write_card, facts)
-        shutil.rmtree(out / WORK, ignore_errors=True)
         if dataset.counts.kept:
             ensure_index(dataset, out / INDEX, workers)
         return dataset

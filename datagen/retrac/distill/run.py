@@ -93,7 +93,7 @@ def make_samples(
     with ExitStack() as stack:
         writer = DatasetWriter(layout, recipe, overwrite=overwrite, extras=extras, reads=map(Path, reads))
         stack.enter_context(writer)
-        if PART in writer.parts and Manifest.load(folder).facts.get("unfinished") == 0:
+        if PART in writer.parts and writer.facts.get("unfinished") == 0:
             return writer.finish(write_card)
         campaign = Campaign(
             plan=plan,

@@ -41,7 +41,7 @@ class Parts:
         for number, first in enumerate(range(0, count, PART_ROWS)):
             name, wanted = f"{number:05}", min(PART_ROWS, count - first)
             if part := earlier.get(name):
-                self._recall(part)
+                self._recall(folder, part)
             else:
                 earlier = {}
                 with PartWriter(self.layout, name, number) as shards:
@@ -51,9 +51,9 @@ class Parts:
                 return
             self.selection.begin_part(part.cursor)
 
-    def _recall(self, part: Part) -> None:
+    def _recall(self, folder: DatasetWriter, part: Part) -> None:
         for shard in part.shards:
-            for row in read_rows(self.layout.folder / shard.path):
+            for row in read_rows(folder.file(shard)):
                 self.selection.variety.remember(Question.from_row(row))
         self.advance(part.counts.kept)
 

@@ -69,12 +69,15 @@ def test_a_run_killed_while_writing_and_again_while_indexing_ends_as_an_undistur
 def test_a_killed_dump_keeps_its_cleaned_pages(cli, tmp_path):
     pages = {f"Page {number}": f"See [[Last]]. <!-- {'.' * 2_100_000} -->" for number in range(6)}
     (tmp_path / "pages.xml").write_text(dump_xml(pages, {"Last": "Page 0"}))
-    kill_once(tmp_path / "killed", "work/000001.zst", tmp_path / "pages.xml", "--workers", 1)
+    kill_once(tmp_path / "killed", ".datagen-staging/.scratch/000001.zst", tmp_path / "pages.xml", "--workers", 1)
     shutil.copytree(tmp_path / "killed", tmp_path / "marked")
     # A unit that is not cleaned again shows in the result, here as a repeat of the first.
-    shutil.copy(tmp_path / "marked/work/000000.zst", tmp_path / "marked/work/000001.zst")
+    shutil.copy(
+        tmp_path / "marked/.datagen-staging/.scratch/000000.zst",
+        tmp_path / "marked/.datagen-staging/.scratch/000001.zst",
+    )
     killed, marked, whole = (datagen.make_corpus("pages.xml", out, workers=1) for out in ("killed", "marked", "whole"))
-    assert killed.manifest == whole.manifest and not (killed.path / "work").exists()
+    assert killed.manifest == whole.manifest and not (killed.path / ".datagen-staging").exists()
     assert marked.counts.dropped["duplicate_title"] == 1
 
 
