@@ -120,7 +120,7 @@ def test_a_folder_that_is_not_the_trainers_to_write_is_left_alone(cli, traces, s
     command = ("train", traces, "--max-steps", 1, "--overwrite")
     assert "was not written by" in cli(*command, "--model", "tiny", "--out", traces).err
     assert "would replace the model" in cli(*command, "--model", student, "--out", student).err
-    with FileLock(Path(student, ".lock")):
+    with FileLock(Path(student, ".datagen.lock")):
         assert "another run" in cli(*command, "--model", "tiny", "--out", student).err
     assert Training.load(Path(student)).complete
     assert datagen.validate(traces).ok

@@ -27,7 +27,7 @@ from datagen.runtime.options import arguments_for, at_least, refuse_others, refu
 from datagen_cards.card import write_card
 from datagen_cards.kinds import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.manifest import JOURNAL, MANIFEST, Manifest, Recipe
+from datagen_formats.manifest import FORMAT_VERSION, MANIFEST, Manifest, Recipe
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
 from datagen_formats.writer import DatasetWriter
@@ -84,14 +84,12 @@ def make_samples(
     recipe = _recipe(plan, judging, asked, seed, adjustable, corpus is not None, license)
     models = (plan.teacher, plan.loop.state_model, plan.loop.extractor, judging.judge)
     recipe = with_generation(recipe, folder, plan.server, *models)
-    # Only what the manifest lists is ever removed, and a model's replies are not listed.
-    extras = [] if plan.is_paid else [f"{JOURNAL}/{journal.name}"]
     reads = [path for path in (corpus, questions) if isinstance(path, str | Path)]
     if plan.is_paid and not (overwrite or plan.server.fresh):
-        _guard_paid_work(journal, recipe)
+        _guard_paid_work(journal, recipe.published(), skip_unfinished)
 
     with ExitStack() as stack:
-        writer = DatasetWriter(layout, recipe, overwrite=overwrite, extras=extras, reads=map(Path, reads))
+        writer = DatasetWriter(layout, recipe, overwrite=overwrite, reads=map(Path, reads))
         stack.enter_context(writer)
         if PART in writer.parts and writer.facts.get("unfinished") == 0:
             return writer.finish(write_card)
@@ -123,12 +121,14 @@ def _own_questions(plan: Plan, limit: int | None, seed: int) -> QuestionSet:
     return QuestionSet([*map(Packed.of, own_questions(plan.wiki, limit or OWN_QUESTIONS, seed))])
 
 
-def _guard_paid_work(journal: Path, recipe: Recipe) -> None:
+def _guard_paid_work(journal: Path, recipe: Recipe, skip_unfinished: bool) -> None:
     folder = journal.parent.parent
     if (folder / MANIFEST).is_file() and not journal.exists():
         old = Manifest.load(folder)
-        same_run = (old.recipe.settings, old.recipe.inputs) == (recipe.settings, recipe.inputs)
-        if old.parts and same_run and old.recipe != recipe:
+        # Other filters, the columns of a new format and a partial repair would each replace sound samples.
+        remade = old.recipe.published() != recipe or old.format_version < FORMAT_VERSION
+        remade |= skip_unfinished and any(shard.damage(folder) for shard in old.shards)
+        if old.parts and remade and not old.recipe.difference(recipe):
             raise UsageError(
                 f"{folder} has no journal, so its rounds would be dropped, and might be paid for again; "
                 "restore the journal, use `datagen filter` for other filters, or give --overwrite"

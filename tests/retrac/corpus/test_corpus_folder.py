@@ -56,7 +56,7 @@ def test_article_numbers_and_ties_run_on_across_segments(large):
 
 def test_a_run_killed_while_writing_and_again_while_indexing_ends_as_an_undisturbed_one(large, tmp_path):
     table, undisturbed = large
-    kill_once(tmp_path, "articles/.*", table)
+    kill_once(tmp_path, ".datagen-staging/articles/.*", table)
     with pytest.raises(datagen.DatagenError, match="unfinished"):
         datagen.open_corpus(tmp_path)
     kill_once(tmp_path, "index/runs/*/done", table, "--workers", 1)

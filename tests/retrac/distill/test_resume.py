@@ -146,7 +146,7 @@ def test_no_other_command_can_overwrite_a_models_replies(distill, cli, tiny_wiki
     paid = journals()
     cli("distill", "--corpus", tiny_wiki, "--questions", "questions.jsonl", "--out", "out", "--overwrite")
     assert cli("corpus", tiny_wiki.parent / "articles.jsonl", "--out", "out", "--overwrite").code == 0
-    assert journals() == paid
+    assert paid and set(journals()) >= set(paid)
 
 
 def test_a_folder_that_lost_its_journal_is_not_emptied_by_a_changed_filter(distill, server):
