@@ -1,5 +1,6 @@
 """Folders as each released format stored them. They are never made again: every later release must open them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -41,3 +42,37 @@ def test_a_journal_gives_its_samples_again_with_no_teacher():
         corpus="corpus", questions="questions", teacher="m", rounds=2, min_turns=3, out="samples"
     )
     assert list(again.rows()) == before
+
+
+def rerun(cli, name, *more):
+    return cli(*datagen.open_dataset(name).manifest.recipe.command, "--out", name, *more)
+
+
+def test_a_complete_folder_is_left_as_it_is(cli):
+    before = Path("traces/manifest.json").read_bytes()
+    assert rerun(cli, "traces").code == 0
+    assert Path("traces/manifest.json").read_bytes() == before
+
+
+def test_an_unfinished_folder_is_resumed_over_the_shards_that_its_crash_left_unlisted(cli):
+    old, path = datagen.open_dataset("traces"), Path("traces/manifest.json")
+    rows, manifest = list(old.rows()), json.loads(path.read_text())
+    path.write_text(json.dumps(manifest | {"complete": False, "parts": manifest["parts"][:1]}))
+    Path("traces/explicit/.train-00000.arrow.0a1b2c3d.partial").touch()
+    assert cli(*old.manifest.recipe.command, "--out", "traces").code == 0
+    assert list(datagen.open_dataset("traces").rows()) == rows
+    assert datagen.validate("traces").ok and not list(Path("traces").rglob("*.partial"))
+
+
+def test_a_folder_is_extended_and_its_plots_are_replaced_in_place(cli):
+    assert rerun(cli, "questions", "--count", 3).code == 0
+    extended = datagen.open_dataset("questions")
+    assert (extended.counts.kept, extended.manifest.format_version) == (3, 2)
+    assert {f"plots/{path.name}" for path in Path("questions/plots").iterdir()} == set(extended.manifest.extras)
+
+
+def test_overwrite_spares_a_folder_called_work_that_the_manifest_still_lists(cli):
+    Path("corpus/work").mkdir()
+    Path("corpus/work/notes.txt").write_text("mine")
+    assert rerun(cli, "corpus", "--overwrite").code == 0
+    assert Path("corpus/work/notes.txt").read_text() == "mine"

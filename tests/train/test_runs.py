@@ -116,6 +116,22 @@ def test_a_finished_run_is_not_repeated_and_other_settings_need_overwrite(cli, t
     assert weights(folder) != before
 
 
+def test_a_model_stays_whole_until_the_one_that_overwrites_it_is(cli, traces):
+    command, folder = ("train", traces, "--model", "tiny", "--max-steps", 1, "--out", "model"), Path("model")
+    cli(*command)
+    before, notes = weights(folder), folder / "checkpoints/notes.txt"
+    notes.parent.mkdir()
+    notes.write_text("mine")
+    assert cli(*command, "--overwrite", "--trainer-args", '{"optim": "none"}').code == 2
+    assert Training.load(folder).complete and weights(folder) == before
+    assert cli(*command).code == 0
+    secret = '{"hub_token": "k3y-Zq81-pWm0-77aa"}'
+    assert cli(*command, "--seed", 1, "--overwrite", "--trainer-args", secret).code == 0
+    assert weights(folder) != before and notes.read_text() == "mine"
+    assert not (folder / ".datagen-staging").exists()
+    assert not any(b"Zq81" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
 def test_a_folder_that_is_not_the_trainers_to_write_is_left_alone(cli, traces, student):
     command = ("train", traces, "--max-steps", 1, "--overwrite")
     assert "was not written by" in cli(*command, "--model", "tiny", "--out", traces).err
