@@ -90,7 +90,7 @@ def filter_samples(
     )
     rules = chosen_rules(filters)
     stem = Path(origin.name.partition("@")[0]).stem
-    layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser())
+    layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser(), before)
     recipe = with_generation(recipe, layout.folder, server, judging.judge)
     with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source]) as writer:
         if PART in writer.parts and writer.facts:

@@ -31,6 +31,7 @@ _KNOWN_KEY = re.compile(
 _PLACEHOLDERS = {"token-abc123", "sk-no-key-required", "your-api-key-here", "your_api_key_here", "your_api_key"}
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _NAMED_VALUE = re.compile(r"(?:[?&]|(?<!\S)--)([\w-]+)[= ]([^\s&#]+)")
+_JSON_FIELD = re.compile(r'"([\w-]+)":\s*"(?:Bearer )?([^"]+)"')
 _WORDS_OR_NUMBER = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[ -](?:[A-Z]?[a-z]++|[A-Z]++))*|[\d.,-]+")
 
 
@@ -112,9 +113,9 @@ def _in_settings(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield value.strip().removeprefix("Bearer ").removeprefix("Basic "), f"the setting {name}"
         yield from ((password, "the password of a URL") for password in _URL_PASSWORD.findall(value))
         yield from ((key, "what looks like an API key") for key in _KNOWN_KEY.findall(value))
-        for option, given in _NAMED_VALUE.findall(value):
+        for option, given in _NAMED_VALUE.findall(value) + _JSON_FIELD.findall(value):
             # Azure calls the key in a URL `code`.
-            if _SECRET_FIELD.search(option) or option == "code":
+            if _SECRET_FIELD.search(option) or (option == "code" and "code=" in value):
                 yield given, f"the setting {option}"
 
 

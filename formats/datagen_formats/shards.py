@@ -4,15 +4,16 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import pyarrow as pa
 
 from datagen_formats.credentials import Secrets
 from datagen_formats.files import STAGING, atomic
-from datagen_formats.manifest import Counts, Part, Shard, ShardFormat, sha256_of
+from datagen_formats.manifest import Counts, Part, Recipe, Shard, ShardFormat, sha256_of
 
 log = logging.getLogger("datagen")
 
@@ -30,6 +31,8 @@ class Layout:
     folder: Path
     schemas: Mapping[str, pa.Schema]
     shard_format: ShardFormat = "arrow"
+    source: Recipe | None = field(default=None, repr=False)
+    """The recipe of a dataset that the rows come from. One of format 1 may hold a key, which no new row may repeat."""
 
 
 @contextmanager
@@ -80,7 +83,7 @@ class PartWriter:
         self._closed: list[Shard] = []
         self._waiting: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
         self._waiting_bytes: Counter[tuple[str, str]] = Counter()
-        self._secrets = Secrets.held()
+        self._secrets = Secrets.held(msgspec.to_builtins(layout.source))
 
     def __enter__(self) -> Self:
         return self

@@ -43,7 +43,7 @@ def write_folder(
     """`options` are those of `convert` that are not at their defaults."""
     firsts = {job.config: job.piece for job in reversed(jobs)}
     schemas = {config: firsts[config].schema() for config in dict.fromkeys(job.config for job in jobs)}
-    layout = Layout(out, schemas, shard_format)
+    layout = Layout(out, schemas, shard_format, source.manifest.recipe if isinstance(source, Dataset) else None)
     whole = isinstance(source, Dataset) and not {"split", "config"} & options.keys()
 
     def write(job: Job) -> Part:

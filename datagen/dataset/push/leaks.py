@@ -27,12 +27,16 @@ def _leaks(contents: Contents) -> Iterator[tuple[Path, str, str]]:
     recorded = msgspec.to_builtins((dataset.manifest.recipe, dataset.manifest.facts))
     secrets = Secrets.held({"hub_token": get_token()}, recorded)
     copy = f"`datagen convert {dataset.path} --out NEW` writes a copy without it"
-    fixes = {dataset.path / MANIFEST: copy, dataset.path / CARD: "remove it from the card"}
-    fixes |= dict.fromkeys(contents.raw_files(), "replace it there with ***, or leave out --raw")
-    for path, fix in fixes.items():
-        if path.is_file() and (secret := secrets.found_in(path.read_bytes())):
-            yield path, secret, fix
+    yield from _in_file(dataset.path / MANIFEST, secrets, copy)
     for path in map(dataset.file, contents.shards()):
         for batch in read_batches(path):
             if secret := secret_in(batch, secrets):
-                yield path, secret, f"with that key in OPENAI_API_KEY, {copy}"
+                yield path, secret, f"while that key is in the environment, {copy}"
+    yield from _in_file(dataset.path / CARD, secrets, "remove it from the card")
+    for path in contents.raw_files():
+        yield from _in_file(path, secrets, "replace it there with ***, or leave out --raw")
+
+
+def _in_file(path: Path, secrets: Secrets, fix: str) -> Iterator[tuple[Path, str, str]]:
+    if path.is_file() and (secret := secrets.found_in(path.read_bytes())):
+        yield path, secret, fix

@@ -13,7 +13,7 @@ from datagen.retrac.distill.judge import Pair
 from datagen_cards.plots import short
 from datagen_filters.runner import Funnel, Rule
 from datagen_formats import questions, samples
-from datagen_formats.manifest import Counts, Part
+from datagen_formats.manifest import Counts, Part, Recipe
 from datagen_formats.questions import QUESTIONS
 from datagen_formats.samples import SAMPLES, Sample
 from datagen_formats.schemas import REJECTED, with_reason
@@ -65,8 +65,9 @@ class Facts(Struct):
     projection: Projection | None = None
 
 
-def layout_of(out: Path) -> Layout:
-    return Layout(out, {SAMPLES: samples.SCHEMA, QUESTIONS: questions.SCHEMA, REJECTED: with_reason(samples.SCHEMA)})
+def layout_of(out: Path, source: Recipe | None = None) -> Layout:
+    schemas = {SAMPLES: samples.SCHEMA, QUESTIONS: questions.SCHEMA, REJECTED: with_reason(samples.SCHEMA)}
+    return Layout(out, schemas, source=source)
 
 
 def store(

@@ -47,6 +47,15 @@ def test_a_key_in_the_settings_of_a_format_1_folder_stops_the_push_though_we_do_
         assert KEY not in hub.text(REPO, name) and SHAPED_KEY not in hub.text(REPO, name)
 
 
+def test_a_copy_drops_from_its_rows_the_key_that_it_drops_from_its_settings(cli):
+    cli("convert", write_jsonl(Path("rows.jsonl"), [{"text": f"The proxy said {KEY}."}]), "--out", "old")
+    manifest = json.loads(Path("old/manifest.json").read_text())
+    manifest["recipe"]["settings"]["extra_body"] = {"api_key": KEY}
+    Path("old/manifest.json").write_text(json.dumps(manifest))
+    assert cli("convert", "old", "--out", "new").code == 0
+    assert list(datagen.open_dataset("new").rows()) == [{"text": "The proxy said ***."}]
+
+
 def test_a_key_in_a_journal_stops_only_a_push_of_the_raw_rounds(cli, hub, monkeypatch):
     journal = next(shutil.copytree(RELEASED / "samples", Path("old")).rglob("*.jsonl"))
     journal.write_text(journal.read_text() + json.dumps({"reply": KEY}) + "\n")
