@@ -87,7 +87,7 @@ def test_an_infobox_in_any_language_gives_one_fact_a_value():
     assert (article.text, article.facts, article.links) == ("Text.", tuple(Fact(*p) for p in pairs), ("One", "Ulm"))
 
 
-@pytest.mark.parametrize("unit", ["{{a|", "[[a|", "{{a|[[b|", "<ref>", "[http://a "])
+@pytest.mark.parametrize("unit", ["{{a|", "[[a|", "{{a|[[b|", "<ref>", "[http://a ", "<s ", "<x>"])
 def test_a_page_of_unclosed_markup_does_not_hang_the_reader(unit):
     assert read(unit * 20_000).links == ()
 

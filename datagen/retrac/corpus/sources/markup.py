@@ -12,7 +12,7 @@ from datagen.retrac.corpus.sources.marks import CONTROL, GAP, LINE_BREAK, SCRIPT
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 # Text that is struck out no longer holds, so it goes with the notes and the pictures.
 _NO_PROSE = (
-    "ref|references|gallery|timeline|imagemap|graph|mapframe|templatedata|includeonly|table|style|indicator"
+    "ref|references|gallery|timeline|imagemap|graph|mapframe|templatedata|includeonly|table|style|indicator|inputbox"
     "|s|del|strike"
 )
 _LITERAL = "nowiki|math|chem|ce|pre|source|syntaxhighlight"
@@ -27,8 +27,9 @@ _TABLE_EDGE = re.compile(r"\n[ :]*(\{\||\|\}(?!\}))")
 _HTML = (
     "a|abbr|b|bdi|big|blockquote|br|center|cite|code|dd|dfn|div|dl|dt|em|font|h[1-6]|hr|i|ins|kbd|li|mark|noinclude|ol"
     "|onlyinclude|p|poem|q|samp|section|small|span|strong|sub|sup|td|templatestyles|th|tr|tt|u|ul|var|wbr"
+    "|bdo|caption|data|rb|rp|rt|ruby|time|translate"
 )
-_TAG = re.compile(rf"<(/?)({_HTML}|{_ENCLOSING})(?:[ /][^<>\n]*)?>", re.IGNORECASE)
+_TAG = re.compile(rf"<(/?)({_HTML}|{_ENCLOSING})(?:[\s/][^<>]*)?>", re.IGNORECASE)
 # What the opening and the closing tag leave in the text.
 _TAG_TEXT = {
     **dict.fromkeys(["br", "hr", "div", "dd", "dt"], (LINE_BREAK, LINE_BREAK)),
@@ -87,7 +88,8 @@ def simplify(wikitext: str) -> str:
     text = _TAG.sub(lambda tag: _TAG_TEXT.get(tag[2].lower(), ("", ""))[bool(tag[1])], text)
     text = _VARIANTS.sub(_one_variant, _POSSESSIVE.sub(r"\2&#39;", text))
     text = _WEB_LINK.sub(r"\1", _SWITCH.sub("", _EMPHASIS.sub("", text)))
-    return _UNCLOSED_WEB_LINK.sub("&#91;", text)
+    # Any other `<` is text, as on the wiki. The parser would search the rest of the page for the end of each.
+    return _UNCLOSED_WEB_LINK.sub("&#91;", text).replace("<", "&lt;")
 
 
 def _one_variant(found: re.Match[str]) -> str:
