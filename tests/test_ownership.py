@@ -10,7 +10,7 @@ import yaml
 import datagen
 from tests.formats.test_dataset_folder import ROWS, make
 
-TRACES = ("traces", "--domain", "blocks", "--train", 12, "--rl", 0, "--test", 4)
+TRACES = ("traces", "--domain", "blocks", "--train", 12, "--test", 4, "--rl", 0)
 MINE = "Written by the user.\n"
 
 
@@ -61,7 +61,7 @@ def test_a_plot_that_the_user_edited_is_theirs(cli):
 
 def test_a_file_with_the_name_of_a_new_shard_is_not_replaced(cli):
     cli(*TRACES, "--out", "d")
-    mine, again = plant("d", "explicit/rl-00000.arrow"), (*TRACES, "--rl", 3, "--out", "d")
+    mine, again = plant("d", "explicit/rl-00000.arrow"), (*TRACES[:-1], 3, "--out", "d")
     assert "explicit/rl-00000.arrow was not written by datagen" in cli(*again, "--overwrite").err
     assert intact(mine) and "rl" not in datagen.open_dataset("d").splits()
     mine[0].unlink()
@@ -70,10 +70,10 @@ def test_a_file_with_the_name_of_a_new_shard_is_not_replaced(cli):
 
 
 def test_a_folder_called_work_beside_a_corpus_is_the_users(cli):
-    corpus = ("corpus", "fiction", "--count", 60, "--out", "d")
-    cli(*corpus)
+    corpus = ("corpus", "fiction", "--out", "d", "--count")
+    cli(*corpus, 60)
     mine = plant("d", "work/notes.txt", "index/notes.txt")
-    assert cli(*corpus).code == cli(*corpus, "--count", 70, "--overwrite").code == 0
+    assert cli(*corpus, 60).code == cli(*corpus, 70, "--overwrite").code == 0
     assert intact(mine) and len(datagen.open_corpus("d").titles) == 70
 
 
@@ -81,7 +81,7 @@ def test_a_folder_called_work_beside_a_corpus_is_the_users(cli):
     ("command", "name"),
     [
         (("show", "d", "--html"), "index.html"),
-        (("compare", "d", "--search", "astar", "--limit", 2, "--plot"), "notes.md"),
+        (("compare", "d", "--search", "astar", "--plot"), "notes.md"),
     ],
 )
 def test_a_page_or_a_plot_replaces_only_one_that_we_wrote_and_nobody_edited(cli, command, name):

@@ -65,7 +65,9 @@ def test_an_unfinished_folder_is_resumed_over_the_shards_that_its_crash_left_unl
 
 
 def test_a_folder_is_extended_and_its_plots_are_replaced_in_place(cli):
-    assert rerun(cli, "questions", "--count", 3).code == 0
+    command = list(datagen.open_dataset("questions").manifest.recipe.command)
+    command[command.index("--count") + 1] = "3"
+    assert cli(*command, "--out", "questions").code == 0
     extended = datagen.open_dataset("questions")
     assert (extended.counts.kept, extended.manifest.format_version) == (3, 2)
     assert {f"plots/{path.name}" for path in Path("questions/plots").iterdir()} == set(extended.manifest.extras)
