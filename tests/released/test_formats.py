@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import datagen
+from tests.retrac.distill.server import ChatServer, refuse, say
 
 ROWS = {
     "traces": {"explicit": 3, "implicit": 3, "steps": 3, "frontier": 45},
@@ -78,3 +79,26 @@ def test_overwrite_spares_a_folder_called_work_that_the_manifest_still_lists(cli
     Path("corpus/work/notes.txt").write_text("mine")
     assert rerun(cli, "corpus", "--overwrite").code == 0
     assert Path("corpus/work/notes.txt").read_text() == "mine"
+def test_a_journal_keeps_its_own_tools_and_state_request_after_the_built_in_ones_change(monkeypatch):
+    before = list(datagen.open_dataset("samples").rows())
+    for path in Path("samples/journal").rglob("*.jsonl"):
+        # Without its last line, the last round is closed by this release.
+        path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
+    monkeypatch.setattr("datagen.retrac.agent.agent.TOOLS_JSON", "[]")
+    monkeypatch.setattr("datagen.retrac.agent.prompting._built_in", lambda name: "A new prompt.")
+    options = {"corpus": "corpus", "questions": "questions", "rounds": 2, "min_turns": 3, "overwrite": True}
+    with ChatServer(lambda request: refuse(401)) as server:
+        again = datagen.make_samples(teacher="m", base_url=server.url, out="samples", **options)
+    assert [(row["messages"], row["tools"]) for row in again.rows()] == [
+        (row["messages"], row["tools"]) for row in before
+    ]
+
+
+def test_the_replies_to_independent_chats_are_used_until_a_fresh_run():
+    def completions(**options):
+        datagen.evaluate("traces", model="m", base_url=server.url, brief=False, out="outputs", **options)
+        return [row["completion"] for row in datagen.open_dataset("outputs").rows()]
+
+    with ChatServer(lambda request: say("A new reply.")) as server:
+        assert completions(overwrite=True) == ["An old reply."]
+        assert completions(fresh=True) == completions(overwrite=True) == ["A new reply."]

@@ -1,7 +1,10 @@
 """Wrong, busy and failing servers."""
 
 import json
+import select
 import socket
+import subprocess
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -10,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.retrac.distill.scripts import STATE, at_turn, number, researcher, rows, unless
-from tests.retrac.distill.server import ChatServer, Response, refuse, say
+from tests.retrac.distill.server import ChatServer, Response, call, refuse, say
 
 KEY = "sk-0123456789-secret"
 
@@ -71,6 +74,8 @@ def test_no_key_or_url_reaches_any_file_or_log(distill, server, monkeypatch):
         (["--extra-body", "top_k=1"], "not a JSON object"),
         (["--extra-body", '{"stream": true}'], "cannot set stream"),
         (["--concurrency", 0], "--concurrency 0 is out of range"),
+        (["--concurrency", 1_000_000], "use 16,384 or less"),
+        (["--extra-body", "[" * 100_000], "not a JSON object"),
         (["--limit", 0], "--limit 0 is out of range"),
         (["--judge-branches"], "add --judge"),
         (["--input-price", 1], "add --output-price"),
@@ -230,3 +235,100 @@ def test_the_token_limit_stops_the_run_and_counts_earlier_runs(distill, server):
 
 def test_a_yield_near_zero_is_warned_of_once(distill):
     assert distill("--min-turns", 15, questions=60).err.count("yield is near zero: 0 of 40 rounds") == 1
+
+
+@pytest.mark.parametrize("spelled", [KEY, KEY.replace("-", "\\u002d")])
+def test_secrets_that_a_proxy_echoes_with_status_200_are_written_nowhere(distill, server, monkeypatch, spelled):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    secrets = (KEY, "in-the-url-1234", "in-the-body-1234")
+    echo = " ".join(secrets)
+
+    def script(request):
+        if request.turn == 0 and "tools" in request:
+            response = call("search", {"query": echo}, echo, id=KEY, reasoning=echo)
+        else:
+            response = say(f"{STATE} {echo}")
+        return Response(json.dumps(response.body).replace(KEY, spelled).encode())
+
+    server.script = script
+    options = ("--judge", "j", "--min-turns", 1, "--extra-body", json.dumps({"api_key": secrets[2]}))
+    run = distill(*options, url=f"{server.url}?token={secrets[1]}")
+    assert rows()[0]["messages"][2]["content"] == "*** *** ***"
+    stored = [path.read_text() for path in Path("out").rglob("*.jsonl")]
+    assert len(stored) == 3
+    assert not any(secret in text for secret in secrets for text in (*stored, repr(rows()), run.out, run.err))
+
+
+def test_a_key_in_extra_body_is_in_no_error_and_a_new_one_costs_no_reply(distill, server):
+    server.script = unless(at_turn(2), Response({"detail": f"bad field {KEY}"}, 422))
+    assert "bad field ***" in one_error(distill("--extra-body", json.dumps({"api_key": KEY})))
+    server.script, server.requests = researcher, []
+    assert distill("--extra-body", json.dumps({"api_key": KEY + "2"}), "--overwrite").code == 0
+    assert len(server.requests) == 2
+
+
+def test_a_placeholder_key_does_not_change_a_reply(distill, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "floods")
+    distill()
+    assert rows()[0]["messages"][6]["content"].startswith("It floods.")
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        refuse(400, "Too many tokens, please wait before trying again."),
+        refuse(400, "'max_tokens' is too large: 8192. This model's maximum context length is 8000 tokens."),
+        refuse(413, "Request too large for this model on tokens per minute"),
+        Response(b"<h1>413 Request Entity Too Large</h1>", 413),
+    ],
+)
+def test_a_refusal_that_only_sounds_like_an_overflow_is_shown_and_tried_again(distill, server, refusal):
+    server.script = unless(at_turn(1), refusal)
+    assert f"HTTP {refusal.status}" in one_error(distill("--retries", 0))
+    server.script = researcher
+    assert distill().code == 0
+    assert rows()[0]["ending"] == "answered"
+
+
+def test_an_allowance_that_does_not_fit_does_not_end_a_round_whose_prompt_does(distill, server):
+    refusal = refuse(400, "This model's maximum context length is 8192 tokens. However, you requested 8700 tokens.")
+    server.script = unless(lambda request: "max_tokens" in request, refusal)
+    assert distill().code == 0
+    assert rows()[0]["ending"] == "answered"
+
+
+@pytest.mark.parametrize("count", [100.0, 2**63, 10**30, 1e300, -5, "100", None, {}])
+def test_an_odd_token_count_does_not_cost_the_reply(distill, server, count):
+    usage = {"prompt_tokens": count, "completion_tokens": count, "prompt_tokens_details": {"cached_tokens": count}}
+    server.script = lambda request: Response(researcher(request).body | {"usage": usage})
+    assert (distill().code, len(server.requests)) == (0, 4)
+    tokens = rows()[0]["prompt_tokens"]
+    assert tokens == 400 if count == 100 else 0 < tokens < 20_000
+
+
+@pytest.mark.parametrize("depth", [600, 100_000])
+@pytest.mark.parametrize("place", ["arguments", "text of arguments", "unknown field", "error"])
+def test_deeply_nested_json_gets_a_result_or_one_line(distill, server, place, depth):
+    response = {
+        "arguments": say(None, tool_calls=[{"function": {"name": "search", "arguments": {"query": "a", "b": "DEEP"}}}]),
+        "text of arguments": call("search", '{"query": "a", "b": ' + "[" * depth + "]" * depth + "}"),
+        "unknown field": call("search", {"query": "a"}, extra="DEEP"),
+        "error": refuse(400, "DEEP"),
+    }[place]
+    body = json.dumps(response.body).replace('"DEEP"', "[" * depth + "]" * depth)
+    server.script = unless(at_turn(0), Response(body.encode(), response.status))
+    run = distill("--retries", 0)
+    assert run.code == 0 or one_error(run)
+
+
+def test_a_long_retry_after_says_what_is_awaited(arguments, server):
+    server.script = lambda request: refuse(429, "Slow down", {"Retry-After": "3000"})
+    command = [Path(sys.executable).with_name("datagen"), *map(str, arguments(questions=5))]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        said = select.select([process.stderr], [], [], 60)[0] and process.stderr.readline()
+        process.kill()
+    assert "asks for a pause of 3,000 seconds (HTTP 429: Slow down); waiting until" in said
+
+
+def test_far_more_slots_than_questions_cost_nothing(distill, server):
+    assert (distill("--concurrency", 16_384, "--judge", "j").code, len(server.requests)) == (0, 4)

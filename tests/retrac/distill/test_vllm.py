@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -81,3 +82,11 @@ def test_it_is_stopped_even_if_the_run_is_killed(cli, words):
 def test_a_failed_start_gives_its_cause(cli, words):
     run = cli(*words, "--teacher", "m", "--vllm-args=--crash")
     assert (run.code, "stopped before it was ready (ValueError: the model does not fit)" in run.err) == (1, True)
+
+
+def test_it_is_the_same_server_on_whatever_port_it_starts(cli, words):
+    assert cli(*words, "--teacher", "m", "--judge", "m", "--out", "out").code == 0
+    Path("asked.json").unlink()
+    shutil.rmtree("out/journal")
+    run = cli(*words, "--teacher", "m", "--judge", "m", "--out", "out", "--overwrite")
+    assert (run.code, run.err.count("reused"), Path("asked.json").exists()) == (0, 2, False)

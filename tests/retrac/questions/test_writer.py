@@ -68,15 +68,17 @@ def test_only_the_writer_and_the_second_reader_see_the_evidence(questions, tmp_p
 
 def test_no_reply_is_paid_for_twice_after_a_failure_a_larger_count_or_overwrite(questions, tmp_path):
     model, options = Model(questions), {"out": tmp_path, "writer": "m", "retries": 0}
-    failing = ChatServer(lambda request: model(request) if "<skeleton>" in request.text else refuse(401))
-    with failing, pytest.raises(datagen.DatagenError):
-        datagen.make_questions(count=4, base_url=failing.url, **options)
-    with ChatServer(model) as server:
+    with ChatServer(lambda request: model(request) if "<skeleton>" in request.text else refuse(401)) as server:
+        with pytest.raises(datagen.DatagenError):
+            datagen.make_questions(count=4, base_url=server.url, **options)
+        server.script, server.requests = model, []
         datagen.make_questions(count=4, base_url=server.url, **options)
         assert len(server.requests) == 4 * 2
         assert datagen.make_questions(count=6, base_url=server.url, **options).counts.kept == 6
         datagen.make_questions(count=6, base_url=server.url, overwrite=True, **options)
         assert len(server.requests) == 4 * 2 + 2 * 3
+        datagen.make_questions(count=6, base_url=server.url, fresh=True, **options)
+        assert len(server.requests) == 4 * 2 + 2 * 3 + 6 * 3
 
 
 def test_a_model_that_gets_nothing_through_is_stopped_after_a_hundred(cli, questions):

@@ -1,4 +1,5 @@
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -50,3 +51,19 @@ def test_it_works_inside_a_running_event_loop_as_in_a_notebook():
             return chats.ask(chats_of("a"))[0].text
 
     assert asyncio.run(cell()) == "A"
+
+
+def test_replies_in_flight_are_kept_when_another_request_fails(tmp_path):
+    def script(request):
+        if request.text == "bad":
+            return refuse(400)
+        time.sleep(0.2)
+        return shout(request)
+
+    with ChatServer(script) as server:
+        options = ServerOptions(base_url=server.url)
+        with pytest.raises(DatagenError), CachedChatClient("m", options, tmp_path) as chats:
+            chats.ask(chats_of("a", "b", "bad"))
+        with CachedChatClient("m", options, tmp_path) as chats:
+            assert [reply.text for reply in chats.ask(chats_of("a", "b"))] == ["A", "B"]
+        assert len(server.requests) == 3
