@@ -47,7 +47,7 @@ class Client:
         self._key = os.environ.get(key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise UsageError(f"{key_variable} holds characters that no key has; set it again")
-        self._secrets = Secrets.held(url, options.extra_body, {"api_key": self._key})
+        self._secrets = Secrets.held(url, options.sensitive, {"api_key": self._key})
         self.name = self._secrets.redact(str(self._root.with_query(None)))
         sampling = {"temperature": options.temperature, "top_p": options.top_p}
         self._sampling = {name: value for name, value in sampling.items() if value is not None}
@@ -104,6 +104,7 @@ class Client:
         """One reply, after as many attempts as the options allow."""
         request = {"model": model, "messages": history.json, **self._sampling, **fields}
         failures = attempts = 0
+        began_at = time.monotonic()
         while True:
             async with self._gate:
                 if self._down:
@@ -113,7 +114,8 @@ class Client:
                 return outcome
             attempts += 1
             # Waiting for a turn at a busy server is no failure while it is answering others.
-            failures += not (outcome.busy and time.monotonic() - self._last_reply_at < _LONGEST_WAIT_S)
+            answers_others = self._last_reply_at > max(began_at, time.monotonic() - _LONGEST_WAIT_S)
+            failures += not (outcome.busy and answers_others)
             doubtful = not (self.proven or outcome.busy) and failures > _RETRIES_UNPROVEN
             if outcome.final or doubtful or failures > self._options.retries:
                 raise self._give_up(outcome.cause)

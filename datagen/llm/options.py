@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from yarl import URL
@@ -56,9 +56,15 @@ class ServerOptions(Options):
         """What decides the replies and is not at its default. It holds no URL or key, so it may be published."""
         return self.changed("temperature", "top_p", "max_tokens", "extra_body")
 
+    @property
+    def sensitive(self) -> tuple[Any, ...]:
+        """The settings that may hold a secret."""
+        return self.base_url, self.extra_body, self.vllm_args
+
     def for_helper(self, url: str | None) -> "ServerOptions":
         """The options for another model, at its own URL or else at these. The sampling was not meant for it."""
-        return ServerOptions(
+        return _HelperOptions(
+            inherited=self.sensitive,
             base_url=[url] if url else self.base_url,
             vllm_args=None if url else self.vllm_args,
             concurrency=self.concurrency,
@@ -66,6 +72,17 @@ class ServerOptions(Options):
             retries=self.retries,
             fresh=self.fresh,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _HelperOptions(ServerOptions):
+    """A helper is not sent the teacher's secrets, but a proxy in front of both models could still echo them."""
+
+    inherited: tuple[Any, ...] = field(default=(), repr=False)
+
+    @property
+    def sensitive(self) -> tuple[Any, ...]:
+        return *super().sensitive, *self.inherited
 
 
 def api_root(url: str) -> URL:

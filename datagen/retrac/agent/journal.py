@@ -197,6 +197,8 @@ class Journal:
         match event:
             case Ended("answered"):
                 return bool(round.turns) and not (round.turns[-1].message.calls or round.ending)
+            case Replied() if round.turns and not round.turns[-1].message.calls:
+                return False
             case Replied() | Ended():
                 return not (round.waiting or round.ending)
             case Observed(message):

@@ -166,9 +166,7 @@ class Plan:
         loop = self.loop
         state_guest = await guest("state", loop.state_model, loop.state_url)
         extractor_guest = await guest("extractor", loop.extractor, loop.extractor_url)
-        secrets = Secrets.held(
-            self.server.base_url, self.server.extra_body, loop.state_url, loop.extractor_url, self.live.api_url
-        )
+        secrets = Secrets.held(self.server.sensitive, loop.state_url, loop.extractor_url, self.live.api_url)
 
         def agent(home: Client | None) -> Agent:
             def at_home(role: str, model: str | None) -> ModelTeacher | None:

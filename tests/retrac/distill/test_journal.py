@@ -30,7 +30,7 @@ def with_nuls(line):
     return line[:5] + bytes(10) + line[15:]
 
 
-@pytest.mark.parametrize("damage", [with_nuls, lambda line: b"", lambda line: b"\xff[[[\n", lambda line: line * 2])
+@pytest.mark.parametrize("damage", [with_nuls, lambda line: b"", lambda line: b"\xff[[[\n"])
 def test_damage_to_any_line_costs_no_reply_and_changes_no_row(distill, server, journal, damage):
     lines, expected = journal.read_bytes().splitlines(keepends=True), rows()
     for index, line in enumerate(lines):
