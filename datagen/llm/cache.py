@@ -54,10 +54,8 @@ class ReplyCache:
 
     def key(self, history: EncodedHistory, fields: dict[str, Any], draw: int | tuple[int, ...]) -> str:
         """The name of one draw of one request. `fields` are the request's fields apart from its messages."""
-        rest = (self.model, self.generation, msgspec.Raw(self.sampling), fields, draw)
-        hashed = xxhash.xxh3_128(msgspec.json.encode(rest, order="sorted"))
-        hashed.update(memoryview(history.json))
-        return hashed.hexdigest()
+        parts = (self.model, self.generation, msgspec.Raw(self.sampling), history.digest, fields, draw)
+        return xxhash.xxh3_128_hexdigest(msgspec.json.encode(parts, order="sorted"))
 
     def finish(self) -> None:
         """Call this when the run has succeeded. The replies of a fresh run then take the place of the earlier ones."""

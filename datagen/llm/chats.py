@@ -78,7 +78,7 @@ class CachedChatClient:
 
         def unanswered() -> Iterator[tuple[int, str, EncodedHistory]]:
             for place, chat in enumerate(chats):
-                history = EncodedHistory.of(chat)
+                history = EncodedHistory(chat)
                 key = self._cache.key(history, fields, draw)
                 if reply := self._stored.find(key) or self._find_in_format_1(chat, extra, draw):
                     replies[place] = reply

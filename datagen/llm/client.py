@@ -102,14 +102,14 @@ class Client:
 
     async def complete(self, model: str, history: EncodedHistory, max_tokens: int | None, **fields: Any) -> Reply:
         """One reply, after as many attempts as the options allow."""
-        request = {"model": model, "messages": history.json, **self._sampling, **fields}
+        request = {"model": model, "messages": history.messages, **self._sampling, **fields}
         failures = attempts = 0
         began_at = time.monotonic()
         while True:
             async with self._gate:
                 if self._down:
                     raise ServerDown(self._down)
-                outcome = await self._attempt(request, history.length, max_tokens)
+                outcome = await self._attempt(request, max_tokens)
             if isinstance(outcome, Reply):
                 return outcome
             attempts += 1
@@ -123,7 +123,7 @@ class Client:
             wait_s = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** max(0, failures - 1))
             await asyncio.sleep(random.uniform(wait_s / 2, wait_s))
 
-    async def _attempt(self, request: dict[str, Any], turn: int, max_tokens: int | None) -> "Reply | _Failure":
+    async def _attempt(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
         cap_field = self._cap_field
         data = msgspec.json.encode(request | {cap_field: max_tokens} if max_tokens else request)
         try:
@@ -133,7 +133,7 @@ class Client:
             return _Failure(self._describe(error))
         if sent.status == 200:
             with suppress(ValueError, msgspec.DecodeError, RecursionError):
-                reply = self._without_secrets(parse_reply(body, turn, len(data), max_tokens))
+                reply = self._without_secrets(parse_reply(body, len(request["messages"]), len(data), max_tokens))
                 self.proven, self._last_reply_at = True, time.monotonic()
                 self._given_up.append(False)
                 self._gate.widen()
@@ -142,7 +142,7 @@ class Client:
         text = body.decode(errors="replace")
         if cap_field == "max_tokens" and "max_completion_tokens" in text and "nsupported" in text:
             self._cap_field = "max_completion_tokens"
-            return await self._attempt(request, turn, max_tokens)
+            return await self._attempt(request, max_tokens)
         return self._refusal(sent.status, sent.headers, text, f"HTTP {sent.status}: {self._quote(body)}", max_tokens)
 
     def _without_secrets(self, reply: Reply) -> Reply:

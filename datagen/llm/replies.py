@@ -3,9 +3,10 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
+import xxhash
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -70,16 +71,31 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
 History = Sequence[Message | Reply]
 
 
-class EncodedHistory(NamedTuple):
-    """The messages of a request. They are encoded once, for both the cache's key and the server."""
+class EncodedHistory:
+    """The messages of a request as JSON, with their hash. In a history that grows, each message is encoded once."""
 
-    json: msgspec.Raw
-    length: int
+    def __init__(self, history: History = ()) -> None:
+        self.messages: list[msgspec.Raw] = []
+        self._items: list[Message | Reply] = []
+        self._hash = xxhash.xxh3_128()
+        self.update(history)
 
-    @classmethod
-    def of(cls, history: History) -> Self:
-        messages = [item.wire if isinstance(item, Reply) else item for item in history]
-        return cls(msgspec.Raw(msgspec.json.encode(messages)), len(messages))
+    @property
+    def digest(self) -> bytes:
+        return self._hash.digest()
+
+    def update(self, history: History) -> Self:
+        """Stand for `history` from now on."""
+        items = list(history)
+        if items[: len(self._items)] != self._items:
+            self.messages.clear()
+            self._hash.reset()
+        for item in items[len(self.messages) :]:
+            message = item.wire if isinstance(item, Reply) else msgspec.Raw(msgspec.json.encode(item))
+            self.messages.append(message)
+            self._hash.update(memoryview(message))
+        self._items = items
+        return self
 
 
 def messages_in(history: History) -> tuple[Message, ...]:

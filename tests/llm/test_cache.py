@@ -19,8 +19,8 @@ COMMANDS = {
     "distill": "distill --corpus {wiki} --questions {questions} --teacher m --extractor reader --judge judge "
     "--rounds 2 --min-turns 1 --out out",
     "filter": "filter {samples} --judge judge --min-turns 1 --out out",
-    "traces-rate": "traces --domain blocks --train 2 --test 0 --blocks 3 --scorer rate:m --out out",
-    "traces-propose": "traces --domain blocks --train 3 --test 0 --blocks 3 --scorer propose:m --out out",
+    "traces-rate": "traces --domain blocks --train 2 --test 0 --rl 0 --blocks 3 --scorer rate:m --out out",
+    "traces-propose": "traces --domain blocks --train 3 --test 0 --rl 0 --blocks 3 --scorer propose:m --out out",
     "compare": "compare {traces} --limit 1 --search best-first --max-expansions 8 --scorer rate:m --scorer propose:m",
     "eval-traces": "eval {traces} --model m",
     "eval-questions": "eval {questions} --corpus {wiki} --model m --judge judge --rounds 1 --runs 2",
@@ -48,7 +48,7 @@ class SamplingModel:
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     given = {"wiki": make_wiki(folder), "questions": write_questions(folder / "questions.jsonl", 2)}
-    traces = datagen.make_traces("blocks", train=0, test=6, blocks=4, out=folder / "traces")
+    traces = datagen.make_traces("blocks", train=0, rl=0, test=6, blocks=4, out=folder / "traces")
     with ChatServer(SamplingModel()) as server:
         samples = datagen.make_samples(
             corpus=given["wiki"], questions=given["questions"], teacher="m", base_url=server.url, out=folder / "samples"

@@ -101,21 +101,21 @@ class TestARunningServer:
         assert ask(url, lambda client: client.check(MODEL)) == 2048
 
     def test_a_cut_reply_is_marked(self, url):
-        reply = ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([ASK]), 3))
+        reply = ask(url, lambda client: client.complete(MODEL, EncodedHistory([ASK]), 3))
         assert (reply.cut, reply.usage.completion_tokens) == (True, 3)
 
     def test_its_words_for_a_prompt_that_does_not_fit_are_understood(self, url):
         with pytest.raises(ContextOverflow):
-            ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([Message("user", "one two " * 1500)]), 8))
+            ask(url, lambda client: client.complete(MODEL, EncodedHistory([Message("user", "one two " * 1500)]), 8))
 
     @pytest.mark.skipif(bool(LLAMACPP), reason="llama.cpp takes any allowance")
     def test_its_words_for_an_allowance_over_the_window_are_understood(self, url):
         with pytest.raises(ContextOverflow):
-            ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([ASK]), 8192))
+            ask(url, lambda client: client.complete(MODEL, EncodedHistory([ASK]), 8192))
 
     def test_a_reply_that_reaches_the_windows_end_is_marked_as_cut(self, url):
         nearly_full = Message("user", "one two " * 1012)
-        reply = ask(url, lambda client: client.complete(MODEL, EncodedHistory.of([nearly_full]), 100, ignore_eos=True))
+        reply = ask(url, lambda client: client.complete(MODEL, EncodedHistory([nearly_full]), 100, ignore_eos=True))
         assert (reply.cut, reply.usage.total) == (True, 2048)
 
     @pytest.mark.parametrize("reasoning_in", ["reasoning", "reasoning_content", "content"])
@@ -124,7 +124,7 @@ class TestARunningServer:
         history = [SYSTEM, ASK, Reply(broken, reasoning_in=(reasoning_in,))]
         history += [Message("tool", "Error", tool_call_id="call_2_0"), Reply(Message("assistant", "")), ASK]
         assert ask(
-            url, lambda client: client.complete(MODEL, EncodedHistory.of(history), 2, tools=TOOLS, tool_choice="none")
+            url, lambda client: client.complete(MODEL, EncodedHistory(history), 2, tools=TOOLS, tool_choice="none")
         ).text
 
     def test_a_wrong_model_or_path_is_one_error(self, distill, url):

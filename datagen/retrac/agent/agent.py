@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from datagen.llm.cache import QuestionReplies
 from datagen.llm.failures import ContextOverflow
-from datagen.llm.replies import History, Reply
+from datagen.llm.replies import EncodedHistory, History, Reply
 from datagen.retrac.agent.journal import Closed, Drafted, Ended, Journal, Observed, Opened, Replied, Round
 from datagen.retrac.agent.options import LoopOptions
 from datagen.retrac.agent.prompting import Prompts
@@ -37,17 +37,18 @@ class Agent:
     async def research(
         self, question_id: str, question: str, journal: Journal, replies: QuestionReplies, rounds: int
     ) -> None:
+        encoded = EncodedHistory()
         while len(journal.finished) < rounds:
             if journal.recover():
                 continue
             if not journal.rounds or (round := journal.rounds[-1]).closed:
                 journal.add(Opened(question_id, self._opening(question, journal.rounds), TOOLS_JSON))
             elif not round.ending:
-                await self._step(round, journal, Draw(replies, round.number))
+                await self._step(round, journal, Draw(replies, encoded, round.number))
             elif self._has_state(round):
                 full = self.options.state == "full"
                 journal.add(Closed(round.state_request or self.prompts.format_1_state_request(full)))
-            elif draft := await self._draft(round, Draw(replies, round.number, len(round.drafts))):
+            elif draft := await self._draft(round, Draw(replies, encoded, round.number, len(round.drafts))):
                 journal.add(Drafted(draft, self.window.state_request))
             else:
                 journal.add(Closed(None))

@@ -23,6 +23,8 @@ class Draw:
     """One occasion on which a request is made about a question. Equal requests in other draws get other replies."""
 
     replies: QuestionReplies
+    encoded: EncodedHistory
+    """The question's last request, which the next one usually extends."""
     round: int
     attempt: int = 0
 
@@ -44,20 +46,21 @@ class ModelTeacher:
     """Whether the history was written at another server, whose reasoning fields this one may refuse."""
 
     async def turn(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
-        return await self.ask(history, max_tokens, draw, tools=msgspec.Raw(tools))
+        return await self.ask(draw.encoded.update(history), max_tokens, draw, tools=msgspec.Raw(tools))
 
     async def state(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
         if self.guest:
             history = [replace(item, reasoning_in=()) if isinstance(item, Reply) else item for item in history]
         # The tools stay in the request, so that its prompt begins as the cached one does.
-        return await self.ask(history, max_tokens, draw, tools=msgspec.Raw(tools), tool_choice="none")
+        return await self.ask(
+            draw.encoded.update(history), max_tokens, draw, tools=msgspec.Raw(tools), tool_choice="none"
+        )
 
-    async def ask(self, history: History, max_tokens: int | None, draw: Draw, **fields: Any) -> Reply:
+    async def ask(self, history: EncodedHistory, max_tokens: int | None, draw: Draw, **fields: Any) -> Reply:
         """The reply from the cache or, if it is not there, from the server."""
-        encoded = EncodedHistory.of(history)
-        key = self.cache.key(encoded, {"max_tokens": max_tokens, **fields}, (draw.round, draw.attempt))
+        key = self.cache.key(history, {"max_tokens": max_tokens, **fields}, (draw.round, draw.attempt))
         if (reply := draw.replies.find(key, self.cache.servers)) is None:
-            reply = await self.client.complete(self.model, encoded, max_tokens, **fields)
+            reply = await self.client.complete(self.model, history, max_tokens, **fields)
             draw.replies.add(key, self.client.server, reply)
         return reply
 

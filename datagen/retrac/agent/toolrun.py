@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from datagen.llm.failures import ContextOverflow
 from datagen.llm.identity import digest
-from datagen.llm.replies import Reply
+from datagen.llm.replies import EncodedHistory, Reply
 from datagen.retrac.agent.journal import Extracted, Journal
 from datagen.retrac.agent.prompting import Prompts
 from datagen.retrac.agent.teachers import Draw, ModelTeacher
@@ -30,7 +30,7 @@ class Extractor:
         while True:
             prompt = Message("user", self.prompts.render("extract", goal=goal, page=page))
             try:
-                return await self.reader.ask([prompt], max_tokens, draw)
+                return await self.reader.ask(EncodedHistory([prompt]), max_tokens, draw)
             except ContextOverflow:
                 if not page:
                     raise
