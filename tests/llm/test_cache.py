@@ -20,7 +20,7 @@ COMMANDS = {
     "--rounds 2 --min-turns 1 --out out",
     "filter": "filter {samples} --judge judge --min-turns 1 --out out",
     "traces-rate": "traces --domain blocks --train 2 --test 0 --rl 0 --blocks 3 --scorer rate:m --out out",
-    "traces-propose": "traces --domain blocks --train 3 --test 0 --rl 0 --blocks 3 --scorer propose:m --out out",
+    "traces-propose": "traces --domain navigation --train 2 --test 0 --rl 0 --size 6 --scorer propose:m --out out",
     "compare": "compare {traces} --limit 1 --search best-first --max-expansions 8 --scorer rate:m --scorer propose:m",
     "eval-traces": "eval {traces} --model m",
     "eval-questions": "eval {questions} --corpus {wiki} --model m --judge judge --rounds 1 --runs 2",
@@ -38,7 +38,7 @@ class SamplingModel:
     def __call__(self, request):
         number = next(self.numbers)
         if "tools" not in request:
-            return say(f"Reply {number}. <verdict>no</verdict>\nRATING: 5")
+            return say(f"Reply {number}. <verdict>no</verdict>\nRATING: 5\nACTIONS: U D L R")
         if request.wants_state:
             return say(f"{STATE} {number}")
         return researcher(request) if request.turn < 2 else say(f"<answer>Orm {number}</answer>")
