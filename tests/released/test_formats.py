@@ -79,6 +79,8 @@ def test_overwrite_spares_a_folder_called_work_that_the_manifest_still_lists(cli
     Path("corpus/work/notes.txt").write_text("mine")
     assert rerun(cli, "corpus", "--overwrite").code == 0
     assert Path("corpus/work/notes.txt").read_text() == "mine"
+
+
 def test_a_journal_keeps_its_own_tools_and_state_request_after_the_built_in_ones_change(monkeypatch):
     before = list(datagen.open_dataset("samples").rows())
     for path in Path("samples/journal").rglob("*.jsonl"):
