@@ -120,12 +120,12 @@ class ReplyFile:
             file.seek(offset)
             return _DECODER.decode(file.readline())
 
-    def add(self, entry: CacheEntry) -> int:
-        """Append an entry, and give its offset."""
-        line = msgspec.json.encode(entry) + b"\n"
-        file = self._file or self._open()
-        append(file, line)
-        return file.tell() - len(line)
+    def add(self, entry: CacheEntry) -> None:
+        append(self._file or self._open(), msgspec.json.encode(entry) + b"\n")
+
+    def next_offset(self) -> int:
+        """Where the next entry will lie, if no other process adds to this file."""
+        return (self._file or self._open()).tell()
 
     def close(self) -> None:
         if self._file:
@@ -162,7 +162,10 @@ class QuestionReplies:
         self._file.close()
 
     def find(self, key: str, servers: frozenset[str]) -> Reply | None:
-        return next(filter(None, (self._stored.get((key, server)) for server in sorted(servers))), None)
+        for server in sorted(servers):
+            if reply := self._stored.get((key, server)):
+                return reply
+        return None
 
     def add(self, key: str, server: str, reply: Reply) -> None:
         self._file.add(CacheEntry(key, reply, server))

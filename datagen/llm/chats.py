@@ -183,7 +183,8 @@ class _StoredChats:
 
     def add(self, key: str, server: str, reply: Reply) -> None:
         with self._lock:
-            start = self._files[-1].add(CacheEntry(key, reply, server))
+            start = self._files[-1].next_offset()
+            self._files[-1].add(CacheEntry(key, reply, server))
             self._index.execute("REPLACE INTO replies VALUES (?, ?, ?, 1)", (key, len(self._files) - 1, start))
             self.usage += reply.usage
             self.paid += 1

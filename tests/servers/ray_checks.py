@@ -1,6 +1,7 @@
 """Run by ray.sh: each command on a cluster whose second node is killed in mid-run, against a one-machine run."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,6 +13,8 @@ from pathlib import Path
 import pytest
 
 import datagen
+from tests.retrac.distill.scripts import make_wiki, researcher, write_questions
+from tests.retrac.distill.server import ChatServer
 
 BIN = Path(sys.executable).parent
 ADDRESS = "127.0.0.1:6390"
@@ -85,3 +88,14 @@ def test_an_address_with_no_cluster_is_one_quick_error(tmp_path):
     command = [BIN / "datagen", "traces", "--domain", "blocks", "--ray", "127.0.0.1:6391"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=30)
     assert (run.returncode, "no Ray cluster answers" in run.stderr.splitlines()[-1]) == (1, True)
+
+
+def test_the_nodes_fill_and_use_the_reply_cache(head, tmp_path):
+    inputs = ["--corpus", make_wiki(tmp_path), "--questions", write_questions(tmp_path / "questions.jsonl", 4)]
+    with ChatServer(researcher) as server:
+        command = [BIN / "datagen", "distill", *inputs, "--teacher", "m", "--base-url", server.url, "--ray", ADDRESS]
+        command += ["--rounds", "1", "--min-turns", "1", "--out", "out", "--overwrite"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        shutil.rmtree(tmp_path / "out/journal")
+        again = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True)
+    assert (len(server.requests), "reused 16 stored replies" in again.stderr) == (16, True)

@@ -18,8 +18,7 @@ RULE_BASED = "rule-based program"
 TOOLS_JSON = msgspec.json.format(msgspec.json.encode(TOOLS), indent=0).decode()
 
 
-@dataclass(frozen=True)
-class Draw:
+class Draw(msgspec.Struct, frozen=True):
     """One occasion on which a request is made about a question. Equal requests in other draws get other replies."""
 
     replies: QuestionReplies
