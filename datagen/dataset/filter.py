@@ -56,7 +56,7 @@ def filter_samples(
     `answer_column` names a table's gold answers. With the run's `corpus`, aliases that name another article go.
     Every other flag of `datagen filter` is a keyword too.
     """
-    filters, judging, server = FilterOptions.take(options), JudgeOptions.take(options), ServerOptions.take(options)
+    filters, judging, server = FilterOptions.pop(options), JudgeOptions.pop(options), ServerOptions.pop(options)
     refuse_others(options)
     if not judging.judge:
         refuse_unused("without --judge", server.changed() | {"prompts": prompts})

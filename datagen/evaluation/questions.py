@@ -87,7 +87,7 @@ def evaluate_questions(
     runs = rounds if runs is None else runs
     at_least(0, rounds=rounds, runs=runs)
     at_least(1, rounds=max(rounds, runs), limit=limit, workers=workers)
-    judging = JudgeOptions.take(options)
+    judging = JudgeOptions.pop(options)
     plan = Plan.of(model, corpus, rounds, options)
     refuse_others(options)
     plan.check_call(judging, ray)

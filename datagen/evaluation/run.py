@@ -86,16 +86,16 @@ def evaluate(
     data = Dataset.open(path) if path.is_dir() else None
     if data and data.kind not in ("traces", "questions", "samples"):
         raise UsageError(f"{path} holds {data.kind}; give a folder of traces, or a question set")
-    chosen = EvalOptions.take(options)
+    chosen = EvalOptions.pop(options)
     if data is None or data.kind != "traces":
         options |= chosen.changed("max_tokens")
         unused = [*chosen.changed(), *["config"] * (config not in (None, "questions")), *["overwrite"] * overwrite]
         refuse_unused("on questions", {each: True for each in unused if each not in options})
         return _on_questions(path, data, name, split, limit, out, options)
 
-    server = ServerOptions.take(options)
+    server = ServerOptions.pop(options)
     for group in (ResearchOptions, LoopOptions, JudgeOptions, WikiOptions):
-        refuse_unused("on traces", group.take(options).changed())
+        refuse_unused("on traces", group.pop(options).changed())
     refuse_others(options)
     lesson, formats = lesson_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
     config = config or (lesson.task if lesson.task in formats else None) or formats[0]

@@ -21,9 +21,23 @@ def at_least(least: float, **values: float | None) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """A group of options. Each field is annotated with its help text: `Annotated[int, "The most turns."]`.
+
+    A public function lists the group's fields as keywords, and collects them again in one step:
+
+        def research(question: str, *, concurrency: int = ServerOptions.concurrency, ...) -> Research:
+            arguments = dict(locals())  # This comes first, while the arguments are the only local names.
+            server, loop = ServerOptions.take(arguments), LoopOptions.take(arguments)
+    """
+
     @classmethod
-    def take(cls, options: dict[str, Any]) -> Self:
-        """Move this group's keywords out of `options`."""
+    def take(cls, arguments: Mapping[str, Any]) -> Self:
+        """Build the group from the arguments that are named like its fields. `arguments` is left as it is."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
+
+    @classmethod
+    def pop(cls, options: dict[str, Any]) -> Self:
+        """Build the group, and remove its keywords from the `**options` of a function that does not list them."""
         return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
 
     def changed(self, *names: str) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def train_model(
 
     `model` is a Hub id, a folder or `tiny`. `options` are the other flags of `datagen train`.
     """
-    chosen = TrainOptions.take(options)
+    chosen = TrainOptions.pop(options)
     refuse_others(options)
     data = open_dataset(dataset)
     _check_method(data, method, chosen)

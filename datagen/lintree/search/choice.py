@@ -83,7 +83,7 @@ class ChosenScorer:
 
 def choose_scorer(scorer: ScorerChoice, server_options: dict[str, Any]) -> ChosenScorer:
     others = dict(server_options)
-    server = ServerOptions.take(others)
+    server = ServerOptions.pop(others)
     refuse_others(others)
     if callable(scorer):
         named = scorer if hasattr(scorer, "__qualname__") else type(scorer)

@@ -95,7 +95,7 @@ def compare(
     at_least(1, limit=limit)
     if plot:
         check_output(Path(plot).expanduser(), "--plot", overwrite)
-    base = SearchSettings(seed=seed, **vars(SearchOptions.take(options)))
+    base = SearchSettings(seed=seed, **vars(SearchOptions.pop(options)))
     searches = [search] if isinstance(search, str) else list(dict.fromkeys(search))
     tries = {name: _tries(name, base) for name in searches}
     choices = [

@@ -71,7 +71,7 @@ def make_traces(
 
     `options` are the command's other flags: those of the search, such as `max_expansions`, and of a scorer's server.
     """
-    settings = SearchSettings(strategy=search, seed=seed, **vars(SearchOptions.take(options)))
+    settings = SearchSettings(strategy=search, seed=seed, **vars(SearchOptions.pop(options)))
     choice = choose_scorer(scorer, options)
     check_options_act(settings, [search], [choice], options)
     if not labels and solver_states != SOLVER_STATES:

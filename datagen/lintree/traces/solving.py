@@ -111,7 +111,7 @@ def solve_many(
 ) -> list[Solution]:
     """Search the problems side by side, so that the scorer gets the steps of all of them in each batch."""
     options = {"strategy": search, **options}
-    settings = SearchSettings.take(options)
+    settings = SearchSettings.pop(options)
     choice = choose_scorer(scorer, options)
     check_options_act(settings, [settings.strategy], [choice], options)
     solutions: list[Solution] = []

@@ -48,7 +48,7 @@ class Plan:
     @classmethod
     def of(cls, teacher: str | None, corpus: Any, rounds: int, options: dict[str, Any]) -> Self:
         """Takes the server, loop and wiki keywords out of `options`."""
-        server, loop, live = ServerOptions.take(options), LoopOptions.take(options), WikiOptions.take(options)
+        server, loop, live = ServerOptions.pop(options), LoopOptions.pop(options), WikiOptions.pop(options)
         for address in filter(None, (*server.base_url, loop.state_url, loop.extractor_url)):
             api_root(address)
         for role, model, url in (

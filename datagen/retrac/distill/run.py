@@ -58,7 +58,7 @@ def make_samples(
     The same call goes on where an earlier one stopped. Raises `DatagenError` if questions are left unfinished.
     """
     at_least(1, rounds=rounds, limit=limit, workers=workers)
-    filters, judging, costs = FilterOptions.take(options), JudgeOptions.take(options), CostOptions.take(options)
+    filters, judging, costs = FilterOptions.pop(options), JudgeOptions.pop(options), CostOptions.pop(options)
     plan = Plan.of(teacher, corpus, rounds, options)
     refuse_others(options)
     plan.check_call(judging, ray)

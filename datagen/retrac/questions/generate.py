@@ -58,7 +58,7 @@ def make_questions(
     The other keywords shape the trees (`depth`, `branching`, `nodes`, `answers`) or say where the `writer` model is
     served (`base_url` and so on). If the corpus gives fewer than `count`, those are written before the error.
     """
-    shape, server = Shape.take(options), ServerOptions.take(options)
+    shape, server = Shape.pop(options), ServerOptions.pop(options)
     refuse_others(options)
     at_least(1, count=count, per_root=per_root)
     if not writer and (unused := server.changed()):
