@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from datagen.train.chat import Transcript, UnfitError, transcripts
+from datagen.llm.chat_template import ChatTemplateError, Transcript, transcripts
 from datagen.train.models import tokens_of
 from datagen_formats.chunking import chunks
 from datagen_formats.conversations import read_conversation
@@ -87,7 +87,7 @@ def encode_samples(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[E
     def written(row: dict[str, Any]) -> list[Transcript]:
         try:
             return transcripts(tokenizer, read_conversation(row["messages"]), row["tools"])
-        except (UnfitError, ValueError):
+        except (ChatTemplateError, ValueError):
             return []
 
     for chunk in chunks(map(written, rows), 16):

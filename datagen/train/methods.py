@@ -7,14 +7,14 @@ from typing import Any
 import torch
 from transformers import set_seed
 
-from datagen.train.chat import settle_template
+from datagen.llm.chat_template import HERMES, set_tool_template
 from datagen.train.grpo import grpo_arguments, train_grpo
 from datagen.train.heuristic import text_of
 from datagen.train.job import Job, processes
 from datagen.train.models import open_model
 from datagen.train.record import HEURISTIC, Preview
 from datagen.train.search_training import fit_heuristic, frontier_pairs, reinforce_heuristic
-from datagen.train.settings import TrainOptions
+from datagen.train.settings import TINY, TrainOptions
 from datagen.train.sft import max_length, preview_sft, train_sft
 from datagen.train.source import Source
 from datagen.train.tiny import chat_tokenizer, trace_tokenizer
@@ -36,7 +36,7 @@ def new_job(source: Source, name: str, options: TrainOptions, folder: Path, meth
     if model.lesson.task == HEURISTIC != method:
         raise UsageError(f"{name} is a heuristic, which writes no text; give another --model, or --method heuristic")
     if source.dataset.kind == SAMPLES:
-        settle_template(model, options.chat_template)
+        set_tool_template(model.tokenizer, name, options.chat_template or (HERMES if name == TINY else None))
     return Job(source, model, options, folder)
 
 

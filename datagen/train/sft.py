@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
+from datagen.llm.chat_template import keeps_reasoning
 from datagen.runtime.terminal import progress
-from datagen.train.chat import keeps_reasoning
 from datagen.train.examples import SCHEMA, Example, Tally, encode_samples, encode_traces, store, stored
 from datagen.train.job import Job, in_similar_lengths, processes
 from datagen.train.models import tokens_of

@@ -28,7 +28,7 @@ from tests.flags import overridden
 from tests.retrac.distill.scripts import make_wiki, write_questions
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TEMPLATE = Path(__file__).parents[2] / "datagen/train/hermes.jinja"
+TEMPLATE = Path(__file__).parents[2] / "datagen/llm/hermes.jinja"
 LLAMACPP = os.environ.get("LLAMACPP")
 VLLM_ARGS = f"--dtype float32 --max-model-len 2048 --enforce-eager --chat-template {shlex.quote(str(TEMPLATE))}"
 EXAMPLE = '<tool_call>\n{"name": "search", "arguments": {"query": ["river"]}}\n</tool_call>'

@@ -44,13 +44,11 @@ def _token_counter(name: str | Path) -> Callable[[Sample], int]:
     require("train", "--tokenizer")
     from transformers import AutoTokenizer
 
-    from datagen.train import chat
-    from datagen.train.models import Model
-    from datagen.train.record import Lesson
+    from datagen.llm import chat_template
 
     try:
         tokenizer = AutoTokenizer.from_pretrained(name)
-        chat.settle_template(Model(str(name), None, tokenizer, Lesson()), None)
+        chat_template.set_tool_template(tokenizer, str(name))
     except (OSError, ValueError, DatagenError) as error:
         # The trainer's own advice, after the semicolon, is about its flags.
         cause = re.split("[\n;]", str(error).strip())[0]
@@ -62,8 +60,8 @@ def _token_counter(name: str | Path) -> Callable[[Sample], int]:
     def count(sample: Sample) -> int:
         """The longest sequence that `datagen train` would make of the sample."""
         try:
-            texts = [each.text for each in chat.transcripts(tokenizer, sample.messages, sample.tools)]
-        except chat.UnfitError as error:
+            texts = [each.text for each in chat_template.transcripts(tokenizer, sample.messages, sample.tools)]
+        except chat_template.ChatTemplateError as error:
             raise DatagenError(
                 f"on {sample.id}, the chat template of {name} {error}; use another --tokenizer"
             ) from None
