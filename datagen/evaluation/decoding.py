@@ -11,17 +11,17 @@ from transformers import TopPLogitsWarper
 from datagen.evaluation.caching import make_roomy
 from datagen.evaluation.constraint import Constraint
 from datagen.evaluation.grammar import Cursor
-from datagen.train.models import Model, best_device, has_fast_bfloat16, tokens_of
+from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16, tokens_of
 from datagen_formats.errors import DatagenError
 
 
 class Decoder:
     """`generate` keeps computing finished rows until the longest ends, and traces differ tenfold in length."""
 
-    def __init__(self, model: Model, temperature: float, top_p: float | None, constrain: bool) -> None:
+    def __init__(self, model: LocalModel, temperature: float, top_p: float | None, constrain: bool) -> None:
         self._model, self._tokenizer, self._temperature, self._top_p = model, model.tokenizer, temperature, top_p
-        dtype = torch.bfloat16 if has_fast_bfloat16() and not model.lesson.tiny else torch.float32
-        self._network = model.weights(dtype=dtype).to(best_device()).eval()
+        dtype = torch.bfloat16 if has_fast_bfloat16() and not model.metadata.tiny else torch.float32
+        self._network = model.load_weights(dtype=dtype).to(best_device()).eval()
         # Later releases of transformers renamed it.
         self._cache_name = (
             "cache" if "cache" in inspect.signature(self._network.forward).parameters else "past_key_values"
@@ -67,7 +67,7 @@ class Decoder:
     def _tokens(self, prompts: list[list[int]], cursors: list[Cursor], max_tokens: int) -> Iterator[tuple[int, int]]:
         """Each token with its row, as it is chosen."""
         device, width = self._network.device, max(map(len, prompts))
-        window = self._model.window(width + max_tokens)
+        window = self._model.fit_to_context(width + max_tokens)
         if window <= width:
             raise DatagenError(f"a prompt of {width:,} tokens fills {self._model.name}; choose a longer context")
         tokens = torch.tensor([ids[:1] * (width - len(ids)) + ids for ids in prompts], device=device)

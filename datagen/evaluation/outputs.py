@@ -13,9 +13,9 @@ from datagen.lintree.traces.metrics import measure
 from datagen.lintree.traces.verdicts import Verdict, verify_many
 from datagen.llm.cache import with_generation
 from datagen.llm.identity import digest, identity_of, public_name
+from datagen.llm.model_metadata import TINY
 from datagen.runtime.options import arguments_for
 from datagen.runtime.terminal import progress
-from datagen.train.settings import TINY
 from datagen_cards.card import write_card
 from datagen_formats.chunking import chunks
 from datagen_formats.lintree.schema import TRACES

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from datagen.evaluation.outputs import RULE, measure_outputs, write_outputs
-from datagen.evaluation.solvers import Attempt, lesson_of
+from datagen.evaluation.solvers import Attempt, metadata_of
 from datagen.hub.locate import locate
 from datagen.lintree.traces.left_out import left_out_of, unsolvable_among
 from datagen.lintree.traces.metrics import Metrics
+from datagen.llm.model_metadata import model_name
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
 from datagen.runtime.options import at_least, refuse_others, refuse_unused
-from datagen.train.record import model_name
 from datagen.train.settings import EvalOptions, ResearchOptions
 from datagen.train.source import Source
 from datagen_formats.errors import UsageError
@@ -97,11 +97,11 @@ def evaluate(
     for group in (ResearchOptions, LoopOptions, JudgeOptions, WikiOptions):
         refuse_unused("on traces", group.pop(options).changed())
     refuse_others(options)
-    lesson, formats = lesson_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
-    config = config or (lesson.task if lesson.task in formats else None) or formats[0]
+    metadata, formats = metadata_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
+    config = config or (metadata.task if metadata.task in formats else None) or formats[0]
     if config not in formats:
         raise UsageError(f"{path} has no config {config!r} of traces; use {' or '.join(formats)}")
-    attempt = Attempt(Source(data, config, split or "test", limit), name, lesson, chosen, server)
+    attempt = Attempt(Source(data, config, split or "test", limit), name, metadata, chosen, server)
     outputs = write_outputs(attempt, out, overwrite)
     # An earlier release may have written these outputs, and the figures that it stored with them.
     figures = measure_outputs(outputs, chosen.max_expansions)

@@ -14,11 +14,11 @@ from datagen.lintree.search.settings import MOST_EXPANSIONS
 from datagen.lintree.traces.solving import solve_many
 from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest
+from datagen.llm.model_metadata import HEURISTIC, TINY, ModelMetadata, local_metadata
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
 from datagen.runtime.options import refuse_unused
-from datagen.train.record import HEURISTIC, Lesson, local_lesson
-from datagen.train.settings import TINY, TRACE_TOKENS, EvalOptions
+from datagen.train.settings import TRACE_TOKENS, EvalOptions
 from datagen.train.source import Source
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import UsageError
@@ -34,20 +34,20 @@ Solver = Callable[[Sequence[str], int, Advance], list[str]]
 """Takes prompts, the number of their part, which seeds any sampling, and a progress bar."""
 
 
-def lesson_of(model: str | None, server: ServerOptions) -> Lesson:
+def metadata_of(model: str | None, server: ServerOptions) -> ModelMetadata:
     """What the model was taught. A server does not tell, unless its model is named by a folder on this machine."""
     if model is None:
-        return Lesson(HEURISTIC)
+        return ModelMetadata(HEURISTIC)
     if model == TINY and not server.base_url:
-        return Lesson(tiny=True, reply_tokens=_UNTRAINED_TOKENS)
-    if lesson := local_lesson(model):
-        return lesson
+        return ModelMetadata(tiny=True, reply_tokens=_UNTRAINED_TOKENS)
+    if metadata := local_metadata(model):
+        return metadata
     if server.base_url:
-        return Lesson()
+        return ModelMetadata()
     require("train", f"running {model} with no --base-url")
-    from datagen.train.models import open_model
+    from datagen.llm.local_model import open_model
 
-    return open_model(model).lesson
+    return open_model(model).metadata
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ class Attempt:
 
     source: Source
     model: str | None
-    lesson: Lesson
+    metadata: ModelMetadata
     options: EvalOptions
     server: ServerOptions
 
     def __post_init__(self) -> None:
         options, served = self.options, bool(self.server.base_url or self.server.vllm_args)
-        if self.lesson.task == HEURISTIC and (options.constrain or options.brief or self.server.changed()):
+        if self.metadata.task == HEURISTIC and (options.constrain or options.brief or self.server.changed()):
             raise UsageError("a heuristic writes no text; drop the options for decoding, or give another --model")
         if (served or options.engine == "vllm") and options.constrain:
             raise UsageError("--constrain needs the model in this process; drop it, or use --engine transformers alone")
@@ -72,7 +72,7 @@ class Attempt:
             raise UsageError("vLLM loads a saved model; train the tiny one first, and give its folder as --model")
         if self.server.extra_body and not self.is_served:
             raise UsageError("--extra-body is for a server; give --base-url, or --engine vllm")
-        if self.lesson.task == HEURISTIC:
+        if self.metadata.task == HEURISTIC:
             refuse_unused("for a search by a heuristic", options.changed("engine", "batch_size", "max_tokens", "seed"))
         elif self.is_served:
             refuse_unused("for a served model", options.changed("batch_size"))
@@ -85,24 +85,24 @@ class Attempt:
 
     @property
     def is_served(self) -> bool:
-        if self.lesson.task == HEURISTIC or self.options.constrain:
+        if self.metadata.task == HEURISTIC or self.options.constrain:
             return False
-        return bool(self.server.base_url or self.server.vllm_args) or self.lesson.uses_vllm(self.options.engine)
+        return bool(self.server.base_url or self.server.vllm_args) or self.metadata.uses_vllm(self.options.engine)
 
     @property
     def is_briefed(self) -> bool:
         # The tiny model's tokenizer knows no words.
-        needs_it = self.lesson.task not in (self.source.config, HEURISTIC) and not self.lesson.tiny
+        needs_it = self.metadata.task not in (self.source.config, HEURISTIC) and not self.metadata.tiny
         return needs_it if self.options.brief is None else self.options.brief
 
     @property
     def max_tokens(self) -> int:
-        return self.options.max_tokens or self.lesson.reply_tokens or TRACE_TOKENS
+        return self.options.max_tokens or self.metadata.reply_tokens or TRACE_TOKENS
 
     @contextmanager
     def start(self, out: Path) -> Iterator[Solver]:
         """Yield the solver. A served model's replies are cached in the output folder `out`."""
-        if self.model is None or self.lesson.task == HEURISTIC:
+        if self.model is None or self.metadata.task == HEURISTIC:
             yield self._searcher()
             return
         if self.is_briefed:
@@ -148,8 +148,8 @@ class Attempt:
         import torch
 
         from datagen.evaluation.decoding import Decoder
-        from datagen.train.models import open_model
-        from datagen.train.tiny import trace_tokenizer
+        from datagen.llm.local_model import open_model
+        from datagen.llm.tiny_model import trace_tokenizer
 
         options, explicit = self.options, self.source.config == "explicit"
         # Not cut to --limit, so that a row's output does not depend on it.
@@ -162,7 +162,7 @@ class Attempt:
         def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
             torch.manual_seed(int(digest((options.seed, part))[:8], 16))
             texts: list[str] = []
-            for batch in chunks(prompts, options.batch_size or (128 if self.lesson.tiny else 16)):
+            for batch in chunks(prompts, options.batch_size or (128 if self.metadata.tiny else 16)):
                 cursors = [
                     start_of_trace(each, explicit, options.max_expansions) for each in batch if options.constrain
                 ]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from datagen.llm.chat_template import ChatTemplateError, Transcript, transcripts
-from datagen.train.models import tokens_of
+from datagen.llm.local_model import tokens_of
 from datagen_formats.chunking import chunks
 from datagen_formats.conversations import read_conversation
 from datagen_formats.files import atomic

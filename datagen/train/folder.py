@@ -11,8 +11,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from datagen.llm.model_metadata import TRAINING_RECORD
 from datagen.runtime.options import flag
-from datagen.train.record import RECORD, Training
+from datagen.train.record import Training
 from datagen_formats.credentials import publishable
 from datagen_formats.errors import UsageError
 from datagen_formats.files import LOCK, STAGING, locked
@@ -43,7 +44,7 @@ def claimed(folder: Path, settings: dict[str, Any], overwrite: bool) -> Iterator
 
 def working_folder(folder: Path) -> Path:
     """The folder itself, or its staging folder while a model in it is being replaced."""
-    return folder / STAGING if (folder / STAGING / RECORD).exists() else folder
+    return folder / STAGING if (folder / STAGING / TRAINING_RECORD).exists() else folder
 
 
 def _take_over(folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
@@ -51,7 +52,7 @@ def _take_over(folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
     if old and staged and not overwrite and staged.settings == settings:
         return
     if old is None:
-        if strange := set(folder.iterdir()) - {folder / LOCK, *leftovers(folder, re.escape(RECORD))}:
+        if strange := set(folder.iterdir()) - {folder / LOCK, *leftovers(folder, re.escape(TRAINING_RECORD))}:
             raise UsageError(f"{min(strange)} was not written by `datagen train`; use another --out")
         Training(path=str(folder), settings=settings).save()
     elif not (old.complete or old.files or last_checkpoint(folder) or (folder / FITTED).exists()):
@@ -99,7 +100,7 @@ def _replace_model(folder: Path, new: Training) -> None:
 
 def _clear_staging(folder: Path) -> None:
     # The record goes first, so that no run goes on from a folder that is half removed.
-    (folder / STAGING / RECORD).unlink(missing_ok=True)
+    (folder / STAGING / TRAINING_RECORD).unlink(missing_ok=True)
     remove(folder / STAGING)
 
 
@@ -120,7 +121,10 @@ def seal_checkpoint(checkpoint: Path) -> None:
 
 def publish(record: Training, saved: Path) -> None:
     """Move the files of the finished model up from `saved`, and declare the folder complete."""
-    folder, files = Path(record.path), tuple(sorted(path.name for path in saved.iterdir() if path.name != RECORD))
+    folder, files = (
+        Path(record.path),
+        tuple(sorted(path.name for path in saved.iterdir() if path.name != TRAINING_RECORD)),
+    )
     _flush(saved)
     _refuse_to_replace_theirs(folder, {*files} - {*record.files})
     replace(record, files=files).save()

@@ -7,9 +7,9 @@ import datasets
 from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 
 from datagen.lintree.traces.rewards import reward
+from datagen.llm.local_model import tokens_of
+from datagen.llm.model_metadata import TINY
 from datagen.train.job import Job
-from datagen.train.models import tokens_of
-from datagen.train.settings import TINY
 from datagen.train.sft import take_prompts_as_they_are
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import DatagenError, UsageError
@@ -30,16 +30,16 @@ def train_grpo(job: Job) -> None:
         return reward(prompts, messages, max_expansions=job.options.max_expansions)
 
     model, prompts = job.model, list(job.source.texts("prompt"))
-    if model.lesson.task != job.source.config:
+    if model.metadata.task != job.source.config:
         log.warning(
             "warning: with no SFT on %s traces first, %s may never earn a reward", job.source.config, model.name
         )
     arguments = grpo_arguments(job, prompts)
-    model.learn(job.source.config, model.lesson.reply_tokens)
+    model.set_task(job.source.config, model.metadata.reply_tokens)
     take_prompts_as_they_are(model.tokenizer)
     model.tokenizer.padding_side = "left"
     trainer = GRPOTrainer(
-        model.weights(),
+        model.load_weights(),
         lintree,  # type: ignore[arg-type]
         arguments,
         train_dataset=datasets.Dataset.from_dict({"prompt": prompts}),
@@ -53,7 +53,9 @@ def grpo_arguments(job: Job, prompts: list[str]) -> GRPOConfig:
     if options.engine == "vllm" and model.name == TINY:
         raise UsageError("vLLM loads a saved model; train the tiny one by sft first, and give its folder as --model")
     longest_prompt = max(len(ids) for chunk in chunks(prompts, 512) for ids in tokens_of(model.tokenizer, chunk))
-    window = model.window(longest_prompt + (options.max_length or model.lesson.reply_tokens or preset.max_length))
+    window = model.fit_to_context(
+        longest_prompt + (options.max_length or model.metadata.reply_tokens or preset.max_length)
+    )
     if window <= longest_prompt:
         raise DatagenError(f"a prompt of {longest_prompt:,} tokens fills {model.name}; choose a longer context")
     return job.arguments(
@@ -64,7 +66,7 @@ def grpo_arguments(job: Job, prompts: list[str]) -> GRPOConfig:
         preset.micro_batch_size,
         num_generations=options.rollouts,
         max_completion_length=window - longest_prompt,
-        use_vllm=model.lesson.uses_vllm(options.engine),
+        use_vllm=model.metadata.uses_vllm(options.engine),
         vllm_mode="colocate",
         vllm_max_model_length=window,
     )

@@ -11,8 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel
 
 from datagen.lintree.search.scorers import Scorer, Step
-from datagen.train.models import Model, best_device, has_fast_bfloat16, loading, open_model, tokens_of
-from datagen.train.record import HEURISTIC
+from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16, loading, open_model, tokens_of
+from datagen.llm.model_metadata import HEURISTIC
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import UsageError
 
@@ -28,14 +28,14 @@ def text_of(step: Step) -> str:
 class Heuristic(nn.Module):
     """h(state, action, goal): lower is nearer to the goal."""
 
-    def __init__(self, model: Model, micro_batch: int) -> None:
+    def __init__(self, model: LocalModel, micro_batch: int) -> None:
         super().__init__()
         self.config, self._tokenizer, self._micro_batch = model.config, model.tokenizer, micro_batch
-        self._in_bfloat16 = has_fast_bfloat16() and not model.lesson.tiny
-        self.body = model.weights(AutoModel)
+        self._in_bfloat16 = has_fast_bfloat16() and not model.metadata.tiny
+        self.body = model.load_weights(AutoModel)
         width = model.config.get_text_config().hidden_size
         self.head = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 1))
-        if model.lesson.task == HEURISTIC:
+        if model.metadata.task == HEURISTIC:
             with loading(model.name):
                 self.head.load_state_dict(load_file(Path(model.name, _HEAD)))
 
@@ -75,6 +75,6 @@ def load_scorer(folder: Path) -> Scorer:
     """The scorer in the `--out` folder of `datagen train --method heuristic`."""
     folder = folder.expanduser()
     model = open_model(str(folder)) if folder.is_dir() else None
-    if model is None or model.lesson.task != HEURISTIC:
+    if model is None or model.metadata.task != HEURISTIC:
         raise UsageError(f"{folder} holds no trained heuristic; make one with `datagen train --method heuristic`")
     return Heuristic(model, micro_batch=256).to(best_device()).eval().score

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from safetensors import SafetensorError
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
+from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
 from datagen.runtime.terminal import progress
 from datagen.train.folder import FINISHED, WORK, last_checkpoint, publish, seal_checkpoint
-from datagen.train.models import Model, best_device, has_fast_bfloat16
 from datagen.train.muon import Muon
 from datagen.train.record import Progress, Training
 from datagen.train.settings import PRESETS, TINY_PRESETS, Preset, TrainOptions
@@ -49,7 +49,7 @@ def processes() -> Any:
 @dataclass(frozen=True)
 class Job:
     source: Source
-    model: Model
+    model: LocalModel
     options: TrainOptions
     folder: Path
 
@@ -58,11 +58,11 @@ class Job:
         return self.folder / WORK
 
     def preset(self, stage: str) -> Preset:
-        return (TINY_PRESETS if self.model.lesson.tiny else PRESETS)[stage].under(self.options)
+        return (TINY_PRESETS if self.model.metadata.tiny else PRESETS)[stage].under(self.options)
 
     def arguments(self, kind: type[Arguments], preset: Preset, batch: int, micro_batch: int, **more: Any) -> Arguments:
         """`batch` items make a step however many processes share it, and each holds `micro_batch` at most."""
-        count, large = processes().num_processes, not self.model.lesson.tiny
+        count, large = processes().num_processes, not self.model.metadata.tiny
         if batch % count:
             raise UsageError(f"a batch of {batch} cannot be shared by {count} processes; change --batch-size")
         micro_batch = max(size for size in range(1, min(micro_batch, batch) + 1) if batch // count % size == 0)
@@ -107,7 +107,7 @@ class Job:
 
     def optimizers(self, network: torch.nn.Module, preset: Preset) -> tuple[Any, None]:
         """For supervised stages. None leaves the Trainer to make its AdamW."""
-        return Muon(network.named_parameters(), preset.learning_rate) if self.model.lesson.tiny else None, None
+        return Muon(network.named_parameters(), preset.learning_rate) if self.model.metadata.tiny else None, None
 
     def run(
         self, trainer: Trainer, rows: int, dropped: Mapping[str, int], save: Callable[[Path], None] | None = None

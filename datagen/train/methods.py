@@ -8,16 +8,17 @@ import torch
 from transformers import set_seed
 
 from datagen.llm.chat_template import HERMES, set_tool_template
+from datagen.llm.local_model import open_model
+from datagen.llm.model_metadata import HEURISTIC, TINY
+from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
 from datagen.train.grpo import grpo_arguments, train_grpo
 from datagen.train.heuristic import text_of
 from datagen.train.job import Job, processes
-from datagen.train.models import open_model
-from datagen.train.record import HEURISTIC, Preview
+from datagen.train.record import Preview
 from datagen.train.search_training import fit_heuristic, frontier_pairs, reinforce_heuristic
-from datagen.train.settings import TINY, TrainOptions
+from datagen.train.settings import TrainOptions
 from datagen.train.sft import max_length, preview_sft, train_sft
 from datagen.train.source import Source
-from datagen.train.tiny import chat_tokenizer, trace_tokenizer
 from datagen_formats.errors import UsageError
 from datagen_formats.samples import SAMPLES
 
@@ -33,7 +34,7 @@ def new_job(source: Source, name: str, options: TrainOptions, folder: Path, meth
         return trace_tokenizer(source.texts("prompt", "completion"))
 
     model = open_model(name, new_tokenizer)
-    if model.lesson.task == HEURISTIC != method:
+    if model.metadata.task == HEURISTIC != method:
         raise UsageError(f"{name} is a heuristic, which writes no text; give another --model, or --method heuristic")
     if source.dataset.kind == SAMPLES:
         set_tool_template(model.tokenizer, name, options.chat_template or (HERMES if name == TINY else None))

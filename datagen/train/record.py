@@ -1,37 +1,14 @@
 """What a model's folder says of its training. Reading it needs no torch."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
 
-from datagen.runtime.extras import require
-from datagen.train.settings import Engine
+from datagen.llm.model_metadata import TRAINING_RECORD
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
-
-HEURISTIC = "heuristic"
-RECORD = "training.json"
-LESSON = "datagen"
-"""The key in `config.json`, which goes with the weights to the Hub and to any server."""
-
-
-class Lesson(Struct, frozen=True):
-    """What datagen has taught a model."""
-
-    task: str | None = None
-    """`explicit`, `implicit`, `samples` or `heuristic`."""
-    tiny: bool = False
-    reply_tokens: int | None = None
-    """Room enough for any completion like those that it was trained on."""
-
-    def uses_vllm(self, engine: Engine) -> bool:
-        if engine == "vllm":
-            require("vllm", "--engine vllm")
-        # The tiny model is done before vLLM has started.
-        return engine == "vllm" or (engine == "auto" and not self.tiny and find_spec("vllm") is not None)
 
 
 class Progress(Struct, frozen=True, omit_defaults=True):
@@ -58,12 +35,12 @@ class Training(Struct, frozen=True, kw_only=True):
     """The part of `seconds` that went to fetching batches."""
 
     def save(self) -> None:
-        with atomic(Path(self.path, RECORD)) as partial:
+        with atomic(Path(self.path, TRAINING_RECORD)) as partial:
             partial.write_bytes(msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(self, path="."))))
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        if not (path := folder / RECORD).is_file():
+        if not (path := folder / TRAINING_RECORD).is_file():
             return None
         try:
             record = msgspec.json.decode(path.read_bytes(), type=cls)
@@ -94,24 +71,3 @@ class Preview(Struct, frozen=True):
 
     def lines(self) -> list[str]:
         return [self.example, "", self.summary]
-
-
-def model_name(model: str | Path) -> str:
-    return str(Path(model).expanduser()) if str(model).startswith("~") else str(model)
-
-
-def lesson_in(config: dict[str, Any]) -> Lesson:
-    return msgspec.convert(config.get(LESSON) or {}, Lesson)
-
-
-def local_lesson(model: str) -> Lesson | None:
-    """None unless `model` is a folder on this machine."""
-    folder = Path(model)
-    if not folder.is_dir():
-        return None
-    if (record := Training.load(folder)) and not record.complete:
-        raise DatagenError(f"{folder} is unfinished; to finish it, run its `datagen train` command again")
-    try:
-        return lesson_in(msgspec.json.decode((folder / "config.json").read_bytes(), type=dict))
-    except (OSError, msgspec.DecodeError) as error:
-        raise DatagenError(f"{folder} holds no model ({error}); give the --out folder of `datagen train`") from None

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from datagen.hub.locate import open_dataset
 from datagen.llm.identity import digest, identity_of
+from datagen.llm.model_metadata import TINY, local_metadata, model_name
 from datagen.runtime.extras import require
 from datagen.runtime.options import flag, refuse_others, refuse_unused
 from datagen.train.folder import FITTED, claimed, working_folder
-from datagen.train.record import Preview, Training, local_lesson, model_name
-from datagen.train.settings import DEFAULT_MODELS, TINY, Method, TrainOptions
+from datagen.train.record import Preview, Training
+from datagen.train.settings import DEFAULT_MODELS, Method, TrainOptions
 from datagen.train.source import Source
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.lintree.schema import FORMATS
@@ -76,9 +77,9 @@ def train_model(
 
 
 def _train(job: "Job", method: str, overwrite: bool) -> Training:
+    from datagen.llm.local_model import open_model
     from datagen.train import methods
     from datagen.train.job import processes
-    from datagen.train.models import open_model
 
     with ExitStack() as stack:
         if processes().is_main_process:
@@ -86,7 +87,7 @@ def _train(job: "Job", method: str, overwrite: bool) -> Training:
         processes().wait_for_everyone()
         folder, job = job.folder, replace(job, folder=working_folder(job.folder))
         if not _record(job.folder).complete:
-            if method == "heuristic" and job.model.lesson.task != "heuristic":
+            if method == "heuristic" and job.model.metadata.task != "heuristic":
                 first = replace(job, source=replace(job.source, split="train"), folder=job.folder / FITTED)
                 job = replace(job, model=open_model(_train(first, "fit", False).path))
             methods.train(job, method)
@@ -129,8 +130,8 @@ def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:
 def _config(data: Dataset, config: str | None, method: str, model: str) -> str:
     usable = [name for name in data.manifest.configs if name in (*FORMATS, SAMPLES)]
     if config is None or (config, method) == ("frontier", "heuristic"):
-        lesson = None if model == TINY else local_lesson(model)
-        config = lesson.task if lesson and lesson.task in usable else data.default_config
+        metadata = None if model == TINY else local_metadata(model)
+        config = metadata.task if metadata and metadata.task in usable else data.default_config
     if config not in usable:
         raise UsageError(f"{data.path} has no config {config!r} to train on; use {' or '.join(usable)}")
     return config

@@ -15,12 +15,12 @@ from transformers import Trainer, TrainingArguments
 from datagen.lintree.search.scorers import Step
 from datagen.lintree.traces.rewards import solved_reward
 from datagen.lintree.traces.solving import Solution, solve_many
+from datagen.llm.local_model import tokens_of
+from datagen.llm.model_metadata import HEURISTIC
 from datagen.runtime.terminal import progress
 from datagen.train.examples import store, stored
 from datagen.train.heuristic import Heuristic, text_of
 from datagen.train.job import Job, in_similar_lengths, processes
-from datagen.train.models import tokens_of
-from datagen.train.record import HEURISTIC
 from datagen.train.settings import Preset, TrainOptions
 from datagen_formats.chunking import chunks
 
@@ -76,7 +76,7 @@ def advantages(rewards: Tensor) -> Tensor:
 
 
 def _arguments(job: Job, preset: Preset, micro_batch: int) -> TrainingArguments:
-    job.model.learn(HEURISTIC)
+    job.model.set_task(HEURISTIC)
     return job.arguments(TrainingArguments, preset, preset.batch_size, micro_batch, remove_unused_columns=False)
 
 

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
+from datagen.llm.model_metadata import Engine
 from datagen.runtime.options import Options, at_least
 from datagen_formats.errors import UsageError
 
 Method = Literal["sft", "grpo", "heuristic"]
-Engine = Literal["auto", "transformers", "vllm"]
 
-TINY = "tiny"
 DEFAULT_MODELS = {"traces": "Qwen/Qwen3-0.6B", "samples": "Qwen/Qwen3-4B-Instruct-2507"}
 TRACE_TOKENS = 16_384
 

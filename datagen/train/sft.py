@@ -10,10 +10,10 @@ import msgspec
 from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
 from datagen.llm.chat_template import keeps_reasoning
+from datagen.llm.local_model import tokens_of
 from datagen.runtime.terminal import progress
 from datagen.train.examples import SCHEMA, Example, Tally, encode_samples, encode_traces, store, stored
 from datagen.train.job import Job, in_similar_lengths, processes
-from datagen.train.models import tokens_of
 from datagen.train.settings import TINY_TRACES, TRACE_TOKENS
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
@@ -42,10 +42,10 @@ def sft_trainer(job: Job) -> tuple[SFTTrainer, Tally]:
     _settle_format(job)
     preset, tally = job.preset(job.source.dataset.kind), _prepare(job)
     if job.source.dataset.kind == SAMPLES:
-        job.model.learn(SAMPLES)
+        job.model.set_task(SAMPLES)
     else:
-        job.model.learn(job.source.config, min(TRACE_TOKENS, 2 * tally.most_trained))
-        if job.model.lesson.tiny and job.options.epochs is None:
+        job.model.set_task(job.source.config, min(TRACE_TOKENS, 2 * tally.most_trained))
+        if job.model.metadata.tiny and job.options.epochs is None:
             preset = replace(preset, epochs=min(preset.epochs, max(1, round(TINY_TRACES / tally.rows))))
     arguments = job.arguments(
         SFTConfig,
@@ -55,7 +55,7 @@ def sft_trainer(job: Job) -> tuple[SFTTrainer, Tally]:
         max_length=None,
         dataset_kwargs={"skip_prepare_dataset": True},
     )
-    network = job.model.weights()
+    network = job.model.load_weights()
     trainer = _Trainer(
         network,
         arguments,
@@ -67,7 +67,7 @@ def sft_trainer(job: Job) -> tuple[SFTTrainer, Tally]:
 
 
 def max_length(job: Job) -> int:
-    return job.options.max_length or job.model.window(job.preset(job.source.dataset.kind).max_length)
+    return job.options.max_length or job.model.fit_to_context(job.preset(job.source.dataset.kind).max_length)
 
 
 def take_prompts_as_they_are(tokenizer: Any) -> None:

@@ -7,12 +7,12 @@ import trl
 from safetensors.torch import load_file
 
 from datagen.hub.locate import open_dataset
+from datagen.llm.tiny_model import chat_tokenizer, tiny_config
 from datagen.retrac.tools.toolbox import TOOLS
 from datagen.train import methods
 from datagen.train.settings import TrainOptions
 from datagen.train.sft import sft_trainer
 from datagen.train.source import Source
-from datagen.train.tiny import chat_tokenizer, tiny_config
 from datagen_formats.manifest import Counts, Recipe
 from datagen_formats.messages import Message, ToolCall
 from datagen_formats.samples import SCHEMA, Sample

@@ -12,8 +12,8 @@ from transformers import AutoTokenizer
 
 import datagen
 from datagen.llm.chat_template import transcripts
+from datagen.llm.tiny_model import trace_tokenizer
 from datagen.retrac.tools.toolbox import TOOLS
-from datagen.train.tiny import trace_tokenizer
 from datagen_formats.messages import Function, ToolCall
 from tests.train.made import job_of, real_batch, round_of, template, weightless_model, write_samples
 

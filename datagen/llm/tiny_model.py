@@ -20,7 +20,10 @@ _TRACE_TOKEN = rf"[\s\S]{{0,40}}?(?:{_VALUE})(?: WALL| ->| ?\}})?"
 
 
 def trace_tokenizer(texts: Iterable[str]) -> PreTrainedTokenizerFast:
-    """Whatever the sampled texts lack is spelt with shorter tokens, down to single characters."""
+    """Make a tokenizer whose vocabulary is the commonest pieces of these traces.
+
+    A piece that is not in the vocabulary is spelt with shorter tokens, down to single characters.
+    """
     split = pre_tokenizers.Split(Regex(_TRACE_TOKEN), "isolated")
     counts = Counter(piece for text in islice(texts, _SAMPLED_TEXTS) for piece, _ in split.pre_tokenize_str(text))
     pieces = {*string.printable, *(piece for piece, _ in counts.most_common(_VOCABULARY))}
@@ -31,6 +34,7 @@ def trace_tokenizer(texts: Iterable[str]) -> PreTrainedTokenizerFast:
 
 
 def chat_tokenizer(texts: Iterable[str]) -> PreTrainedTokenizerFast:
+    """Train a byte-level BPE tokenizer, with ChatML's special tokens, on the texts of some messages."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
