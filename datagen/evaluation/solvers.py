@@ -8,9 +8,9 @@ from pathlib import Path
 
 from datagen.evaluation.briefing import Briefing
 from datagen.evaluation.grammar import start_of_trace
-from datagen.lintree.search.choice import ScorerChoice
-from datagen.lintree.search.run import SIDE_BY_SIDE
-from datagen.lintree.search.settings import MOST_EXPANSIONS
+from datagen.lintree.search.run import SEARCHES_PER_BATCH
+from datagen.lintree.search.scorer_config import ScorerChoice
+from datagen.lintree.search.settings import MAX_EXPANSIONS
 from datagen.lintree.traces.solving import solve_many
 from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest
@@ -133,9 +133,9 @@ class Attempt:
 
         def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
             texts: list[str] = []
-            for group in chunks(prompts, SIDE_BY_SIDE):
+            for group in chunks(prompts, SEARCHES_PER_BATCH):
                 # The one expansion past the budget shows in the trace that the search ran out.
-                for solution in solve_many(group, scorer=scorer, max_expansions=min(budget + 1, MOST_EXPANSIONS)):
+                for solution in solve_many(group, scorer=scorer, max_expansions=min(budget + 1, MAX_EXPANSIONS)):
                     is_solved = solution.plans and solution.expansions <= budget
                     texts.append(getattr(solution, format) if is_solved else solution.unfinished(format))
                 advance(len(group))

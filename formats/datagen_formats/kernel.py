@@ -32,7 +32,7 @@ Record = Any
 BYTES = numba.types.int8[::1]
 INTS = numba.types.int32[::1]
 
-whole = cast(Callable[[Any], int], np.int64)
+int64 = cast(Callable[[Any], int], np.int64)
 """To a 64-bit integer. numba compiles a function once more for each width, or constant, that it is called with."""
 
 # Without the runtime there is no reference counting, which would cost more than the puzzles' rules do.
@@ -63,7 +63,7 @@ def view(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
-def _scratch(_: Any, length: Any, dtype: Any) -> Any:
+def _stack_array(_: Any, length: Any, dtype: Any) -> Any:
     array_type = numba.types.Array(dtype.dtype, 1, "C")
 
     def build(context: Any, builder: Any, *_: Any) -> Any:
@@ -77,7 +77,7 @@ def _scratch(_: Any, length: Any, dtype: Any) -> Any:
     return array_type(length, dtype), build
 
 
-scratch: Callable[[int, Any], Any] = intrinsic(prefer_literal=True)(_scratch)
+stack_array: Callable[[int, Any], Any] = intrinsic(prefer_literal=True)(_stack_array)
 """`scratch(100, np.int32)` in a kernel is an array on the stack, not cleared. The length must be a constant."""
 
 

@@ -15,7 +15,7 @@ from datagen_formats.kernel import BYTES, Bytes, copy, helper, public_helper
 
 FAILED = -1
 NEWLINE, SPACE, ZERO = ord("\n"), ord(" "), ord("0")
-_MOST_DIGITS = 9
+_MAX_DIGITS = 9
 
 
 def _takes_literals(function: Callable[[Bytes, int, Bytes], int]) -> Callable[[Bytes, int, Bytes | str], int]:
@@ -66,7 +66,7 @@ def skip_past(text: Bytes, at: int, wanted: Bytes) -> int:
 
 
 @helper
-def same(text: Bytes, other: Bytes) -> bool:
+def equal(text: Bytes, other: Bytes) -> bool:
     return skip(text, 0, other) == len(text)
 
 
@@ -104,7 +104,7 @@ def read_number(text: Bytes, at: int) -> tuple[int, int]:
     """Read a number of up to nine digits, and give it with the position."""
     number, end = 0, at
     while 0 <= end < len(text) and 0 <= text[end] - ZERO <= 9:
-        if end - at == _MOST_DIGITS:
+        if end - at == _MAX_DIGITS:
             return 0, FAILED
         number = 10 * number + text[end] - ZERO
         end += 1

@@ -120,7 +120,7 @@ def _traces(to: str, as_chat: bool, columns: Columns) -> Change:
 
 
 def _trace_texts(cells: pa.Array | list[Any]) -> pa.Array:
-    from datagen.lintree.traces.files import text_in
+    from datagen.lintree.traces.texts import text_in
 
     if not isinstance(cells, list) and cells.type == pa.string():
         return cells

@@ -214,7 +214,7 @@ def _write_file(pieces: Sequence[Piece], path: Path, suffix: str) -> None:
 
 def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> Conversion:
     """One trace. It stays text, under its prompt if it has one, unless `out` names a table."""
-    from datagen.lintree.traces.files import read_trace_file
+    from datagen.lintree.traces.texts import read_trace_file
 
     if request.to is None:
         raise UsageError(f"{path} is no table, so it is read as one trace; say what to make of it with --to")

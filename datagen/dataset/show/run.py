@@ -85,7 +85,7 @@ def show(
 
 
 def _text_view(path: Path, both_formats: bool) -> View:
-    from datagen.lintree.traces.files import read_trace_file
+    from datagen.lintree.traces.texts import read_trace_file
 
     prompt, completion = read_trace_file(path)
     return view_of(Row(0, None, {"id": path.name, "prompt": prompt, "completion": completion}), None, both_formats)

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from datagen.lintree.traces.files import text_in
+from datagen.lintree.traces.texts import text_in
 from datagen.lintree.traces.verdicts import Verdict, verify
 from datagen_cards.boards import board_of, pieces_of
 from datagen_cards.reading import facts_of, id_of
 from datagen_cards.rows import Row
 from datagen_cards.views import Flaw, Step, TraceView, Wording
 from datagen_formats.lintree.prompt import parse_prompt
-from datagen_formats.lintree.tree import Node, Trace, parse_trace
+from datagen_formats.lintree.tree import Trace, TraceNode, parse_trace
 
 MOST_LINES = 20_000
 _LINE_CHARACTERS = 2_000
@@ -74,14 +74,14 @@ def _parents(values: Mapping[str, Any], verdict: Verdict) -> tuple[int, ...]:
     return tuple(stored) if fit and stored and len(stored) == verdict.expansions and verdict.valid else verdict.parents
 
 
-def _label(labels: Mapping[str, Any] | None, node: Node) -> tuple[Any, int | None]:
+def _label(labels: Mapping[str, Any] | None, node: TraceNode) -> tuple[Any, int | None]:
     if not labels or not 0 < node.sid <= len(labels["labels"]):
         return "", None
     closer, reachable, distance = (labels[name][node.sid - 1] for name in ("labels", "reachable", "distance"))
     return "dead end" if reachable is False else {True: "closer", False: "no closer", None: ""}[closer], distance
 
 
-def _path(nodes: list[Node]) -> list[int]:
+def _path(nodes: list[TraceNode]) -> list[int]:
     path = [nodes[-1].sid]
     while (parent := nodes[path[-1]].parent) is not None:
         path.append(parent)

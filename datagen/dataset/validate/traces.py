@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from datagen.dataset.validate.findings import Checked, Finding
-from datagen.lintree.traces.files import in_batches, read_trace_file, text_in, texts_of
-from datagen.lintree.traces.replay import Replayed, replay
+from datagen.lintree.traces.replay import ReplayResult, replay
+from datagen.lintree.traces.texts import in_batches, read_trace_file, text_in, texts_of
 from datagen.lintree.traces.verdicts import explain
 from datagen.runtime.workers import Workers
 from datagen_formats.kernel import Records
@@ -56,7 +56,7 @@ def _texts(path: Path, rows: Iterable[dict[str, Any]]) -> Iterator[tuple[Ragged 
     yield from in_batches((text_in(row.get("prompt")), text_in(row.get("completion"))) for row in rows)
 
 
-def _check(max_expansions: int | None, batch: Batch, hints: Ragged | None = None) -> tuple[Checked, Replayed]:
+def _check(max_expansions: int | None, batch: Batch, hints: Ragged | None = None) -> tuple[Checked, ReplayResult]:
     first, prompts, completions = batch
     replayed = replay(prompts, completions, max_expansions, hints)
     faults = {
@@ -103,7 +103,7 @@ def _check_shard(
     return first, Checked(row - first, errors, traces=row - first), np.concatenate(keys)
 
 
-def _same_plans(plans: pa.Array, completions: Ragged, replayed: Replayed) -> NDArray[np.bool_]:
+def _same_plans(plans: pa.Array, completions: Ragged, replayed: ReplayResult) -> NDArray[np.bool_]:
     """Whether each list of actions is as long as its completion's plan, and is how that completion ends."""
     from pyarrow import compute
 
@@ -118,7 +118,7 @@ def _same_plans(plans: pa.Array, completions: Ragged, replayed: Replayed) -> NDA
 
 
 def _wrong_columns(
-    replayed: Replayed, config: str, expansions: Records, same_plans: NDArray[np.bool_], parents: Ragged
+    replayed: ReplayResult, config: str, expansions: Records, same_plans: NDArray[np.bool_], parents: Ragged
 ) -> Iterable[tuple[int, str]]:
     verdicts, found = replayed.verdicts, replayed.parents
     same_parents = found.lengths == parents.lengths

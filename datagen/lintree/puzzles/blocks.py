@@ -12,7 +12,7 @@ import numpy as np
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import Random, below, mix
 from datagen_formats.errors import UsageError
-from datagen_formats.kernel import Bytes, Ints, helper, kernel, scratch, view, whole
+from datagen_formats.kernel import Bytes, Ints, helper, int64, kernel, stack_array, view
 from datagen_formats.text import FAILED, put, put_number, read_number, skip, skip_blanks
 
 MAX_BLOCKS = 100
@@ -52,7 +52,7 @@ def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[i
 
 @helper
 def _stack_at_random(random: Random, supports: Bytes) -> None:
-    order, tops = scratch(MAX_BLOCKS, np.int8), scratch(MAX_BLOCKS, np.int8)
+    order, tops = stack_array(MAX_BLOCKS, np.int8), stack_array(MAX_BLOCKS, np.int8)
     for block in range(len(supports)):
         other = below(random, block + 1)
         order[block] = order[other]
@@ -68,7 +68,7 @@ def _stack_at_random(random: Random, supports: Bytes) -> None:
 @kernel
 def actions(world: Bytes, state: Bytes, out: Ints) -> int:
     """An action is three bytes: the block, where it is, and where it goes."""
-    covers, tops = scratch(MAX_BLOCKS, np.int8), scratch(MAX_BLOCKS, np.int8)
+    covers, tops = stack_array(MAX_BLOCKS, np.int8), stack_array(MAX_BLOCKS, np.int8)
     _find_covers(state, covers)
     stacks = count = 0
     for block in range(len(state)):
@@ -118,7 +118,7 @@ def bounds_after(world: Bytes, state: Bytes, before: int, actions: Ints, out: In
 def _moves_left(world: Bytes, state: Bytes, tight: bool) -> int:
     count = 0
     for block in range(len(state)):
-        count += _own_moves(world, state, block, whole(state[block]), tight)
+        count += _own_moves(world, state, block, int64(state[block]), tight)
     return count
 
 
@@ -129,7 +129,7 @@ def _moves_left_after(world: Bytes, state: Bytes, before: int, actions: Ints, ou
     for nth in range(len(actions)):
         block, onto = actions[nth] >> 16, (actions[nth] & 255) + TABLE
         if block != lifted:
-            lifted, others = block, before - _own_moves(world, state, block, whole(state[block]), tight)
+            lifted, others = block, before - _own_moves(world, state, block, int64(state[block]), tight)
         out[nth] = others + _own_moves(world, state, block, onto, tight)
 
 
@@ -138,7 +138,7 @@ def _own_moves(world: Bytes, state: Bytes, block: int, support: int, tight: bool
     """How often the block must still move, if it stands on `support`."""
     if _is_good(world, state, block, support):
         return 0
-    under = whole(world[1 + block]) if tight else TABLE
+    under = int64(world[1 + block]) if tight else TABLE
     while under >= 0 and not _is_in_stack(state, support, under):
         under = world[1 + under]
     return 2 if under >= 0 else 1
@@ -169,7 +169,7 @@ def _is_in_stack(state: Bytes, top: int, block: int) -> bool:
 def family(world: Bytes, state: Bytes) -> np.uint64:
     """A hash that renaming the blocks does not change: each block is known only by what lies under it."""
     count, goal = len(state), _goal(world)
-    marks = scratch(MAX_BLOCKS, np.uint64)
+    marks = stack_array(MAX_BLOCKS, np.uint64)
     for block in range(count):
         marks[block] = mix(mix(np.uint64(0), _height(state, block)), _height(goal, block))
     total = np.uint64(0)
@@ -190,15 +190,15 @@ def _height(supports: Bytes, block: int) -> int:
 
 @kernel
 def show_state(world: Bytes, state: Bytes, out: Bytes, at: int) -> int:
-    covers = scratch(MAX_BLOCKS, np.int8)
+    covers = stack_array(MAX_BLOCKS, np.int8)
     _find_covers(state, covers)
-    at, stacks = put(out, at, "S{ "), whole(0)
+    at, stacks = put(out, at, "S{ "), int64(0)
     for bottom in range(len(state)):
         if state[bottom] == TABLE:
             at = put(out, put_number(out, put(out, at, " ; ") if stacks else at, stacks), ":")
-            at, block = _put_name(out, at, world, bottom), whole(covers[bottom])
+            at, block = _put_name(out, at, world, bottom), int64(covers[bottom])
             while block != _NOTHING:
-                at, block = _put_name(out, put(out, at, "<"), world, block), whole(covers[block])
+                at, block = _put_name(out, put(out, at, "<"), world, block), int64(covers[block])
             stacks += 1
     return put(out, at, " }")
 
@@ -221,7 +221,7 @@ def read_action(world: Bytes, text: Bytes) -> int:
 @helper
 def _read_block(text: Bytes, at: int, world: Bytes) -> tuple[int, int]:
     name, at = _read_name(text, at)
-    block, names = whole(TABLE), _names(world)[: world[0]]
+    block, names = int64(TABLE), _names(world)[: world[0]]
     for other in names:
         block += other <= name
     return block, at
@@ -238,7 +238,7 @@ def show_prompt(world: Bytes, state: Bytes, out: Bytes, at: int) -> int:
     at = put(out, at, "ON{ ")
     for block in range(len(goal)):
         if goal[block] != ANYWHERE:
-            at = _put_name(out, put(out, _put_name(out, at, world, block), ":"), world, whole(goal[block]))
+            at = _put_name(out, put(out, _put_name(out, at, world, block), ":"), world, int64(goal[block]))
             placed -= 1
             at = put(out, at, " ; ") if placed else put(out, at, " ")
     return put(out, at, "}\n")
@@ -259,7 +259,7 @@ def _put_name(out: Bytes, at: int, world: Bytes, block: int) -> int:
 
 @kernel
 def read_prompt(text: Bytes, at: int, world: Bytes, state: Bytes) -> tuple[int, int]:
-    start, goal, number = scratch(_NAMES, np.int8), scratch(_NAMES, np.int8), scratch(_NAMES, np.int8)
+    start, goal, number = stack_array(_NAMES, np.int8), stack_array(_NAMES, np.int8), stack_array(_NAMES, np.int8)
     at = _read_supports(text, skip(text, skip_blanks(text, at), "Start: "), start)
     goal_at = skip(text, skip_blanks(text, at), "Goal: ")
     if _read_supports(text, goal_at, goal) == FAILED:
@@ -292,7 +292,7 @@ def _read_supports(text: Bytes, at: int, supports: Bytes) -> int:
     supports[:] = ANYWHERE
     in_stacks = skip(text, at, "S{ ") != FAILED
     at = skip(text, at, "S{ ") if in_stacks else skip(text, at, "ON{ ")
-    support = whole(TABLE)
+    support = int64(TABLE)
     while at != FAILED and skip(text, at, "}") == FAILED:
         if in_stacks and support == TABLE:
             at = skip(text, read_number(text, at)[1], ":")
@@ -305,7 +305,7 @@ def _read_supports(text: Bytes, at: int, supports: Bytes) -> int:
         if in_stacks and skip(text, at, "<") != FAILED:
             support, at = name, at + 1
         else:
-            support, at = whole(TABLE), max(skip(text, at, " ; "), skip(text, at, " "))
+            support, at = int64(TABLE), max(skip(text, at, " ; "), skip(text, at, " "))
     return skip(text, at, "}")
 
 
@@ -322,7 +322,7 @@ def _read_name(text: Bytes, at: int) -> tuple[int, int]:
 @helper
 def _can_stand(supports: Bytes) -> bool:
     """Every support exists and bears one block, and there is no ring."""
-    covers = scratch(MAX_BLOCKS, np.int8)
+    covers = stack_array(MAX_BLOCKS, np.int8)
     _find_covers(supports, covers)
     for block in range(len(supports)):
         support = supports[block]

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from datagen.lintree.puzzles.rules import MAX_SIDE
-from datagen_formats.kernel import Bytes, helper, kernel, whole
+from datagen_formats.kernel import Bytes, helper, int64, kernel
 from datagen_formats.text import FAILED, put, put_number, read_number, skip, skip_blanks
 
 Cell = tuple[int, int]
@@ -33,7 +33,7 @@ def cell_bytes(cells: Iterable[Cell]) -> bytes:
 @helper
 def place(world: Bytes, row: int, column: int) -> int:
     """Where a cell's byte is in the world."""
-    return 2 + row * whole(world[1]) + column
+    return 2 + row * int64(world[1]) + column
 
 
 @helper
@@ -64,16 +64,16 @@ def show_move(world: Bytes, move: int, out: Bytes, at: int) -> int:
 
 @helper
 def put_cell(out: Bytes, at: int, row: int, column: int) -> int:
-    at = put_number(out, put(out, at, "("), whole(row))
-    at = put_number(out, put(out, at, ","), whole(column))
+    at = put_number(out, put(out, at, "("), int64(row))
+    at = put_number(out, put(out, at, ","), int64(column))
     return put(out, at, ")")
 
 
 @helper
 def put_grid(out: Bytes, at: int, world: Bytes) -> int:
     """The `Size` and `Walls` lines."""
-    at = put_number(out, put(out, at, "Size: "), whole(world[0]))
-    at = put_number(out, put(out, at, "x"), whole(world[1]))
+    at = put_number(out, put(out, at, "Size: "), int64(world[0]))
+    at = put_number(out, put(out, at, "x"), int64(world[1]))
     at = put(out, at, "\nWalls:")
     for row in range(world[0]):
         for column in range(world[1]):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from datagen.lintree.puzzles.rules import STATE_BYTES
-from datagen_formats.kernel import Bytes, helper, scratch
+from datagen_formats.kernel import Bytes, helper, stack_array
 
 _FAR = 1 << 20
 
@@ -12,9 +12,9 @@ _FAR = 1 << 20
 def cheapest_matching(boxes: Bytes, targets: Bytes) -> int:
     """The least total Manhattan distance, by the Hungarian method. Both are equally long lists of cells."""
     count = len(boxes) // 2
-    box_price, target_price = scratch(STATE_BYTES, np.int32), scratch(STATE_BYTES, np.int32)
-    holder, came_from = scratch(STATE_BYTES, np.int32), scratch(STATE_BYTES, np.int32)
-    slack, visited = scratch(STATE_BYTES, np.int32), scratch(STATE_BYTES, np.bool_)
+    box_price, target_price = stack_array(STATE_BYTES, np.int32), stack_array(STATE_BYTES, np.int32)
+    holder, came_from = stack_array(STATE_BYTES, np.int32), stack_array(STATE_BYTES, np.int32)
+    slack, visited = stack_array(STATE_BYTES, np.int32), stack_array(STATE_BYTES, np.bool_)
     for index in range(count + 1):
         box_price[index], target_price[index], holder[index] = 0, 0, -1
 

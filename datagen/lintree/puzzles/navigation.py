@@ -19,7 +19,7 @@ from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import Random, below
 from datagen.lintree.puzzles.rules import MAX_SIDE
 from datagen_formats.errors import UsageError
-from datagen_formats.kernel import Bytes, Ints, helper, kernel, scratch, whole
+from datagen_formats.kernel import Bytes, Ints, helper, int64, kernel, stack_array
 from datagen_formats.text import FAILED, put, skip, skip_blanks
 
 _WALLS_IN_TEN = 3
@@ -38,7 +38,7 @@ def shape(size: int = 10) -> Shape:
 @kernel
 def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[int, int]:
     """Scatter walls, drop the agent, and draw the goal among the cells that are far enough from it."""
-    size, shortest = whole(numbers[0]), numbers[1]
+    size, shortest = int64(numbers[0]), numbers[1]
     world[0] = world[1] = size
     for cell in range(2, goal_at(world)):
         world[cell] = below(random, 10) < _WALLS_IN_TEN
@@ -46,9 +46,9 @@ def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[i
     if not is_floor(world, state[0], state[1]):
         return 0, 0
 
-    reached, distances = scratch(_FRAMED_CELLS, np.int32), scratch(_FRAMED_CELLS, np.int32)
+    reached, distances = stack_array(_FRAMED_CELLS, np.int32), stack_array(_FRAMED_CELLS, np.int32)
     count = _flood(world, state, reached, distances)
-    near = whole(0)
+    near = int64(0)
     while near < count and distances[near] < shortest:
         near += 1
     if near == count:
@@ -66,7 +66,7 @@ def _flood(world: Bytes, start: Bytes, reached: Ints, distances: Ints) -> int:
     Cells are numbered on the grid with a frame of walls around it, which spares the inner loop all its branches.
     """
     width = world[1] + 2
-    closed = scratch(_FRAMED_CELLS, np.int8)
+    closed = stack_array(_FRAMED_CELLS, np.int8)
     closed[: (world[0] + 2) * width] = 1
     for row in range(world[0]):
         put(closed, (row + 1) * width + 1, world[place(world, row, 0) : place(world, row + 1, 0)])
@@ -86,8 +86,8 @@ def _flood(world: Bytes, start: Bytes, reached: Ints, distances: Ints) -> int:
 @kernel
 def mean_distance(world: Bytes, cells: Bytes) -> float:
     """The mean length of a shortest path, over all ordered pairs of these connected cells."""
-    reached, distances = scratch(_FRAMED_CELLS, np.int32), scratch(_FRAMED_CELLS, np.int32)
-    is_listed, width, total = scratch(_FRAMED_CELLS, np.int8), world[1] + 2, 0
+    reached, distances = stack_array(_FRAMED_CELLS, np.int32), stack_array(_FRAMED_CELLS, np.int32)
+    is_listed, width, total = stack_array(_FRAMED_CELLS, np.int8), world[1] + 2, 0
     is_listed[: (world[0] + 2) * width] = 0
     for cell in range(0, len(cells), 2):
         is_listed[(cells[cell] + 1) * width + cells[cell + 1] + 1] = 1

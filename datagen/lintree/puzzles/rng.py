@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from datagen_formats.kernel import Bytes, helper, public_helper, whole, word_at
+from datagen_formats.kernel import Bytes, helper, int64, public_helper, word_at
 
 Random = NDArray[np.uint64]
 """A SplitMix64 generator: an array of one number."""
@@ -44,7 +44,7 @@ def hash_bytes(key: np.uint64, data: Bytes) -> np.uint64:
 def below(random: Random, count: int) -> int:
     """A whole number from 0 to `count - 1`."""
     random[0] += _STEP
-    return whole((mix(random[0], 0) >> _HALF) * np.uint64(count) >> _HALF)
+    return int64((mix(random[0], 0) >> _HALF) * np.uint64(count) >> _HALF)
 
 
 @helper

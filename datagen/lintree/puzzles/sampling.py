@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import key_of
-from datagen.lintree.puzzles.prompts import put_problem
+from datagen.lintree.puzzles.problem import key_of, put_problem
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import mix, seed_of
 from datagen.lintree.puzzles.rules import PROBLEM_BYTES, STATE_BYTES, WORLD_BYTES
 from datagen_formats.errors import UsageError
-from datagen_formats.kernel import Ints, Record, kernel, scratch, whole
+from datagen_formats.kernel import Ints, Record, int64, kernel, stack_array
 from datagen_formats.ragged import Ragged, row_of
 
 # A problem's split is where its family's hash falls among a hundred. This is part of the data format.
@@ -42,17 +41,17 @@ def keys_of(problems: Ragged) -> NDArray[np.uint64]:
 @kernel
 def _sample_all(rules: Record, numbers: Ints, stream: np.uint64, first: int, low: int, high: int, out: Ragged) -> int:
     """Sample as many as there is room for, and give their count."""
-    world_room, state_room = scratch(WORLD_BYTES, np.int8), scratch(STATE_BYTES, np.int8)
-    random = scratch(1, np.uint64)
+    world_room, state_room = stack_array(WORLD_BYTES, np.int8), stack_array(STATE_BYTES, np.int8)
+    random = stack_array(1, np.uint64)
     for row in range(len(out.offsets) - 1):
-        at = whole(out.offsets[row])
+        at = int64(out.offsets[row])
         if at + PROBLEM_BYTES > len(out.data):
             return row
         random[0] = mix(stream, first + row)
         for _ in range(_TRIES):
             world_size, state_size = rule.sample(rules, random, numbers, world_room, state_room)
             world, state = world_room[:world_size], state_room[:state_size]
-            if not state_size or not low <= whole(rule.family(rules, world, state) % np.uint64(100)) < high:
+            if not state_size or not low <= int64(rule.family(rules, world, state) % np.uint64(100)) < high:
                 continue
             if rule.heuristic(rules, world, state):
                 out.offsets[row + 1] = put_problem(out.data, at, world, state)

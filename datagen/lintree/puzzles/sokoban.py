@@ -19,7 +19,7 @@ from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import Random, below
 from datagen.lintree.puzzles.rules import MAX_SIDE, STATE_BYTES
 from datagen_formats.errors import UsageError
-from datagen_formats.kernel import Bytes, Ints, helper, kernel, scratch, whole
+from datagen_formats.kernel import Bytes, Ints, helper, int64, kernel, stack_array
 from datagen_formats.text import FAILED, put, skip, skip_blanks
 
 MAX_BOXES = 60
@@ -47,7 +47,7 @@ def shape(size: int = 10, boxes: int = 2) -> Shape:
 @kernel
 def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[int, int]:
     """Dig a room, set the boxes on their targets, and play backwards, so that the level can be solved."""
-    size, length = whole(numbers[0]), 2 + 2 * numbers[1]
+    size, length = int64(numbers[0]), 2 + 2 * numbers[1]
     world[0] = world[1] = size
     _dig(random, world, numbers[2])
     placed = 0
@@ -128,13 +128,13 @@ def heuristic(world: Bytes, state: Bytes) -> int:
 @kernel
 def heuristics_after(world: Bytes, state: Bytes, before: int, moves: Ints, out: Ints) -> None:
     """Only a push changes the heuristic."""
-    child = scratch(STATE_BYTES, np.int8)[: len(state)]
+    child = stack_array(STATE_BYTES, np.int8)[: len(state)]
     for nth in range(len(moves)):
         row, column = moved(state[0], state[1], moves[nth])
         out[nth] = before
         if _box_at(state, row, column) != _NO_BOX:
             put(child, 0, state)
-            step(world, state, whole(moves[nth]), child)
+            step(world, state, int64(moves[nth]), child)
             out[nth] = heuristic(world, child)
 
 
@@ -142,7 +142,7 @@ def heuristics_after(world: Bytes, state: Bytes, before: int, moves: Ints, out: 
 def is_dead_end(world: Bytes, state: Bytes) -> bool:
     lost = False
     for box in range(2, len(state), 2):
-        row, column = whole(state[box]), whole(state[box + 1])
+        row, column = int64(state[box]), int64(state[box + 1])
         lost = lost or _is_lost(world, row, column) or _is_jammed(world, state, row, column)
     return lost
 
@@ -242,7 +242,7 @@ def read_prompt(text: Bytes, at: int, world: Bytes, state: Bytes) -> tuple[int, 
 @helper
 def _read_boxes(text: Bytes, at: int, world: Bytes, cells: Bytes) -> tuple[int, int]:
     """Read distinct cells into `cells`, and give the bytes that they take with the position."""
-    length, at = whole(0), skip(text, at, "B={")
+    length, at = int64(0), skip(text, at, "B={")
     while at != FAILED and skip(text, at, "}") == FAILED and length < 2 * MAX_BOXES:
         at = read_floor(text, skip(text, at, ",") if length else at, world, cells[length:])
         length += 2

@@ -1,12 +1,21 @@
 """How well a scorer tells the steps that lead closer to the goal, judged against the exact labels."""
 
 import math
-from collections.abc import Mapping
+import random
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from datagen.lintree.puzzles.problem import Problem
+from datagen.lintree.search.exact_solver import UNKNOWN, ExactSolver
+from datagen.lintree.search.run import AnyScorer, SteppedSearch, run_in_lockstep
+from datagen.lintree.search.scorers import Score, Step
+from datagen.lintree.search.settings import SearchSettings
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -30,7 +39,7 @@ class ScoredSteps:
 
 
 @dataclass(frozen=True)
-class Bin:
+class CalibrationBin:
     low: float
     high: float
     steps: int
@@ -39,7 +48,7 @@ class Bin:
 
 
 @dataclass(frozen=True)
-class Quality:
+class ScorerQuality:
     steps: int
     auroc: float | None
     top1: float
@@ -48,14 +57,14 @@ class Quality:
     """The same, of the nodes that have a closer step."""
     wrong_if_high: float | None
     """Of the steps with a probability of at least 0.8, the share that are not closer."""
-    bins: tuple[Bin, ...]
+    bins: tuple[CalibrationBin, ...]
 
 
 @dataclass(frozen=True)
 class Calibration:
     scorer: str
-    overall: Quality
-    by: dict[str, dict[str, Quality]]
+    overall: ScorerQuality
+    by: dict[str, dict[str, ScorerQuality]]
     unjudged: int
     """Steps left out because the scorer gave no verdict, or the solver no label."""
 
@@ -68,7 +77,7 @@ def calibrate(scorer: str, steps: ScoredSteps, unjudged: int) -> Calibration:
         weights = _fit(_features(margins[~half]), steps.closer[~half])
         probabilities[half] = _sigmoid(_features(margins[half]) @ weights)
 
-    def quality(rows: Any) -> Quality:
+    def quality(rows: Any) -> ScorerQuality:
         return _quality(steps.nodes[rows], margins[rows], probabilities[rows], steps.closer[rows])
 
     by = {
@@ -104,7 +113,7 @@ def _fit(features: Floats, labels: Flags) -> Floats:
     return weights
 
 
-def _quality(nodes: Numbers, margins: Floats, probabilities: Floats, closer: Flags) -> Quality:
+def _quality(nodes: Numbers, margins: Floats, probabilities: Floats, closer: Flags) -> ScorerQuality:
     nodes = np.unique(nodes, return_inverse=True)[1]
     best = np.full(nodes.max() + 1, -math.inf)
     np.maximum.at(best, nodes, margins)
@@ -112,7 +121,7 @@ def _quality(nodes: Numbers, margins: Floats, probabilities: Floats, closer: Fla
     hits = np.bincount(nodes, chosen & closer) / np.bincount(nodes, chosen)
     places = np.minimum((probabilities * _BINS).astype(int), _BINS - 1)
     bins = tuple(
-        Bin(
+        CalibrationBin(
             place / _BINS,
             (place + 1) / _BINS,
             int(rows.sum()),
@@ -123,7 +132,7 @@ def _quality(nodes: Numbers, margins: Floats, probabilities: Floats, closer: Fla
         if (rows := places == place).any()
     )
     possible, high = np.bincount(nodes, closer) > 0, probabilities >= _HIGH
-    return Quality(
+    return ScorerQuality(
         len(closer), _auroc(margins, closer), float(hits.mean()), _mean(hits[possible]), _mean(~closer[high]), bins
     )
 
@@ -137,3 +146,79 @@ def _auroc(scores: Floats, labels: Flags) -> float | None:
 
 def _mean(values: NDArray[Any]) -> float | None:
     return float(values.mean()) if len(values) else None
+
+
+_PROBLEMS_PER_DATASET = 100
+_STEPS_PER_DATASET = 10_000
+_NODES_PER_SEARCH = 4
+_SOLVER_STATES = 40_000
+_LENGTH_BAND = 5
+
+
+@dataclass(frozen=True)
+class Probe:
+    step: Step
+    problem: int
+    node: int
+    closer: bool | None
+    length: str
+    """The band that the problem's shortest plan falls in."""
+    strategy: str
+
+
+def collect_probes(sets: Sequence[Sequence[Problem]], searches: Sequence[SearchSettings]) -> list[Probe]:
+    """From the first problems of each set. Each step costs the solver a search, and perhaps a model a call."""
+    probes: list[Probe] = []
+    solver, numbers, nodes = ExactSolver(_SOLVER_STATES), count(), count()
+    for problems in sets:
+        enough = len(probes) + _STEPS_PER_DATASET
+        for problem in problems[:_PROBLEMS_PER_DATASET]:
+            if len(probes) < enough:
+                probes += _probes_of(problem, next(numbers), nodes, searches, solver)
+    return probes
+
+
+def _probes_of(
+    problem: Problem, number: int, nodes: Iterator[int], searches: Sequence[SearchSettings], solver: ExactSolver
+) -> Iterator[Probe]:
+    distance = cache(partial(solver.distance, problem))
+    band = distance(problem.start) // _LENGTH_BAND * _LENGTH_BAND
+    length = f"{band:02}-{band + _LENGTH_BAND - 1:02}" if band >= 0 else "unknown"
+    for settings in searches:
+        search = SteppedSearch(problem, settings, "rule")
+        run_in_lockstep([search], "rule")
+        tree = search.tree
+        expanded = [
+            index for index in tree.expanded[: tree.counters["expanded"]].tolist() if tree.nodes["heuristic"][index]
+        ]
+        for index in random.Random(f"{settings.seed} {problem.id}").sample(
+            expanded, min(len(expanded), _NODES_PER_SEARCH)
+        ):
+            state, node = search.state(index), next(nodes)
+            for action, child in problem.successors(state):
+                step = Step(problem, state, action, child, int(tree.nodes["depth"][index]) + 1)
+                is_settled = distance(state) != UNKNOWN and distance(child) != UNKNOWN
+                closer = 0 <= distance(child) < distance(state) if is_settled else None
+                yield Probe(step, number, node, closer, length, settings.strategy)
+
+
+def calibrate_scorer(name: str, scorer: AnyScorer, probes: Sequence[Probe], seed: int) -> Calibration | None:
+    """None if no step got both a verdict and a label."""
+    steps = [probe.step for probe in probes]
+    if callable(scorer):
+        scores = np.array([score.value if isinstance(score, Score) else float(score) for score in scorer(steps)])
+    elif scorer == "random":
+        scores = np.random.default_rng(abs(seed)).random(len(steps))
+    else:
+        scores = np.array([-float(step.heuristic) for step in steps])
+    judged = ~np.isnan(scores) & [probe.closer is not None for probe in probes]
+    kept = [probe for probe, is_judged in zip(probes, judged, strict=True) if is_judged]
+    if not kept:
+        return None
+    problems, nodes, closer, length, strategy = (
+        np.array([getattr(probe, name) for probe in kept])
+        for name in ("problem", "node", "closer", "length", "strategy")
+    )
+    domain = np.array([probe.step.problem.puzzle.name for probe in kept])
+    groupings = {"domain": domain, "length": length, "strategy": strategy}
+    return calibrate(name, ScoredSteps(problems, nodes, scores[judged], closer, groupings), len(probes) - len(kept))

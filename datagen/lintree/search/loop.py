@@ -11,10 +11,10 @@ import numpy as np
 from datagen.lintree.puzzles import rules as rule
 from datagen.lintree.puzzles.problem import apply, key_of
 from datagen.lintree.puzzles.rng import hash_bytes, uniform
-from datagen.lintree.search.strategies import admit, choose, wants_again
-from datagen.lintree.search.table import fill, slot_of
-from datagen.lintree.search.tree import ASTAR, BEAM, NO_NODE, WAITING, Tree, nth_state
-from datagen_formats.kernel import Bytes, Record, helper, kernel, whole
+from datagen.lintree.search.hash_table import find_slot, set_slot
+from datagen.lintree.search.strategies import admit_children, allows_repeat, choose_next
+from datagen.lintree.search.tree import ASTAR, BEAM, NO_NODE, WAITING, SearchTree, nth_state
+from datagen_formats.kernel import Bytes, Record, helper, int64, kernel
 from datagen_formats.text import put
 
 ENDINGS = ("solved", "exhausted", "over_budget", "pruned", "invalid")
@@ -26,56 +26,58 @@ _TAKEN = 2**31 - 1
 
 
 @kernel
-def begin(tree: Tree, rules: Record, world: Bytes, start: Bytes) -> None:
-    tally = tree.tally
-    tally.era += 1
-    tally.width, tally.growing = len(start), NO_NODE
-    tally.nodes = tally.listed = tally.made = tally.queued = tally.goals = tally.level_made = 0
-    tally.too_deep = tally.pruned = tally.unscored = 0
-    tally.admitted = tally.level_start = 1
+def start_search(tree: SearchTree, rules: Record, world: Bytes, start: Bytes) -> None:
+    counters = tree.counters
+    counters.generation += 1
+    counters.width, counters.proposing = len(start), NO_NODE
+    counters.nodes = counters.listed = counters.expanded = counters.queued = counters.goals = (
+        counters.level_expanded
+    ) = 0
+    counters.too_deep = counters.pruned = counters.unscored = 0
+    counters.admitted = counters.level_start = 1
     # MCTS rescales values to this range, widened by those that it meets; values between 0 and 1 stay as they are.
-    tally.lowest, tally.highest = 0.0, 1.0
-    tree.random[0] = hash_bytes(hash_bytes(tree.plan.seed, world), start)
+    counters.lowest, counters.highest = 0.0, 1.0
+    tree.random[0] = hash_bytes(hash_bytes(tree.settings.seed, world), start)
 
     put(tree.states, 0, start)
-    root = _add(tree, NO_NODE, 0, 0, 0, _estimate(tree, rules, world, start))
+    root = _add_node(tree, NO_NODE, 0, 0, 0, _estimate(tree, rules, world, start))
     root.key, root.visits = key_of(start), 1
-    fill(tree.table, slot_of(tree.table, tally.era, root.key), tally.era, root.key, 0)
+    set_slot(tree.table, find_slot(tree.table, counters.generation, root.key), counters.generation, root.key, 0)
 
 
 @kernel
-def advance(tree: Tree, rules: Record, world: Bytes) -> int:
+def advance(tree: SearchTree, rules: Record, world: Bytes) -> int:
     """Give an ending, or `RUNNING`, or `FULL` to ask for the same call on an enlarged tree."""
-    tally, plan = tree.tally, tree.plan
-    if tally.growing == NO_NODE:
-        index = _next_node(tree, rules, world) if tally.made else 0
+    counters, settings = tree.counters, tree.settings
+    if counters.proposing == NO_NODE:
+        index = _next_node(tree, rules, world) if counters.expanded else 0
         if index == NO_NODE:
-            return _why_empty(tally)
+            return _ending_of_empty_frontier(counters)
         node = tree.nodes[index]
-        node.sid, tree.made[tally.made] = tally.made, index
-        tally.made += 1
-        tally.level_made += index > 0
-        tally.goals += node.heuristic == 0
-        if tally.goals == plan.candidates or (tally.goals and index == 0):
+        node.sid, tree.expanded[counters.expanded] = counters.expanded, index
+        counters.expanded += 1
+        counters.level_expanded += index > 0
+        counters.goals += node.heuristic == 0
+        if counters.goals == settings.candidates or (counters.goals and index == 0):
             return SOLVED
-        if node.sid == plan.max_expansions:
-            return SOLVED if tally.goals else OVER_BUDGET
-        if node.heuristic == 0 or node.depth == plan.max_depth:
-            tally.too_deep += node.depth == plan.max_depth
+        if node.sid == settings.max_expansions:
+            return SOLVED if counters.goals else OVER_BUDGET
+        if node.heuristic == 0 or node.depth == settings.max_depth:
+            counters.too_deep += node.depth == settings.max_depth
             return RUNNING
-        tally.growing = index
-    return _propose(tree, rules, world)
+        counters.proposing = index
+    return _add_children(tree, rules, world)
 
 
 @helper
-def finish(tree: Tree, rules: Record, world: Bytes, start: Bytes) -> int:
+def run_search(tree: SearchTree, rules: Record, world: Bytes, start: Bytes) -> int:
     """Search with no scorer but the kernel's own."""
-    begin(tree, rules, world, start)
+    start_search(tree, rules, world, start)
     return advance_to_end(tree, rules, world)
 
 
 @kernel
-def advance_to_end(tree: Tree, rules: Record, world: Bytes) -> int:
+def advance_to_end(tree: SearchTree, rules: Record, world: Bytes) -> int:
     ending = RUNNING
     while ending == RUNNING:
         ending = advance(tree, rules, world)
@@ -83,24 +85,24 @@ def advance_to_end(tree: Tree, rules: Record, world: Bytes) -> int:
 
 
 @helper
-def _why_empty(tally: Record) -> int:
-    if tally.goals:
+def _ending_of_empty_frontier(counters: Record) -> int:
+    if counters.goals:
         return SOLVED
-    if tally.unscored:
+    if counters.unscored:
         return INVALID
-    if tally.too_deep:
+    if counters.too_deep:
         return OVER_BUDGET
-    return PRUNED if tally.pruned else EXHAUSTED
+    return PRUNED if counters.pruned else EXHAUSTED
 
 
 @helper
-def _propose(tree: Tree, rules: Record, world: Bytes) -> int:
+def _add_children(tree: SearchTree, rules: Record, world: Bytes) -> int:
     """Add the children of the growing node, unless their states have been seen."""
-    tally, table, is_astar = tree.tally, tree.table, tree.plan.strategy == ASTAR
-    parent, state = tree.nodes[tally.growing], nth_state(tree.states, tally.width, tally.growing)
-    actions, estimates = tree.actions[tally.listed :], tree.estimates[tally.listed :]
+    counters, table, is_astar = tree.counters, tree.table, tree.settings.strategy == ASTAR
+    parent, state = tree.nodes[counters.proposing], nth_state(tree.states, counters.width, counters.proposing)
+    actions, estimates = tree.actions[counters.listed :], tree.estimates[counters.listed :]
     count = rule.actions(rules, world, state, actions)
-    if tally.listed + count >= len(tree.nodes):
+    if counters.listed + count >= len(tree.nodes):
         return FULL
     uses_bound = is_astar and rules.bound != 0
     has_shortcut = (rules.bounds_after if uses_bound else rules.heuristics_after) != 0
@@ -109,31 +111,35 @@ def _propose(tree: Tree, rules: Record, world: Bytes) -> int:
     elif has_shortcut:
         rule.heuristics_after(rules, world, state, parent.heuristic, actions[:count], estimates)
 
-    if has_shortcut and tree.plan.is_lazy and count > _FEW_CHILDREN:
-        parent.first_child, parent.children = tally.listed, count
-        tally.listed += count
-        _offer_next_child(tree, whole(tally.growing))
+    if has_shortcut and tree.settings.is_lazy and count > _FEW_CHILDREN:
+        parent.first_child, parent.children = counters.listed, count
+        counters.listed += count
+        _offer_next_child(tree, int64(counters.proposing))
     else:
-        parent.first_child, depth = tally.nodes, parent.depth + 1
+        parent.first_child, depth = counters.nodes, parent.depth + 1
         for nth in range(count):
-            child = nth_state(tree.states, tally.width, tally.nodes)
+            child = nth_state(tree.states, counters.width, counters.nodes)
             apply(rules, world, state, actions[nth], child)
-            if tree.plan.skips_dead_ends and is_dead_end(rules, world, child):
+            if tree.settings.skips_dead_ends and is_dead_end(rules, world, child):
                 continue
             key = key_of(child)
-            slot = slot_of(table, tally.era, key)
-            if table[slot].era != tally.era or wants_again(tree.plan, tree.nodes[table[slot].value], depth):
-                fill(table, slot, tally.era, key, tally.nodes)
+            slot = find_slot(table, counters.generation, key)
+            if table[slot].generation != counters.generation or allows_repeat(
+                tree.settings, tree.nodes[table[slot].value], depth
+            ):
+                set_slot(table, slot, counters.generation, key, counters.nodes)
                 estimate = estimates[nth] if has_shortcut else _estimate(tree, rules, world, child)
-                _add(tree, whole(tally.growing), whole(actions[nth]), depth, whole(tally.listed), estimate).key = key
-                tally.listed += 1
-        parent.children = tally.nodes - parent.first_child
-    tally.growing = NO_NODE
+                _add_node(
+                    tree, int64(counters.proposing), int64(actions[nth]), depth, int64(counters.listed), estimate
+                ).key = key
+                counters.listed += 1
+        parent.children = counters.nodes - parent.first_child
+    counters.proposing = NO_NODE
     return RUNNING
 
 
 @helper
-def _offer_next_child(tree: Tree, index: int) -> None:
+def _offer_next_child(tree: SearchTree, index: int) -> None:
     """Of many siblings few are ever made, so they join the frontier one at a time, each when the last has left it.
 
     The trace is the same. A child's state is not worked out, or found to be a repeat, until its turn comes.
@@ -146,32 +152,32 @@ def _offer_next_child(tree: Tree, index: int) -> None:
         while estimates[best] != least:
             best += 1
         estimates[best], order = _TAKEN, parent.first_child + best
-        _add(tree, index, whole(tree.actions[order]), parent.depth + 1, order, least).key = _NO_KEY
+        _add_node(tree, index, int64(tree.actions[order]), parent.depth + 1, order, least).key = _NO_KEY
 
 
 @helper
-def _next_node(tree: Tree, rules: Record, world: Bytes) -> int:
-    may_repeat = tree.plan.strategy == BEAM or tree.plan.is_lazy
+def _next_node(tree: SearchTree, rules: Record, world: Bytes) -> int:
+    may_repeat = tree.settings.strategy == BEAM or tree.settings.is_lazy
     while True:
-        admit(tree)
-        index = choose(tree)
+        admit_children(tree)
+        index = choose_next(tree)
         if index == NO_NODE or not may_repeat or _claim(tree, rules, world, index):
             return index
 
 
 @helper
-def _claim(tree: Tree, rules: Record, world: Bytes, index: int) -> bool:
+def _claim(tree: SearchTree, rules: Record, world: Bytes, index: int) -> bool:
     """Let this node stand for its state, unless another path to that state has been made."""
-    node, era, width = tree.nodes[index], tree.tally.era, tree.tally.width
+    node, generation, width = tree.nodes[index], tree.counters.generation, tree.counters.width
     if node.key == _NO_KEY:
         state = nth_state(tree.states, width, index)
         apply(rules, world, nth_state(tree.states, width, node.parent), node.action, state)
         node.key = key_of(state)
-        _offer_next_child(tree, whole(node.parent))
-    slot = slot_of(tree.table, era, node.key)
-    if tree.table[slot].era == era and tree.nodes[tree.table[slot].value].sid >= 0 and node.heuristic:
+        _offer_next_child(tree, int64(node.parent))
+    slot = find_slot(tree.table, generation, node.key)
+    if tree.table[slot].generation == generation and tree.nodes[tree.table[slot].value].sid >= 0 and node.heuristic:
         return False
-    fill(tree.table, slot, era, node.key, index)
+    set_slot(tree.table, slot, generation, node.key, index)
     return True
 
 
@@ -181,18 +187,18 @@ def is_dead_end(rules: Record, world: Bytes, state: Bytes) -> bool:
 
 
 @helper
-def _estimate(tree: Tree, rules: Record, world: Bytes, state: Bytes) -> int:
-    if rules.bound and tree.plan.strategy == ASTAR:
+def _estimate(tree: SearchTree, rules: Record, world: Bytes, state: Bytes) -> int:
+    if rules.bound and tree.settings.strategy == ASTAR:
         return rule.bound(rules, world, state)
     return rule.heuristic(rules, world, state)
 
 
 @helper
-def _add(tree: Tree, parent: int, action: int, depth: int, order: int, estimate: int) -> Record:
-    node = tree.nodes[tree.tally.nodes]
-    tree.tally.nodes += 1
+def _add_node(tree: SearchTree, parent: int, action: int, depth: int, order: int, estimate: int) -> Record:
+    node = tree.nodes[tree.counters.nodes]
+    tree.counters.nodes += 1
     node.parent, node.action, node.depth, node.order, node.sid = parent, action, depth, order, WAITING
-    node.heuristic, node.value = estimate, -uniform(tree.random) if tree.plan.at_random else -estimate
+    node.heuristic, node.value = estimate, -uniform(tree.random) if tree.settings.random_scores else -estimate
     node.children = node.visits = node.spent = 0
     node.policy, node.path_policy, node.total = math.nan, 0.0, 0.0
     return node

@@ -10,36 +10,44 @@ import numpy as np
 from datagen.lintree.puzzles.problem import Problem, as_array
 from datagen.lintree.puzzles.puzzle import Puzzle
 from datagen.lintree.puzzles.rules import unpack
-from datagen.lintree.search.events import EVENT, OUTCOME, Searched, record
-from datagen.lintree.search.loop import FULL, OVER_BUDGET, RUNNING, SOLVED, advance, advance_to_end, begin, finish
+from datagen.lintree.search.loop import (
+    FULL,
+    OVER_BUDGET,
+    RUNNING,
+    SOLVED,
+    advance,
+    advance_to_end,
+    run_search,
+    start_search,
+)
 from datagen.lintree.search.scorers import Oracle, Score, Scorer, Step
 from datagen.lintree.search.settings import SearchSettings
-from datagen.lintree.search.tree import Tree, enlarged, new_tree
+from datagen.lintree.search.tree import EVENT, OUTCOME, SearchResults, SearchTree, enlarged, new_tree, record_outcome
 from datagen_formats.errors import DatagenError
 from datagen_formats.kernel import Record, Records, kernel
 from datagen_formats.ragged import Ragged, offsets_of, row_of
 
 AnyScorer = Literal["rule", "random"] | Scorer
 
-SIDE_BY_SIDE = 64
+SEARCHES_PER_BATCH = 64
 """The searches whose steps reach a scorer in one batch."""
 
 
 def search_all(
     puzzle: Puzzle, problems: Ragged, settings: SearchSettings, scorer: AnyScorer, exact_costs: bool = False
-) -> Searched:
+) -> SearchResults:
     """Without `exact_costs` the traces are the same and come sooner, but `scored` is too low."""
     if callable(scorer):
         # The oracle holds the map of one problem at a time.
-        group = 1 if isinstance(scorer, Oracle) else SIDE_BY_SIDE
+        group = 1 if isinstance(scorer, Oracle) else SEARCHES_PER_BATCH
         outcomes, events = np.zeros(problems.rows, OUTCOME), [np.empty(0, EVENT)]
         for first in range(0, problems.rows, group):
             rows = range(first, min(first + group, problems.rows))
-            searches = [Search(Problem(puzzle, problems.row(row).tobytes()), settings, scorer) for row in rows]
-            run_side_by_side(searches, scorer)
+            searches = [SteppedSearch(Problem(puzzle, problems.row(row).tobytes()), settings, scorer) for row in rows]
+            run_in_lockstep(searches, scorer)
             outcomes[first : rows.stop] = [search.outcome for search in searches]
             events += [search.events for search in searches]
-        return Searched(outcomes, Ragged(np.concatenate(events), offsets_of([len(own) for own in events[1:]])))
+        return SearchResults(outcomes, Ragged(np.concatenate(events), offsets_of([len(own) for own in events[1:]])))
 
     tree, outcomes = (
         new_tree(settings, scorer == "random", scorer == "rule" and not exact_costs),
@@ -52,31 +60,31 @@ def search_all(
             tree = enlarged(tree)
         else:
             out = Ragged(np.resize(out.data, 2 * len(out.data) + len(tree.nodes)), out.offsets)
-    return Searched(outcomes, out)
+    return SearchResults(outcomes, out)
 
 
 @kernel
-def _search_from(tree: Tree, rules: Record, problems: Ragged, first: int, outcomes: Records, out: Ragged) -> int:
+def _search_from(tree: SearchTree, rules: Record, problems: Ragged, first: int, outcomes: Records, out: Ragged) -> int:
     """Search until the tree or `out` is too small, and give the row that was reached."""
     for row in range(first, len(outcomes)):
         world, start = unpack(row_of(problems, row))
-        ending, events = finish(tree, rules, world, start), out.data[out.offsets[row] :]
+        ending, events = run_search(tree, rules, world, start), out.data[out.offsets[row] :]
         outcomes[row].ending = ending
-        if ending == FULL or (ending == SOLVED and tree.tally.made > len(events)):
+        if ending == FULL or (ending == SOLVED and tree.counters.expanded > len(events)):
             return row
-        out.offsets[row + 1] = out.offsets[row] + record(tree, ending, outcomes[row], events)
+        out.offsets[row + 1] = out.offsets[row] + record_outcome(tree, ending, outcomes[row], events)
     return len(outcomes)
 
 
-class Search:
+class SteppedSearch:
     """One search that Python steps through."""
 
     def __init__(self, problem: Problem, settings: SearchSettings, scorer: AnyScorer) -> None:
-        self.problem, self._settings, self._asks = problem, settings, callable(scorer)
-        self.tree = new_tree(settings, scorer == "random", room=256)
+        self.problem, self._settings, self._has_python_scorer = problem, settings, callable(scorer)
+        self.tree = new_tree(settings, scorer == "random", capacity=256)
         self.outcome = np.zeros(1, OUTCOME)[0]
         self.events = np.empty(0, EVENT)
-        begin(self.tree, problem.puzzle.rules, problem.world, as_array(problem.start))
+        start_search(self.tree, problem.puzzle.rules, problem.world, as_array(problem.start))
 
     def state(self, node: int) -> bytes:
         width = len(self.problem.start)
@@ -88,22 +96,22 @@ class Search:
 
     def next_steps(self) -> list[Step]:
         """Go on until there are steps to score. There are none once the search has ended."""
-        tally, go_on = self.tree.tally, advance if self._asks else advance_to_end
+        counters, go_on = self.tree.counters, advance if self._has_python_scorer else advance_to_end
         while (ending := go_on(self.tree, self.problem.puzzle.rules, self.problem.world)) in (RUNNING, FULL):
             if ending == FULL:
                 self.tree = enlarged(self.tree)
-            elif tally["admitted"] < tally["nodes"]:
-                if self._can_pay():
-                    return [self.step(node) for node in range(tally["admitted"], tally["nodes"])]
-                ending, tally["nodes"] = SOLVED if tally["goals"] else OVER_BUDGET, tally["admitted"]
+            elif counters["admitted"] < counters["nodes"]:
+                if self._has_scorer_budget():
+                    return [self.step(node) for node in range(counters["admitted"], counters["nodes"])]
+                ending, counters["nodes"] = SOLVED if counters["goals"] else OVER_BUDGET, counters["admitted"]
                 break
-        events = np.empty(tally["made"], EVENT)
-        self.events = events[: record(self.tree, ending, self.outcome, events)]
+        events = np.empty(counters["expanded"], EVENT)
+        self.events = events[: record_outcome(self.tree, ending, self.outcome, events)]
         return []
 
-    def take(self, scores: Sequence[float | Score], seconds: float) -> None:
+    def set_scores(self, scores: Sequence[float | Score], seconds: float) -> None:
         """Give the scores of the steps that `next_steps` returned."""
-        for node, given in enumerate(scores, int(self.tree.tally["admitted"])):
+        for node, given in enumerate(scores, int(self.tree.counters["admitted"])):
             score = given if isinstance(given, Score) else Score(float(given))
             if math.inf in (score.value, score.log_prob):
                 raise DatagenError("the scorer gave a step +inf; give a finite number, or -inf to prune it")
@@ -113,12 +121,12 @@ class Search:
                 self.outcome[name] += getattr(score, name)
         self.outcome["seconds"] += seconds
 
-    def _can_pay(self) -> bool:
+    def _has_scorer_budget(self) -> bool:
         limits = {name: getattr(self._settings, f"max_scorer_{name}") for name in ("calls", "tokens", "seconds")}
         return all(limit is None or self.outcome[name] < limit for name, limit in limits.items())
 
 
-def run_side_by_side(searches: Sequence[Search], scorer: AnyScorer) -> None:
+def run_in_lockstep(searches: Sequence[SteppedSearch], scorer: AnyScorer) -> None:
     """Run the searches to their ends, scoring the next steps of all of them in one batch."""
     while asked := [(search, steps) for search in searches if (steps := search.next_steps())]:
         searches = [search for search, _ in asked]
@@ -131,5 +139,5 @@ def run_side_by_side(searches: Sequence[Search], scorer: AnyScorer) -> None:
             raise DatagenError(f"the scorer gave {len(scores)} scores for {len(batch)} steps; give one for each")
         at = 0
         for search, steps in asked:
-            search.take(scores[at : at + len(steps)], seconds_each * len(steps))
+            search.set_scores(scores[at : at + len(steps)], seconds_each * len(steps))
             at += len(steps)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from datagen.lintree.puzzles.problem import Problem, State
-from datagen.lintree.search.solver import UNKNOWN, UNREACHABLE, Solver
+from datagen.lintree.search.exact_solver import UNKNOWN, UNREACHABLE, ExactSolver
 
 
 class Step(Struct, frozen=True, gc=False):
@@ -64,7 +64,7 @@ class Oracle:
     """Minus the true distance to the goal: the baseline that no real scorer can beat."""
 
     def __init__(self) -> None:
-        self._solver = Solver()
+        self._solver = ExactSolver()
 
     def __call__(self, steps: Sequence[Step]) -> list[float]:
         distances = (self._solver.distance(step.problem, step.after) for step in steps)

@@ -7,8 +7,8 @@ from datagen.runtime.options import Options, at_least, flag
 from datagen_formats.errors import UsageError
 
 STRATEGIES = ("best-first", "breadth-first", "depth-first", "astar", "beam", "mcts")
-MOST_EXPANSIONS = 1_000_000
-SOLVER_STATES, MOST_SOLVER_STATES = 170_000, 10_000_000
+MAX_EXPANSIONS = 1_000_000
+SOLVER_STATES, MAX_SOLVER_STATES = 170_000, 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +29,8 @@ class SearchOptions(Options):
             **{name: value for name, value in vars(self).items() if isinstance(value, int | float) and name != "seed"},
         )
         for name in ("max_expansions", "max_depth", "beam_width", "candidates"):
-            if (value := getattr(self, name, None)) is not None and not 1 <= value <= MOST_EXPANSIONS:
-                raise UsageError(f"{flag(name)} {value} is out of range; use 1 to {MOST_EXPANSIONS:,}")
+            if (value := getattr(self, name, None)) is not None and not 1 <= value <= MAX_EXPANSIONS:
+                raise UsageError(f"{flag(name)} {value} is out of range; use 1 to {MAX_EXPANSIONS:,}")
         if self.policy_weight > 1:
             raise UsageError(f"--policy-weight {self.policy_weight} is out of range; use 0 to 1")
 

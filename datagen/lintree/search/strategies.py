@@ -2,56 +2,66 @@
 
 import math
 
-from datagen.lintree.search.queue import pop, push
-from datagen.lintree.search.tree import ASTAR, BEAM, BEST_FIRST, DEPTH_FIRST, DROPPED, MCTS, NO_NODE, WAITING, Tree
-from datagen_formats.kernel import Record, Records, helper
+from datagen.lintree.puzzles.rng import uniform
+from datagen.lintree.search.tree import (
+    ASTAR,
+    BEAM,
+    BEST_FIRST,
+    DEPTH_FIRST,
+    DROPPED,
+    MCTS,
+    NO_NODE,
+    WAITING,
+    SearchTree,
+)
+from datagen_formats.kernel import Ints, Record, Records, helper
 
 
 @helper
-def wants_again(plan: Record, known: Record, depth: int) -> bool:
+def allows_repeat(settings: Record, known: Record, depth: int) -> bool:
     """Whether a state that already has a node gets another one, at `depth`."""
-    if known.sid == DROPPED or (known.heuristic == 0 and plan.candidates > 1):
+    if known.sid == DROPPED or (known.heuristic == 0 and settings.candidates > 1):
         return True
-    if known.sid == WAITING and plan.strategy == ASTAR and depth < known.depth:
+    if known.sid == WAITING and settings.strategy == ASTAR and depth < known.depth:
         known.sid = DROPPED
         return True
     # In a beam the two paths compete, since their log-probabilities differ.
-    return bool(known.sid == WAITING and plan.strategy == BEAM)
+    return bool(known.sid == WAITING and settings.strategy == BEAM)
 
 
 @helper
-def admit(tree: Tree) -> None:
+def admit_children(tree: SearchTree) -> None:
     """Rank the newest nodes, which are siblings and have just been scored."""
-    tally, plan = tree.tally, tree.plan
-    siblings = tree.nodes[tally.admitted : tally.nodes]
+    counters, settings = tree.counters, tree.settings
+    siblings = tree.nodes[counters.admitted : counters.nodes]
     for node in siblings:
         if not node.value > -math.inf:
             node.sid = DROPPED
-            tally.unscored += math.isnan(node.value)
-            tally.pruned += 1
-    if plan.strategy == MCTS or (plan.strategy == BEAM and plan.policy_weight):
+            counters.unscored += math.isnan(node.value)
+            counters.pruned += 1
+    if settings.strategy == MCTS or (settings.strategy == BEAM and settings.policy_weight):
         _fill_in_policy(siblings, tree.nodes)
-    for index in range(tally.admitted, tally.nodes):
+    for index in range(counters.admitted, counters.nodes):
         node = tree.nodes[index]
-        _rank(plan, node)
-        if node.sid == WAITING and plan.strategy not in (BEAM, MCTS):
+        _rank(settings, node)
+        if node.sid == WAITING and settings.strategy not in (BEAM, MCTS):
             push(tree, index)
-    tally.admitted = tally.nodes
+    counters.admitted = counters.nodes
 
 
 @helper
-def _rank(plan: Record, node: Record) -> None:
+def _rank(settings: Record, node: Record) -> None:
     """The lowest priority goes first. Breadth-first leaves all equal, so the oldest does."""
     node.priority = 0.0
-    if plan.strategy == BEST_FIRST:
+    if settings.strategy == BEST_FIRST:
         node.priority = -node.value
-    elif plan.strategy == DEPTH_FIRST:
+    elif settings.strategy == DEPTH_FIRST:
         node.priority = -node.depth
-    elif plan.strategy == ASTAR:
+    elif settings.strategy == ASTAR:
         node.priority = node.depth - node.value
-    elif plan.strategy == BEAM:
-        weight = plan.policy_weight
-        node.priority = -(weight * node.path_policy + (1 - weight) * node.value - plan.cost_weight * node.depth)
+    elif settings.strategy == BEAM:
+        weight = settings.policy_weight
+        node.priority = -(weight * node.path_policy + (1 - weight) * node.value - settings.cost_weight * node.depth)
 
 
 @helper
@@ -70,43 +80,43 @@ def _fill_in_policy(siblings: Records, nodes: Records) -> None:
 
 
 @helper
-def choose(tree: Tree) -> int:
+def choose_next(tree: SearchTree) -> int:
     """The node to make next, or `NO_NODE`."""
-    if tree.plan.strategy == MCTS:
+    if tree.settings.strategy == MCTS:
         return _select_and_back_up(tree)
-    tally, is_beam = tree.tally, tree.plan.strategy == BEAM
+    counters, is_beam = tree.counters, tree.settings.strategy == BEAM
     while True:
-        if is_beam and (tally.level_made == tree.plan.beam_width or not tally.queued):
+        if is_beam and (counters.level_expanded == tree.settings.beam_width or not counters.queued):
             _start_level(tree)
-        if not tally.queued:
+        if not counters.queued:
             return NO_NODE
         index = pop(tree)
         if tree.nodes[index].sid == WAITING:
             return index
         # A finished candidate keeps its place in the beam, and is not made again.
-        tally.level_made += tree.nodes[index].sid >= 0
+        counters.level_expanded += tree.nodes[index].sid >= 0
 
 
 @helper
-def _start_level(tree: Tree) -> None:
+def _start_level(tree: SearchTree) -> None:
     """Prune what is left of this level, and rank all the children of the beam against each other."""
-    tally = tree.tally
-    tally.pruned += tally.queued
-    tally.queued = tally.level_made = 0
-    for index in range(tally.level_start, tally.nodes):
+    counters = tree.counters
+    counters.pruned += counters.queued
+    counters.queued = counters.level_expanded = 0
+    for index in range(counters.level_start, counters.nodes):
         if tree.nodes[index].sid == WAITING:
             push(tree, index)
-    tally.level_start = tally.nodes
-    if tally.queued and tally.goals:
-        for index in tree.made[: tally.made]:
+    counters.level_start = counters.nodes
+    if counters.queued and counters.goals:
+        for index in tree.expanded[: counters.expanded]:
             if tree.nodes[index].heuristic == 0:
                 push(tree, index)
 
 
 @helper
-def _select_and_back_up(tree: Tree) -> int:
+def _select_and_back_up(tree: SearchTree) -> int:
     """Descend by PUCT to a node not yet made, and add its value to every node on the way."""
-    nodes, tally, index = tree.nodes, tree.tally, 0
+    nodes, counters, index = tree.nodes, tree.counters, 0
     while nodes[index].sid != WAITING:
         child = _best_child(tree, nodes[index])
         if child != NO_NODE:
@@ -119,7 +129,7 @@ def _select_and_back_up(tree: Tree) -> int:
             index = nodes[index].parent
 
     value, above = nodes[index].value, index
-    tally.lowest, tally.highest = min(tally.lowest, value), max(tally.highest, value)
+    counters.lowest, counters.highest = min(counters.lowest, value), max(counters.highest, value)
     while above != NO_NODE:
         nodes[above].visits += 1
         nodes[above].total += value
@@ -128,10 +138,10 @@ def _select_and_back_up(tree: Tree) -> int:
 
 
 @helper
-def _best_child(tree: Tree, parent: Record) -> int:
+def _best_child(tree: SearchTree, parent: Record) -> int:
     # A node's own first visit is the 1 in √(ΣN + 1).
-    reach = tree.plan.exploration * math.sqrt(parent.visits)
-    lowest, spread = tree.tally.lowest, tree.tally.highest - tree.tally.lowest
+    reach = tree.settings.exploration * math.sqrt(parent.visits)
+    lowest, spread = tree.counters.lowest, tree.counters.highest - tree.counters.lowest
     best, best_score = NO_NODE, -math.inf
     for index in range(parent.first_child, parent.first_child + parent.children):
         child = tree.nodes[index]
@@ -140,4 +150,54 @@ def _best_child(tree: Tree, parent: Record) -> int:
             score = quality + reach * child.prior / (1 + child.visits)
             if score > best_score:
                 best, best_score = index, score
+    return best
+
+
+@helper
+def push(tree: SearchTree, node: int) -> None:
+    nodes, queue, prefer_deep = tree.nodes, tree.queue, tree.settings.strategy == ASTAR
+    at = tree.counters.queued
+    tree.counters.queued += 1
+    while at > 0 and _goes_first(nodes, node, queue[(at - 1) >> 1], prefer_deep):
+        queue[at] = queue[(at - 1) >> 1]
+        at = (at - 1) >> 1
+    queue[at] = node
+
+
+@helper
+def pop(tree: SearchTree) -> int:
+    """Take the first node or, at a temperature, a drawn one."""
+    tree.counters.queued -= 1
+    queue, last = tree.queue[: tree.counters.queued], tree.queue[tree.counters.queued]
+    at = _draw(tree.nodes, tree.queue[: len(queue) + 1], tree) if tree.settings.temperature else 0
+    taken, prefer_deep = tree.queue[at], tree.settings.strategy == ASTAR
+    while 2 * at + 1 < len(queue):
+        child = 2 * at + 1
+        child += child + 1 < len(queue) and _goes_first(tree.nodes, queue[child + 1], queue[child], prefer_deep)
+        if _goes_first(tree.nodes, last, queue[child], prefer_deep):
+            break
+        queue[at], at = queue[child], child
+    tree.queue[at] = last
+    return int(taken)
+
+
+@helper
+def _goes_first(nodes: Records, node: int, other: int, prefer_deep: bool) -> bool:
+    if nodes[node].priority != nodes[other].priority:
+        return bool(nodes[node].priority < nodes[other].priority)
+    # Of two equally promising paths, A* finishes sooner on the one that has less left to go.
+    if prefer_deep and nodes[node].depth != nodes[other].depth:
+        return bool(nodes[node].depth > nodes[other].depth)
+    # Insertion order breaks ties, so traces repeat.
+    return bool(nodes[node].order < nodes[other].order)
+
+
+@helper
+def _draw(nodes: Records, queue: Ints, tree: SearchTree) -> int:
+    """The highest of the scores plus Gumbel noise is a draw from their softmax."""
+    best, best_score = 0, -math.inf
+    for at in range(len(queue)):
+        score = -nodes[queue[at]].priority / tree.settings.temperature - math.log(-math.log(uniform(tree.random)))
+        if score > best_score:
+            best, best_score = at, score
     return best

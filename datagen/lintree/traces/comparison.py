@@ -14,13 +14,11 @@ import numpy as np
 
 from datagen.hub.locate import open_dataset
 from datagen.lintree.puzzles.problem import Problem
-from datagen.lintree.search.calibration import Calibration
-from datagen.lintree.search.choice import ScorerChoice, choose_scorer
+from datagen.lintree.search.calibration import Calibration, calibrate_scorer, collect_probes
 from datagen.lintree.search.loop import ENDINGS, SOLVED
-from datagen.lintree.search.probes import gather_probes, judge_scorer
 from datagen.lintree.search.run import AnyScorer, search_all
+from datagen.lintree.search.scorer_config import ScorerChoice, parse_scorer, refuse_unused_options
 from datagen.lintree.search.settings import STRATEGIES, SearchOptions, SearchSettings
-from datagen.lintree.search.unused import check_options_act
 from datagen.lintree.traces.left_out import left_out_of
 from datagen.lintree.traces.metrics import mean_and_error
 from datagen.runtime.options import at_least
@@ -41,7 +39,7 @@ Source = str | Path | Dataset
 
 
 @dataclass(frozen=True)
-class Result:
+class StrategyResult:
     """Costs are means over all problems, solved or not."""
 
     search: str
@@ -63,7 +61,7 @@ class Result:
 @dataclass(frozen=True)
 class Comparison:
     problems: int
-    results: list[Result]
+    results: list[StrategyResult]
     calibration: list[Calibration]
     left_out: int
     """The problems that the datasets lack beside these, because their own search ran out of budget."""
@@ -99,14 +97,14 @@ def compare(
     searches = [search] if isinstance(search, str) else list(dict.fromkeys(search))
     tries = {name: _tries(name, base) for name in searches}
     choices = [
-        choose_scorer(each, options) for each in ([scorer] if isinstance(scorer, str) or callable(scorer) else scorer)
+        parse_scorer(each, options) for each in ([scorer] if isinstance(scorer, str) or callable(scorer) else scorer)
     ]
-    check_options_act(base, searches, choices, options)
+    refuse_unused_options(base, searches, choices, options)
     read = [_problems(each, split, limit) for each in ([sources] if isinstance(sources, Source) else sources)]
     sets, left_out = [problems for problems, _ in read], sum(count for _, count in read)
     budgets = sorted({max(1, base.max_expansions >> halvings) for halvings in range(_BUDGETS)}, reverse=True)
     strategies = {settings[0].strategy: settings[0] for settings in tries.values()}
-    probes = gather_probes(sets, [replace(base, strategy=strategy) for strategy in strategies])
+    probes = collect_probes(sets, [replace(base, strategy=strategy) for strategy in strategies])
 
     # Loading the kernels is no part of any search's time.
     search_all(sets[0][0].puzzle, Ragged.of([sets[0][0].packed]), base, "rule")
@@ -119,7 +117,7 @@ def compare(
                 for result in (map if callable(ready) else pool.map)(partial(_result, choice.name, ready, sets), runs):
                     results.append(result)
                     advance(1)
-                calibration.append(judge_scorer(choice.name, ready, probes, seed))
+                calibration.append(calibrate_scorer(choice.name, ready, probes, seed))
     comparison = Comparison(sum(map(len, sets)), results, list(filter(None, calibration)), left_out)
     if plot:
         with output_file(Path(plot).expanduser(), "--plot", overwrite) as scratch:
@@ -154,7 +152,7 @@ def _problems(source: Source, split: str | None, limit: int) -> tuple[list[Probl
 
 def _result(
     name: str, scorer: AnyScorer, sets: list[list[Problem]], job: tuple[str, int, list[SearchSettings]]
-) -> Result:
+) -> StrategyResult:
     def run(settings: SearchSettings) -> Records:
         packed = ((problems[0].puzzle, Ragged.of([problem.packed for problem in problems])) for problems in sets)
         return np.concatenate([search_all(*each, settings, scorer, exact_costs=True).outcomes for each in packed])
@@ -168,7 +166,7 @@ def _result(
     solved = solved_tries.any(axis=0)
     shortest = np.where(solved_tries, outcomes["plan_length"], budget).min(axis=0)
     endings = np.bincount(outcomes["ending"].min(axis=0), minlength=len(ENDINGS))
-    return Result(
+    return StrategyResult(
         search,
         name,
         budget,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from datagen.lintree.traces.files import texts_of
 from datagen.lintree.traces.replay import replay
+from datagen.lintree.traces.texts import texts_of
 from datagen.lintree.traces.verdicts import explain
 from datagen_formats.lintree.faults import Fault
 from datagen_formats.lintree.rewrite import rewrite
@@ -14,7 +14,7 @@ from datagen_formats.ragged import Ragged
 
 
 @dataclass(frozen=True)
-class Converted:
+class ConvertedTraces:
     texts: pa.Array
     """Null where there is a fault."""
     ambiguous: int
@@ -24,20 +24,20 @@ class Converted:
 
 def convert_traces(
     prompts: pa.Array | None, completions: pa.Array, to: str, parents: pa.Array | None = None
-) -> Converted:
+) -> ConvertedTraces:
     """Convert the valid traces, whatever their plan. An ambiguous step's parent is from `parents`, or the earliest."""
-    asked, texts = (
+    prompt_rows, texts = (
         None if prompts is None else Ragged.of_arrow(texts_of(prompts)),
         Ragged.of_arrow(texts_of(completions)),
     )
-    replayed = replay(asked, texts, hints=None if parents is None else Ragged.of_arrow_lists(parents))
+    replayed = replay(prompt_rows, texts, hints=None if parents is None else Ragged.of_arrow_lists(parents))
     verdicts = replayed.verdicts
-    faults = {row: explain(replayed, asked, texts, row) for row in np.flatnonzero(~verdicts["valid"]).tolist()}
-    if asked is None and to != "implicit":
+    faults = {row: explain(replayed, prompt_rows, texts, row) for row in np.flatnonzero(~verdicts["valid"]).tolist()}
+    if prompt_rows is None and to != "implicit":
         no_prompt = Fault(None, "bad_prompt", "a prompt, by whose rules an implicit trace's parents are found", "none")
         faults = dict.fromkeys(np.flatnonzero(~verdicts["explicit"]).tolist(), no_prompt) | faults
 
     converted = rewrite(texts, replayed.parents, to).strings()
     if faults:
         converted = converted.take(pa.array([None if row in faults else row for row in range(texts.rows)], pa.int32()))
-    return Converted(converted, int(verdicts["ambiguous"][verdicts["valid"]].sum()), dict(sorted(faults.items())))
+    return ConvertedTraces(converted, int(verdicts["ambiguous"][verdicts["valid"]].sum()), dict(sorted(faults.items())))

@@ -12,18 +12,16 @@ from typing import Any
 import numpy as np
 
 from datagen.hub.address import input_name
-from datagen.lintree.puzzles.files.terms import Terms
+from datagen.lintree.puzzles.files.attribution import Attribution
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named
-from datagen.lintree.search.choice import ChosenScorer, ScorerChoice, choose_scorer
-from datagen.lintree.search.run import SIDE_BY_SIDE, AnyScorer
-from datagen.lintree.search.settings import MOST_SOLVER_STATES, SOLVER_STATES, SearchOptions, SearchSettings
-from datagen.lintree.search.table import KeySet
-from datagen.lintree.search.unused import check_options_act
-from datagen.lintree.traces.selection import Selection
-from datagen.lintree.traces.shortage import ShortageError, check_enough_exist, watch_yield
-from datagen.lintree.traces.supply import Generated, Given
-from datagen.lintree.traces.work import Chosen, part_name, search_unit, write_unit
+from datagen.lintree.search.hash_table import KeySet
+from datagen.lintree.search.run import SEARCHES_PER_BATCH, AnyScorer
+from datagen.lintree.search.scorer_config import ScorerChoice, ScorerConfig, parse_scorer, refuse_unused_options
+from datagen.lintree.search.settings import MAX_SOLVER_STATES, SOLVER_STATES, SearchOptions, SearchSettings
+from datagen.lintree.traces.problem_sources import FileProblems, GeneratedProblems
+from datagen.lintree.traces.selection import RowSelector, ShortageError, check_enough_exist, watch_yield
+from datagen.lintree.traces.worker_tasks import PartRows, part_name, search_batch, write_part
 from datagen.runtime.options import arguments_for, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import Workers, start_workers
@@ -39,7 +37,7 @@ from datagen_formats.writer import DatasetWriter
 log = logging.getLogger("datagen")
 
 PAPER_SIZES = {"train": 20_000, "rl": 20_000, "test": 1_000}
-MOST_ROWS = 500_000_000
+MAX_ROWS = 500_000_000
 # About 60 MB of text, or with labels a few seconds of solving.
 _PART_EXPANSIONS, _LABELLED_PART_EXPANSIONS = 1_000_000, 100_000
 
@@ -72,8 +70,8 @@ def make_traces(
     `options` are the command's other flags: those of the search, such as `max_expansions`, and of a scorer's server.
     """
     settings = SearchSettings(strategy=search, seed=seed, **vars(SearchOptions.pop(options)))
-    choice = choose_scorer(scorer, options)
-    check_options_act(settings, [search], [choice], options)
+    choice = parse_scorer(scorer, options)
+    refuse_unused_options(settings, [search], [choice], options)
     if not labels and solver_states != SOLVER_STATES:
         refuse_unused("without --labels", {"solver_states": solver_states})
     if sources and not boxes and choice.kind != "random":
@@ -82,36 +80,36 @@ def make_traces(
     sizes = {name: value for name, value in (("blocks", blocks), ("size", size), ("boxes", boxes)) if value is not None}
     sources = [sources] if isinstance(sources, str | Path | Dataset) else sources
     domain = puzzle_named(domain).name if domain else None
-    supply = (
+    problem_source = (
         _given(sources, domain, counts, sizes, split, seed)
         if sources
         else _generated(domain, counts, sizes, split, seed)
     )
-    if not 1 <= solver_states <= MOST_SOLVER_STATES:
-        raise UsageError(f"--solver-states {solver_states} is out of range; use 1 to {MOST_SOLVER_STATES:,}")
-    if ray and supply.domain not in BUILT_IN:
-        raise UsageError(f"a cluster's workers do not know the puzzle {supply.domain}; leave out `ray`")
+    if not 1 <= solver_states <= MAX_SOLVER_STATES:
+        raise UsageError(f"--solver-states {solver_states} is out of range; use 1 to {MAX_SOLVER_STATES:,}")
+    if ray and problem_source.domain not in BUILT_IN:
+        raise UsageError(f"a cluster's workers do not know the puzzle {problem_source.domain}; leave out `ray`")
 
     asked = (
         {**sizes, **({"split": split} if split else {})}
-        if isinstance(supply, Given)
-        else {**supply.wanted, **supply.shape.options}
+        if isinstance(problem_source, FileProblems)
+        else {**problem_source.wanted, **problem_source.shape.options}
     )
     asked |= {"labels": labels, "solver_states": solver_states} if labels else {}
-    layout = Layout(Path(out or _default_folder(supply, search)).expanduser(), trace_schemas(labels))
-    recipe = _recipe(supply, asked, settings, choice, license)
+    layout = Layout(Path(out or _default_folder(problem_source, search)).expanduser(), trace_schemas(labels))
+    recipe = _recipe(problem_source, asked, settings, choice, license)
     recipe = choice.recipe_in(layout.folder, recipe)
-    reads = supply.paths if isinstance(supply, Given) else []
+    reads = problem_source.paths if isinstance(problem_source, FileProblems) else []
     with (
         DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads) as writer,
         choice.start(layout.folder) as ready_scorer,
         start_workers(workers, ray=ray) as pool,
-        progress(f"{supply.domain} traces", sum(supply.wanted.values())) as advance,
+        progress(f"{problem_source.domain} traces", sum(problem_source.wanted.values())) as advance,
     ):
         if choice.function and writer.parts:
             log.warning("keeping the rows in %s; if what the scorer reads has changed, overwrite them", layout.folder)
-        chosen = _choose_rows(supply, settings, ready_scorer, labels, writer, pool)
-        write = partial(write_unit, supply.domain, layout, solver_states if labels else None)
+        chosen = _choose_rows(problem_source, settings, ready_scorer, labels, writer, pool)
+        write = partial(write_part, problem_source.domain, layout, solver_states if labels else None)
         done = attrgetter("counts.read" if sources else "counts.kept")
         advance(sum(map(done, writer.parts.values())))
         try:
@@ -126,20 +124,20 @@ def make_traces(
 
 def _generated(
     domain: str | None, counts: dict[str, int | None], sizes: dict[str, Any], split: str | None, seed: int
-) -> Generated:
+) -> GeneratedProblems:
     if domain is None:
         raise UsageError(f"say what to make: --domain {'|'.join(BUILT_IN)}, or --from FILE")
     if split:
         raise UsageError("--split is for problems that come --from files; use --train, --rl and --test")
     wanted = {name: PAPER_SIZES[name] if rows is None else rows for name, rows in counts.items()}
     for name, rows in wanted.items():
-        if not 0 <= rows <= MOST_ROWS:
-            raise UsageError(f"--{name} {rows} is out of range; use 0 to {MOST_ROWS:,}")
+        if not 0 <= rows <= MAX_ROWS:
+            raise UsageError(f"--{name} {rows} is out of range; use 0 to {MAX_ROWS:,}")
     if not any(wanted.values()):
         raise UsageError("--train, --rl and --test are all 0; ask for at least one row")
     shape = _shape(puzzle_named(domain), sizes)
     check_enough_exist(shape, wanted)
-    return Generated(domain, shape, seed, wanted)
+    return GeneratedProblems(domain, shape, seed, wanted)
 
 
 def _shape(puzzle: Puzzle, sizes: dict[str, Any]) -> Shape:
@@ -157,7 +155,7 @@ def _given(
     sizes: dict[str, Any],
     split: str | None,
     seed: int,
-) -> Given:
+) -> FileProblems:
     for name, value in (counts | sizes).items():
         if value is not None and name != "boxes":
             raise UsageError(f"--{name} is for generated problems, and --from takes all that it finds; leave it out")
@@ -165,30 +163,37 @@ def _given(
         raise UsageError(f"there is no split {split!r}; use {', '.join(SPLITS)}")
     if sizes.get("boxes", 1) < 1:
         raise UsageError(f"--boxes {sizes['boxes']} leaves nothing to push; use 1 or more")
-    given = Given(sources, domain, split, sizes.get("boxes"), seed)
+    given = FileProblems(sources, domain, split, sizes.get("boxes"), seed)
     if sizes and given.domain != "sokoban":
         raise UsageError(f"--boxes is not an option of {given.domain}; leave it out")
     return given
 
 
-def _default_folder(supply: Generated | Given, search: str) -> Path:
-    source = supply.paths[0].resolve().stem.removeprefix(supply.domain).strip("-") if isinstance(supply, Given) else ""
-    name = "-".join(filter(None, (supply.domain, source, "" if search == "best-first" else search)))
-    return Path("data", f"{name}-again" if isinstance(supply, Given) and name == supply.paths[0].name else name)
+def _default_folder(problem_source: GeneratedProblems | FileProblems, search: str) -> Path:
+    source = (
+        problem_source.paths[0].resolve().stem.removeprefix(problem_source.domain).strip("-")
+        if isinstance(problem_source, FileProblems)
+        else ""
+    )
+    name = "-".join(filter(None, (problem_source.domain, source, "" if search == "best-first" else search)))
+    return Path(
+        "data",
+        f"{name}-again" if isinstance(problem_source, FileProblems) and name == problem_source.paths[0].name else name,
+    )
 
 
 def _recipe(
-    supply: Generated | Given,
+    problem_source: GeneratedProblems | FileProblems,
     asked: dict[str, Any],
     settings: SearchSettings,
-    scorer: ChosenScorer,
+    scorer: ScorerConfig,
     license: str | None,
 ) -> Recipe:
     unusual = {name: value for name, value in settings.changed().items() if name != "strategy"}
     search = {"search": settings.strategy, "max_expansions": settings.max_expansions, "seed": settings.seed}
-    stated = {"domain": supply.domain, **asked, **search, **unusual, **scorer.settings}
-    given = supply if isinstance(supply, Given) else None
-    terms = given.terms if given else Terms("cc0-1.0", ())
+    stated = {"domain": problem_source.domain, **asked, **search, **unusual, **scorer.settings}
+    given = problem_source if isinstance(problem_source, FileProblems) else None
+    attribution = given.attribution if given else Attribution("cc0-1.0", ())
     names = [*map(input_name, given.paths)] if given else None
     return Recipe(
         kind="traces",
@@ -196,43 +201,45 @@ def _recipe(
         settings=stated,
         seed=settings.seed,
         inputs=((given.input,) if given else ()) + scorer.inputs,
-        license=license or terms.license,
-        credits=terms.credits,
+        license=license or attribution.license,
+        credits=attribution.credits,
     )
 
 
 def _choose_rows(
-    supply: Generated | Given,
+    problem_source: GeneratedProblems | FileProblems,
     settings: SearchSettings,
     scorer: AnyScorer,
     labels: bool,
     writer: DatasetWriter,
     pool: Workers,
-) -> Iterator[Chosen]:
+) -> Iterator[PartRows]:
     """The parts that the folder still lacks."""
     written = writer.parts
     if writer.is_complete:
         return
-    seen = KeySet(sum(supply.wanted.values()))
-    search = partial(search_unit, supply.domain, settings, scorer)
+    seen = KeySet(sum(problem_source.wanted.values()))
+    search = partial(search_batch, problem_source.domain, settings, scorer)
     part_expansions = _LABELLED_PART_EXPANSIONS if labels else _PART_EXPANSIONS
-    for split, wanted in supply.wanted.items():
+    for split, wanted in problem_source.wanted.items():
         earlier = [written[name] for name in takewhile(written.__contains__, map(partial(part_name, split), count()))]
         for part in earlier:
             _remember(seen, writer, part)
-        selection = Selection(supply.domain, split, wanted, seen, earlier, part_expansions)
-        if selection.counts.kept == wanted:
+        selector = RowSelector(problem_source.domain, split, wanted, seen, earlier, part_expansions)
+        if selector.counts.kept == wanted:
             continue
         if callable(scorer):
             # It may cost money and need not be thread-safe, so it gets no work ahead of need.
-            searched = map(search, supply.units(split, selection.cursor, min(wanted, SIDE_BY_SIDE)))
+            searched = map(search, problem_source.batches(split, selector.cursor, min(wanted, SEARCHES_PER_BATCH)))
         else:
-            unit_rows = max(64, min(wanted // 8, 2 * part_expansions // settings.max_expansions, 4096))
-            searched = pool.map(search, supply.units(split, selection.cursor, unit_rows))  # type: ignore[assignment]
+            batch_rows = max(64, min(wanted // 8, 2 * part_expansions // settings.max_expansions, 4096))
+            searched = pool.map(search, problem_source.batches(split, selector.cursor, batch_rows))  # type: ignore[assignment]
         watched = (
-            watch_yield(searched, selection, split, callable(scorer)) if isinstance(supply, Generated) else searched
+            watch_yield(searched, selector, split, callable(scorer))
+            if isinstance(problem_source, GeneratedProblems)
+            else searched
         )
-        yield from (chosen for chosen in selection.parts(watched) if part_name(split, chosen.number) not in written)
+        yield from (chosen for chosen in selector.parts(watched) if part_name(split, chosen.number) not in written)
 
 
 def _remember(seen: KeySet, writer: DatasetWriter, part: Part) -> None:

@@ -10,12 +10,11 @@ from datagen.lintree.puzzles import rules as rule
 from datagen.lintree.puzzles.problem import apply, key_of
 from datagen.lintree.puzzles.puzzle import Puzzle
 from datagen.lintree.puzzles.rules import MAX_ACTIONS, PIECE_BYTES, STATE_BYTES, unpack
-from datagen.lintree.search.events import replay_events
-from datagen.lintree.search.solver import UNKNOWN, UNREACHABLE, Solver
-from datagen.lintree.search.table import fill, new_table, rehash, slot_of
-from datagen.lintree.search.tree import nth_state
+from datagen.lintree.search.exact_solver import UNKNOWN, UNREACHABLE, ExactSolver
+from datagen.lintree.search.hash_table import find_slot, new_table, rehash, set_slot
+from datagen.lintree.search.tree import nth_state, replay_events
 from datagen.runtime.workers import stop_if_unwanted
-from datagen_formats.kernel import Bytes, Ints, Record, Records, kernel, scratch
+from datagen_formats.kernel import Bytes, Ints, Record, Records, kernel, stack_array
 from datagen_formats.ragged import Ragged, row_of
 from datagen_formats.shards import BATCH_BYTES
 
@@ -24,7 +23,7 @@ _BATCH_PAIRS = 50_000
 _CURSOR = np.dtype([("row", np.int64), ("sid", np.int64), ("seen", np.int64)])
 
 
-class _Pairs(NamedTuple):
+class _FrontierPairs(NamedTuple):
     rows: Ints
     states: Ragged
     actions: Ragged
@@ -33,7 +32,7 @@ class _Pairs(NamedTuple):
 
 class Labeller:
     def __init__(self, puzzle: Puzzle, solver_states: int) -> None:
-        self._puzzle, self._solver = puzzle, Solver(solver_states)
+        self._puzzle, self._solver = puzzle, ExactSolver(solver_states)
 
     def steps(self, problems: Ragged, events: Ragged, explicit: pa.Array) -> dict[str, pa.Array]:
         """`optimal_length`, and the list columns of the `steps` config."""
@@ -65,7 +64,7 @@ class Labeller:
         states, table = np.empty((events.lengths.max() + 2) * STATE_BYTES, np.int8), new_table(2 * MAX_ACTIONS)
         room, cursor = _BATCH_PAIRS + MAX_ACTIONS, np.zeros(1, _CURSOR)[0]
         texts = [Ragged.empty(room, BATCH_BYTES + MAX_ACTIONS * PIECE_BYTES) for _ in range(2)]
-        pairs = _Pairs(np.empty(room, np.int32), texts[0], texts[1], np.empty(room, np.int32))
+        pairs = _FrontierPairs(np.empty(room, np.int32), texts[0], texts[1], np.empty(room, np.int32))
         while cursor["row"] < problems.rows:
             stop_if_unwanted()
             if cursor["seen"] > len(table) // 4:
@@ -83,25 +82,25 @@ class Labeller:
 
 @kernel
 def _list_pairs(
-    rules: Record, problems: Ragged, events: Ragged, states: Bytes, table: Records, cursor: Record, out: _Pairs
+    rules: Record, problems: Ragged, events: Ragged, states: Bytes, table: Records, cursor: Record, out: _FrontierPairs
 ) -> int:
     """Go on from the cursor, a node at a time, while there is room. Give the number of pairs."""
-    actions, count = scratch(MAX_ACTIONS, np.int32), 0
+    actions, count = stack_array(MAX_ACTIONS, np.int32), 0
     while cursor.row < len(problems.offsets) - 1 and count < _BATCH_PAIRS and cursor.seen <= len(table) // 2:
         if max(out.states.offsets[count], out.actions.offsets[count]) > BATCH_BYTES:
             break
         world, start = unpack(row_of(problems, cursor.row))
-        own_events, era = row_of(events, cursor.row), cursor.row + 1
+        own_events, generation = row_of(events, cursor.row), cursor.row + 1
         if cursor.sid == 0:
             replay_events(rules, world, start, own_events, states)
-            fill(table, slot_of(table, era, key_of(start)), era, key_of(start), 0)
+            set_slot(table, find_slot(table, generation, key_of(start)), generation, key_of(start), 0)
         state, child = nth_state(states, len(start), cursor.sid), nth_state(states, len(start), len(own_events) + 1)
         for action in actions[: rule.actions(rules, world, state, actions)]:
             apply(rules, world, state, action, child)
             key = key_of(child)
-            slot = slot_of(table, era, key)
-            if table[slot].era != era:
-                fill(table, slot, era, key, 0)
+            slot = find_slot(table, generation, key)
+            if table[slot].generation != generation:
+                set_slot(table, slot, generation, key, 0)
                 state_at, action_at = out.states.offsets[count], out.actions.offsets[count]
                 out.rows[count], out.heuristics[count] = cursor.row, rule.heuristic(rules, world, child)
                 count, cursor.seen = count + 1, cursor.seen + 1

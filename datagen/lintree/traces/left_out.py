@@ -3,7 +3,7 @@
 from itertools import islice
 
 from datagen.lintree.puzzles.problem import Problem
-from datagen.lintree.search.solver import UNREACHABLE, Solver
+from datagen.lintree.search.exact_solver import UNREACHABLE, ExactSolver
 from datagen_formats.manifest import Counts
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
@@ -28,6 +28,6 @@ def unsolvable_among(dataset: Dataset, split: str, left_out: int) -> int:
     """
     if not (left_out and REJECTED in dataset.configs and split in dataset.splits(REJECTED)):
         return 0
-    rows, solver = dataset.rows(REJECTED, split, ["prompt", "reason"]), Solver(_SOLVER_STATES)
+    rows, solver = dataset.rows(REJECTED, split, ["prompt", "reason"]), ExactSolver(_SOLVER_STATES)
     problems = (Problem.parse(row["prompt"]) for row in rows if row["reason"] == _REASON)
     return sum(solver.distance(problem, problem.start) == UNREACHABLE for problem in islice(problems, left_out))

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from datagen.lintree.puzzles.navigation import mean_distance
 from datagen.lintree.puzzles.problem import Problem, as_array
 from datagen.lintree.puzzles.registry import PUZZLES
-from datagen.lintree.traces.files import Text
-from datagen.lintree.traces.replay import Replayed
+from datagen.lintree.traces.replay import ReplayResult
+from datagen.lintree.traces.texts import Text
 from datagen.lintree.traces.verdicts import replay_in_batches
 from datagen_formats.errors import UsageError
-from datagen_formats.lintree.faults import Code
+from datagen_formats.lintree.faults import FaultCode
 from datagen_formats.lintree.prompt import cells
 from datagen_formats.lintree.tree import parse_trace
 from datagen_formats.ragged import Ragged
@@ -55,7 +55,7 @@ def measure(prompts: Sequence[Text], completions: Sequence[Text], max_expansions
         pieces.append(replayed.verdicts)
         spreads += _diversities(replayed, texts)
     verdicts = np.concatenate(pieces)
-    solved = verdicts["code"] == Code.NONE
+    solved = verdicts["code"] == FaultCode.NONE
     extraction_failures = int(np.count_nonzero(verdicts["reached_goal"] & ~verdicts["correct"]))
     codes, counts = np.unique(verdicts["code"][~solved], return_counts=True)
     return Metrics(
@@ -69,7 +69,7 @@ def measure(prompts: Sequence[Text], completions: Sequence[Text], max_expansions
         int(np.count_nonzero(~solved)) - extraction_failures,
         extraction_failures,
         *mean_and_error(np.array(spreads)),
-        {Code(code).name.lower(): count for code, count in zip(codes.tolist(), counts.tolist(), strict=True)},
+        {FaultCode(code).name.lower(): count for code, count in zip(codes.tolist(), counts.tolist(), strict=True)},
     )
 
 
@@ -78,7 +78,7 @@ def mean_and_error(values: NDArray[Any]) -> tuple[float | None, float | None]:
     return float(values.mean()) if len(values) else None, error
 
 
-def _diversities(replayed: Replayed, texts: Ragged) -> list[float]:
+def _diversities(replayed: ReplayResult, texts: Ragged) -> list[float]:
     spreads = []
     is_navigation = replayed.domains == [*PUZZLES].index("navigation")
     for row in np.flatnonzero(is_navigation & (replayed.verdicts["nodes"] > 0)).tolist():

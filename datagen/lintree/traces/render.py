@@ -7,13 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import as_array, key_of
-from datagen.lintree.puzzles.prompts import put_prompt
+from datagen.lintree.puzzles.problem import as_array, key_of, put_prompt
 from datagen.lintree.puzzles.puzzle import Puzzle
 from datagen.lintree.puzzles.rules import PIECE_BYTES, PROMPT_BYTES, STATE_BYTES, unpack
-from datagen.lintree.search.events import replay_events
-from datagen.lintree.search.tree import nth_state
-from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, kernel, scratch, whole
+from datagen.lintree.search.tree import nth_state, replay_events
+from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, int64, kernel, stack_array
 from datagen_formats.lintree.lines import put_blocked, put_expansion, put_goal, put_plan, put_planned, put_root
 from datagen_formats.ragged import Ragged, numbers, row_of
 from datagen_formats.shards import BATCH_BYTES
@@ -23,7 +21,7 @@ _LINE_BYTES = 3 * PIECE_BYTES
 _HEX = np.frombuffer(b"0123456789abcdef", np.int8)
 
 
-class Rendered(NamedTuple):
+class RenderedRows(NamedTuple):
     """Some rows' columns. They share memory with the next rows', so use them first."""
 
     rows: slice
@@ -31,7 +29,7 @@ class Rendered(NamedTuple):
     columns: dict[str, pa.Array]
 
 
-class _Texts(NamedTuple):
+class _TextBuffers(NamedTuple):
     ids: Ragged
     prompts: Ragged
     explicit: Ragged
@@ -41,15 +39,15 @@ class _Texts(NamedTuple):
     """Where each row's plan starts among the actions."""
 
 
-def render(puzzle: Puzzle, problems: Ragged, events: Ragged) -> Iterator[Rendered]:
+def render(puzzle: Puzzle, problems: Ragged, events: Ragged) -> Iterator[RenderedRows]:
     """Solved searches, a few megabytes of rows at a time."""
     name, rows, most_nodes = as_array(puzzle.name.encode()), problems.rows, int(events.lengths.max(initial=0)) + 1
     states, path = np.empty(most_nodes * STATE_BYTES, np.int8), np.empty(most_nodes, np.int32)
-    texts, done = _room(rows, len(name), len(events.data), BATCH_BYTES), 0
+    texts, done = _new_buffers(rows, len(name), len(events.data), BATCH_BYTES), 0
     while done < rows:
         count = _render_all(puzzle.rules, name, problems.between(done), events.between(done), states, path, texts)
         if not count:
-            texts = _room(rows, len(name), len(events.data), 2 * len(texts.explicit.data))
+            texts = _new_buffers(rows, len(name), len(events.data), 2 * len(texts.explicit.data))
             continue
         ids, prompts, explicit, implicit = (text.between(0, count).strings() for text in texts[:4])
         own_events, starts = events.between(done, done + count), problems.offsets[done : done + count]
@@ -64,12 +62,12 @@ def render(puzzle: Puzzle, problems: Ragged, events: Ragged) -> Iterator[Rendere
             "expansions": numbers(own_events.lengths),
             "size": numbers(problems.data[starts + 1 + problems.data[starts]].astype(np.int32)),
         }
-        yield Rendered(slice(done, done + count), {"explicit": explicit, "implicit": implicit}, columns)
+        yield RenderedRows(slice(done, done + count), {"explicit": explicit, "implicit": implicit}, columns)
         done += count
 
 
-def _room(rows: int, name_bytes: int, events: int, text_bytes: int) -> _Texts:
-    return _Texts(
+def _new_buffers(rows: int, name_bytes: int, events: int, text_bytes: int) -> _TextBuffers:
+    return _TextBuffers(
         ids=Ragged.empty(rows, rows * (name_bytes + 17)),
         prompts=Ragged.empty(rows, text_bytes + PROMPT_BYTES),
         explicit=Ragged.empty(rows, text_bytes),
@@ -81,7 +79,7 @@ def _room(rows: int, name_bytes: int, events: int, text_bytes: int) -> _Texts:
 
 @kernel
 def _render_all(
-    rules: Record, name: Bytes, problems: Ragged, events: Ragged, states: Bytes, path: Ints, texts: _Texts
+    rules: Record, name: Bytes, problems: Ragged, events: Ragged, states: Bytes, path: Ints, texts: _TextBuffers
 ) -> int:
     """Render as many rows as there is room for, and give their count."""
     ids, prompts = texts.ids, texts.prompts
@@ -96,18 +94,18 @@ def _render_all(
         if not _put_plan(texts, row, rules, world, own_events, path):
             return row
         ids.offsets[row + 1] = _put_id(ids.data, ids.offsets[row], name, key_of(problem))
-        prompts.offsets[row + 1] = put_prompt(prompts.data, whole(prompts.offsets[row]), rules, name, world, start)
+        prompts.offsets[row + 1] = put_prompt(prompts.data, int64(prompts.offsets[row]), rules, name, world, start)
     return len(problems.offsets) - 1
 
 
 @helper
 def _put_search(
-    texts: _Texts, row: int, rules: Record, world: Bytes, width: int, events: Records, states: Bytes
+    texts: _TextBuffers, row: int, rules: Record, world: Bytes, width: int, events: Records, states: Bytes
 ) -> bool:
     """Write the lines up to `GOAL_REACHED`, if they fit."""
     explicit, implicit = texts.explicit.data, texts.implicit.data
-    at, implicit_at = whole(texts.explicit.offsets[row]), whole(texts.implicit.offsets[row])
-    piece, action_piece = scratch(PIECE_BYTES, np.int8), scratch(PIECE_BYTES, np.int8)
+    at, implicit_at = int64(texts.explicit.offsets[row]), int64(texts.implicit.offsets[row])
+    piece, action_piece = stack_array(PIECE_BYTES, np.int8), stack_array(PIECE_BYTES, np.int8)
     last_start = len(explicit) - _LINE_BYTES
     for sid in range(len(events) + 1):
         if at > last_start:
@@ -117,7 +115,7 @@ def _put_search(
         if sid == 0:
             at, implicit_at = put_root(explicit, at, True, shown), put_root(implicit, implicit_at, False, shown)
         else:
-            parent = whole(events[sid - 1].parent)
+            parent = int64(events[sid - 1].parent)
             action = action_piece[: rule.show_action(rules, world, events[sid - 1].action, action_piece, 0)]
             at = put_expansion(explicit, at, True, parent, action, sid, shown)
             implicit_at = put_expansion(implicit, implicit_at, False, parent, action, sid, shown)
@@ -133,7 +131,7 @@ def _put_search(
 
 
 @helper
-def _put_plan(texts: _Texts, row: int, rules: Record, world: Bytes, events: Records, path: Ints) -> bool:
+def _put_plan(texts: _TextBuffers, row: int, rules: Record, world: Bytes, events: Records, path: Ints) -> bool:
     """Add the `PLAN` line and the list of its actions, if they fit."""
     length, sid = 0, len(events)
     while sid:
@@ -149,7 +147,7 @@ def _put_plan(texts: _Texts, row: int, rules: Record, world: Bytes, events: Reco
     if texts.explicit.offsets[row + 1] + plan_bytes + _LINE_BYTES > len(texts.explicit.data):
         return False
     for text in (texts.explicit, texts.implicit):
-        end = put_plan(text.data, whole(text.offsets[row + 1]))
+        end = put_plan(text.data, int64(text.offsets[row + 1]))
         for nth in range(first, first + length):
             end = put_planned(text.data, end, row_of(actions, nth))
         text.offsets[row + 1] = end

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from datagen.lintree.traces.files import Text, unread_bytes
+from datagen.lintree.traces.texts import Text, unread_bytes
 from datagen.lintree.traces.verdicts import explain, replay_in_batches
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.lintree.faults import Code
+from datagen_formats.lintree.faults import FaultCode
 
 RL_BUDGET = 500
 
@@ -41,13 +41,13 @@ def reward(
     """
     unread = map(unread_bytes, completions)
     rewards: list[float] = []
-    for replayed, asked, texts in replay_in_batches(prompts, completions, max_expansions):
+    for replayed, prompt_rows, texts in replay_in_batches(prompts, completions, max_expansions):
         verdicts = replayed.verdicts
         # The model did not write the prompt, and a silent zero would let a whole run learn nothing.
-        for row in np.flatnonzero(verdicts["code"] == Code.BAD_PROMPT)[:1].tolist():
-            fault = explain(replayed, asked, texts, row)
+        for row in np.flatnonzero(verdicts["code"] == FaultCode.BAD_PROMPT)[:1].tolist():
+            fault = explain(replayed, prompt_rows, texts, row)
             raise DatagenError(f"prompt {len(rewards) + row} holds no problem: {fault.message}")
-        earns, cost = verdicts["code"] == Code.NONE, verdicts["expansions"].astype(float)
+        earns, cost = verdicts["code"] == FaultCode.NONE, verdicts["expansions"].astype(float)
         if free_reasoning:
             earns &= ~verdicts["drafted"]
         else:

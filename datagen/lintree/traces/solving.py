@@ -10,16 +10,14 @@ import numpy as np
 from msgspec import Struct
 
 from datagen.lintree.puzzles.problem import Problem
-from datagen.lintree.search.choice import ScorerChoice, choose_scorer
-from datagen.lintree.search.events import EVENT
 from datagen.lintree.search.loop import ENDINGS
-from datagen.lintree.search.run import Search, run_side_by_side
+from datagen.lintree.search.run import SteppedSearch, run_in_lockstep
+from datagen.lintree.search.scorer_config import ScorerChoice, parse_scorer, refuse_unused_options
 from datagen.lintree.search.scorers import Step
 from datagen.lintree.search.settings import SearchSettings
-from datagen.lintree.search.tree import DROPPED
-from datagen.lintree.search.unused import check_options_act
-from datagen.lintree.traces.files import Text, given_text
+from datagen.lintree.search.tree import DROPPED, EVENT
 from datagen.lintree.traces.render import render
+from datagen.lintree.traces.texts import Text, given_text
 from datagen_formats.chunking import chunks
 from datagen_formats.kernel import Records
 from datagen_formats.lintree.schema import FORMATS
@@ -43,7 +41,7 @@ class Candidate(Struct, frozen=True, gc=False):
 
 
 @dataclass(frozen=True)
-class _Nodes:
+class _FinishedTree:
     """What is kept of a finished search. Its records become objects only when they are asked for."""
 
     problem: Problem
@@ -70,9 +68,12 @@ class _Nodes:
     def events(self) -> Records:
         """One for each expansion."""
         sids = self.nodes["sid"]
-        made = self.nodes[sids > 0]
-        events = np.empty(len(made), EVENT)
-        events["parent"][made["sid"] - 1], events["action"][made["sid"] - 1] = sids[made["parent"]], made["action"]
+        expanded = self.nodes[sids > 0]
+        events = np.empty(len(expanded), EVENT)
+        events["parent"][expanded["sid"] - 1], events["action"][expanded["sid"] - 1] = (
+            sids[expanded["parent"]],
+            expanded["action"],
+        )
         return events
 
 
@@ -89,7 +90,7 @@ class Solution:
     tokens: int
     illegal: int
     seconds: float
-    _tree: _Nodes = field(repr=False, compare=False)
+    _tree: _FinishedTree = field(repr=False, compare=False)
 
     @cached_property
     def candidates(self) -> tuple[Candidate, ...]:
@@ -112,14 +113,14 @@ def solve_many(
     """Search the problems side by side, so that the scorer gets the steps of all of them in each batch."""
     options = {"strategy": search, **options}
     settings = SearchSettings.pop(options)
-    choice = choose_scorer(scorer, options)
-    check_options_act(settings, [settings.strategy], [choice], options)
+    choice = parse_scorer(scorer, options)
+    refuse_unused_options(settings, [settings.strategy], [choice], options)
     solutions: list[Solution] = []
     with choice.start() as ready:
         # A tree takes far more memory than its solution, and the kernel's own scorers gain nothing from company.
         for group in [prompts] if callable(ready) else chunks(prompts, 1):
-            searches = [Search(Problem.parse(given_text(prompt)), settings, ready) for prompt in group]
-            run_side_by_side(searches, ready)
+            searches = [SteppedSearch(Problem.parse(given_text(prompt)), settings, ready) for prompt in group]
+            run_in_lockstep(searches, ready)
             solutions += map(solution_of, searches)
     return solutions
 
@@ -129,9 +130,9 @@ def _texts(problem: Problem, events: Records) -> dict[str, str]:
     return {name: column[0].as_py() for name, column in rendered.completions.items()}
 
 
-def solution_of(search: Search) -> Solution:
-    problem, nodes = search.problem, search.tree.nodes[: search.tree.tally["nodes"]]
-    kept = _Nodes(problem, nodes.copy(), search.tree.states[: len(nodes) * len(problem.start)].tobytes())
+def solution_of(search: SteppedSearch) -> Solution:
+    problem, nodes = search.problem, search.tree.nodes[: search.tree.counters["nodes"]]
+    kept = _FinishedTree(problem, nodes.copy(), search.tree.states[: len(nodes) * len(problem.start)].tobytes())
 
     def plan_to(node: int) -> tuple[str, ...]:
         actions = []
@@ -140,8 +141,8 @@ def solution_of(search: Search) -> Solution:
             node = int(nodes["parent"][node])
         return tuple(reversed(actions))
 
-    made = search.tree.made[: search.tree.tally["made"]].tolist()
-    plans = tuple(plan_to(node) for node in made if nodes["heuristic"][node] == 0)
+    expanded = search.tree.expanded[: search.tree.counters["expanded"]].tolist()
+    plans = tuple(plan_to(node) for node in expanded if nodes["heuristic"][node] == 0)
     texts: Mapping[str, Any] = _texts(problem, search.events) if plans else dict.fromkeys(FORMATS)
     costs = {name: search.outcome[name].item() for name in ("expansions", "calls", "tokens", "illegal", "seconds")}
     return Solution(ENDINGS[search.outcome["ending"]], plans=plans, _tree=kept, **texts, **costs)

@@ -4,19 +4,19 @@ Free of charge are the trace's lines as we write them, a plan as long as the tre
 and one each of the tags and fences that may wrap them.
 """
 
-from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, whole
+from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, int64
 from datagen_formats.lintree.lines import EXPANSION, ROOT
-from datagen_formats.lintree.wrapping import ANSWER_END, NO_TAG, read_tag
+from datagen_formats.lintree.parse import ANSWER_END, NO_TAG, read_tag
 from datagen_formats.text import FAILED, NEWLINE, is_blank, skip
 
 # These continue the numbers of the tags.
 _BYTE_ORDER_MARK, _FENCE, _FENCE_END = range(ANSWER_END + 1, ANSWER_END + 4)
-_LINE_ENDS_A_TAG = 2
+_LINE_ENDS_PER_TAG = 2
 _ROOT_WORDS, _STEP_WORDS, _SID_WORDS = len("EXPAND "), len("EXPAND ACT  -> "), len("sid= ")
 
 
 @helper
-def weigh(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Record) -> None:
+def measure_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Record) -> None:
     """Add to the verdict's `surplus_bytes`, and set `step_bytes`, the length of its expansions' lines together.
 
     The last line is the plan. `steps` has the place in `lines` of each node's line.
@@ -34,11 +34,11 @@ def weigh(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Reco
 @helper
 def _plain_length(line: Record, explicit: bool) -> int:
     """The length of a node's line with no zeros before its sids."""
-    state = whole(line.end - line.body)
+    state = int64(line.end - line.body)
     if line.kind == ROOT:
         return _ROOT_WORDS + state + (_SID_WORDS + 1 if explicit else 0)
-    sids = 2 * _SID_WORDS + _digits(whole(line.parent)) + _digits(whole(line.sid)) if explicit else 0
-    return _STEP_WORDS + whole(line.action_end - line.action) + state + sids
+    sids = 2 * _SID_WORDS + _digits(int64(line.parent)) + _digits(int64(line.sid)) if explicit else 0
+    return _STEP_WORDS + int64(line.action_end - line.action) + state + sids
 
 
 @helper
@@ -53,7 +53,7 @@ def _digits(number: int) -> int:
 def _plan_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Record) -> int:
     """Walk from the goal back to the root, and compare the actions on the way with those of the plan."""
     plan = text[lines[-1].body : lines[-1].end]
-    sid, end, path_bytes, is_path = whole(verdict.nodes - 1), len(plan), 0, True
+    sid, end, path_bytes, is_path = int64(verdict.nodes - 1), len(plan), 0, True
     while sid:
         line = lines[steps[sid]]
         action = text[line.action : line.action_end]
@@ -61,7 +61,7 @@ def _plan_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdi
             end -= 1
         end -= len(action)
         is_path = is_path and skip(plan, end, action) != FAILED and (end == 0 or is_blank(plan[end - 1]))
-        sid, path_bytes = whole(parents[sid - 1]), path_bytes + len(action) + 1
+        sid, path_bytes = int64(parents[sid - 1]), path_bytes + len(action) + 1
 
     letters, words, after_blank, leading = 0, 0, True, 0
     for byte in plan:
@@ -85,10 +85,10 @@ def _wrapping_surplus(text: Bytes, lines: Records) -> int:
                 continue
             mark, end = _read_mark(gap, at, seen)
             if mark != NO_TAG and not seen >> mark & 1:
-                seen, free_line_ends, at = seen | 1 << mark, free_line_ends + _LINE_ENDS_A_TAG, end
+                seen, free_line_ends, at = seen | 1 << mark, free_line_ends + _LINE_ENDS_PER_TAG, end
             else:
                 surplus, at = surplus + 1, at + 1
-        at = whole(lines[place].end) if place < len(lines) else at
+        at = int64(lines[place].end) if place < len(lines) else at
     return surplus + max(0, line_ends - free_line_ends)
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
-from datagen.lintree.puzzles.problem import Problem, State
-from datagen.lintree.puzzles.prompts import NO_DOMAIN
+from datagen.lintree.puzzles.problem import NO_DOMAIN, Problem, State
 from datagen.lintree.puzzles.registry import PUZZLES
-from datagen.lintree.traces.files import Text, given_text, in_batches
-from datagen.lintree.traces.replay import Replayed, replay
+from datagen.lintree.traces.replay import ReplayResult, replay
+from datagen.lintree.traces.texts import Text, given_text, in_batches
 from datagen.runtime.options import at_least
 from datagen_formats.errors import UsageError
-from datagen_formats.lintree.faults import Code, Fault, fault_at, quoted, structure_expected
+from datagen_formats.lintree.faults import Fault, FaultCode, expected_structure, fault_at, quoted
 from datagen_formats.ragged import Ragged, text_of
 
 _LISTED_ACTIONS = 12
@@ -50,18 +49,18 @@ def verify_many(
     ]
 
 
-def _verdicts(replayed: Replayed, asked: Ragged | None, texts: Ragged) -> list[Verdict]:
+def _verdicts(replayed: ReplayResult, prompt_rows: Ragged | None, texts: Ragged) -> list[Verdict]:
     parents, offsets = replayed.parents.data[: replayed.parents.offsets[-1]].tolist(), replayed.parents.offsets.tolist()
     fields = replayed.verdicts[["valid", "correct", "reached_goal", "expansions", "explicit", "code"]].tolist()
     return [
         Verdict(
             valid,
-            correct if asked else None,
+            correct if prompt_rows else None,
             reached_goal,
             expansions,
             "explicit" if explicit else "implicit",
-            tuple(parents[offsets[row] : offsets[row + 1]]) if asked or explicit else (),
-            explain(replayed, asked, texts, row) if code else None,
+            tuple(parents[offsets[row] : offsets[row + 1]]) if prompt_rows or explicit else (),
+            explain(replayed, prompt_rows, texts, row) if code else None,
         )
         for row, (valid, correct, reached_goal, expansions, explicit, code) in enumerate(fields)
     ]
@@ -69,7 +68,7 @@ def _verdicts(replayed: Replayed, asked: Ragged | None, texts: Ragged) -> list[V
 
 def replay_in_batches(
     prompts: Sequence[Text] | None, completions: Sequence[Text], max_expansions: int | None
-) -> Iterator[tuple[Replayed, Ragged | None, Ragged]]:
+) -> Iterator[tuple[ReplayResult, Ragged | None, Ragged]]:
     """Each batch's result, with its prompts and its completions."""
     at_least(1, max_expansions=max_expansions)
     if isinstance(prompts, str) or isinstance(completions, str):
@@ -77,19 +76,19 @@ def replay_in_batches(
     if prompts is not None and len(prompts) != len(completions):
         raise UsageError(f"there are {len(prompts)} prompts for {len(completions)} completions; give one for each")
     pairs = zip(repeat(None) if prompts is None else prompts, completions, strict=False)
-    for asked, texts in in_batches((given_text(prompt), given_text(completion)) for prompt, completion in pairs):
+    for prompt_rows, texts in in_batches((given_text(prompt), given_text(completion)) for prompt, completion in pairs):
         yield (
-            replay(None if prompts is None else asked, texts, max_expansions),
-            None if prompts is None else asked,
+            replay(None if prompts is None else prompt_rows, texts, max_expansions),
+            None if prompts is None else prompt_rows,
             texts,
         )
 
 
-def explain(replayed: Replayed, prompts: Ragged | None, completions: Ragged, row: int) -> Fault:
+def explain(replayed: ReplayResult, prompts: Ragged | None, completions: Ragged, row: int) -> Fault:
     """The row's fault, which it must have."""
     verdict, text = replayed.verdicts[row], completions.row(row)
-    code, line = Code(verdict["code"]), int(verdict["line"])
-    if prompts and code == Code.BAD_PROMPT:
+    code, line = FaultCode(verdict["code"]), int(verdict["line"])
+    if prompts and code == FaultCode.BAD_PROMPT:
         domain = replayed.domains[row]
         expected = (
             f"a line 'Domain: {'|'.join(PUZZLES)}'"
@@ -97,34 +96,34 @@ def explain(replayed: Replayed, prompts: Ragged | None, completions: Ragged, row
             else f"a whole, possible {[*PUZZLES][domain]} problem within the limits"
         )
         return Fault(None, "bad_prompt", expected, quoted(prompts.text(row)))
-    if code < Code.BAD_PROMPT:
-        return fault_at(text, line, code, structure_expected(code, int(verdict["nodes"]), bool(verdict["explicit"])))
+    if code < FaultCode.BAD_PROMPT:
+        return fault_at(text, line, code, expected_structure(code, int(verdict["nodes"]), bool(verdict["explicit"])))
 
     problem = Problem([*PUZZLES.values()][replayed.domains[row]], replayed.problems.row(row).tobytes())
-    state = verdict["witness"][: len(problem.start)].tobytes()
+    state = verdict["fault_state"][: len(problem.start)].tobytes()
     action = text_of(text[verdict["action"] : verdict["action_end"]])
     expected = _expected(code, problem, state, action, int(verdict["plan_length"]))
     return fault_at(text, line, code, expected)
 
 
-def _expected(code: Code, problem: Problem, state: State, action: str, plan_length: int) -> str:
+def _expected(code: FaultCode, problem: Problem, state: State, action: str, plan_length: int) -> str:
     shown = problem.show(state)
     match code:
-        case Code.WRONG_ROOT:
+        case FaultCode.WRONG_ROOT:
             return f"the start, {shown}"
-        case Code.WRONG_STATE:
+        case FaultCode.WRONG_STATE:
             return f"{problem.show(problem.moves(state)[action])}, which {action} gives from {shown}"
-        case Code.NO_PARENT:
+        case FaultCode.NO_PARENT:
             return f"a state that {quoted(action)} gives from an earlier node"
-        case Code.FALSE_BLOCKED:
+        case FaultCode.FALSE_BLOCKED:
             return f"a move that is blocked in {shown} ({'; '.join(problem.blocked(state)) or 'there is none'})"
-        case Code.FALSE_GOAL:
+        case FaultCode.FALSE_GOAL:
             return f"more search, as {shown} is no goal"
-        case Code.PAST_GOAL:
+        case FaultCode.PAST_GOAL:
             return f"GOAL_REACHED, as {shown} is a goal"
-        case Code.PLAN_MISSES_GOAL:
+        case FaultCode.PLAN_MISSES_GOAL:
             return f"a plan that ends at the goal, not at {shown}"
     legal = list(problem.moves(state))
     listed = " ".join(legal[:_LISTED_ACTIONS]) + (" …" if len(legal) > _LISTED_ACTIONS else "")
-    which = f"action {plan_length + 1} of the plan to be" if code == Code.ILLEGAL_PLAN else "an action that is"
+    which = f"action {plan_length + 1} of the plan to be" if code == FaultCode.ILLEGAL_PLAN else "an action that is"
     return f"{which} legal in {shown} ({listed or 'none is'})"

@@ -9,7 +9,7 @@ from datagen_formats.ragged import text_of
 _QUOTED_CHARACTERS = 160
 
 
-class Code(IntEnum):
+class FaultCode(IntEnum):
     NONE = 0
     # The parser finds these.
     BAD_LINE = auto()
@@ -53,26 +53,26 @@ def quoted(text: str) -> str:
     return repr(text[:_QUOTED_CHARACTERS]) + ("…" if len(text) > _QUOTED_CHARACTERS else "")
 
 
-def fault_at(completion: Bytes, line: int, code: Code, expected: str) -> Fault:
+def fault_at(completion: Bytes, line: int, code: FaultCode, expected: str) -> Fault:
     """A fault that quotes its line."""
     lines = text_of(completion).split("\n", line)
     found = lines[line - 1].strip() if line <= len(lines) else ""
     return Fault(line, code.name.lower(), expected, quoted(found) if found else "the end of the text")
 
 
-def structure_expected(code: Code, nodes: int, explicit: bool) -> str:
+def expected_structure(code: FaultCode, nodes: int, explicit: bool) -> str:
     """What the parser wanted, after `nodes` sound nodes."""
     step = f"EXPAND sid=PARENT ACT ACTION -> sid={nodes} STATE" if explicit else "EXPAND ACT ACTION -> STATE"
     return {
-        Code.BAD_LINE: f"'{step}', a BLOCKED line or GOAL_REACHED",
-        Code.MISSING_ROOT: "the root, 'EXPAND sid=0 STATE' or 'EXPAND STATE'",
-        Code.SECOND_ROOT: f"'{step}', as the trace has its root",
-        Code.MIXED_FORMAT: f"'{step}', in the root's format",
-        Code.REPEATED_SID: f"the new node to be sid={nodes}",
-        Code.SKIPPED_SID: f"the new node to be sid={nodes}",
-        Code.UNKNOWN_PARENT: f"a parent made earlier, sid=0 to sid={nodes - 1}",
-        Code.OVER_BUDGET: f"at most {nodes - 1} expansions",
-        Code.MISSING_GOAL: "the search to go on until GOAL_REACHED",
-        Code.TEXT_AFTER_END: "one PLAN line after GOAL_REACHED, and nothing more",
-        Code.MISSING_PLAN: "a PLAN line",
+        FaultCode.BAD_LINE: f"'{step}', a BLOCKED line or GOAL_REACHED",
+        FaultCode.MISSING_ROOT: "the root, 'EXPAND sid=0 STATE' or 'EXPAND STATE'",
+        FaultCode.SECOND_ROOT: f"'{step}', as the trace has its root",
+        FaultCode.MIXED_FORMAT: f"'{step}', in the root's format",
+        FaultCode.REPEATED_SID: f"the new node to be sid={nodes}",
+        FaultCode.SKIPPED_SID: f"the new node to be sid={nodes}",
+        FaultCode.UNKNOWN_PARENT: f"a parent made earlier, sid=0 to sid={nodes - 1}",
+        FaultCode.OVER_BUDGET: f"at most {nodes - 1} expansions",
+        FaultCode.MISSING_GOAL: "the search to go on until GOAL_REACHED",
+        FaultCode.TEXT_AFTER_END: "one PLAN line after GOAL_REACHED, and nothing more",
+        FaultCode.MISSING_PLAN: "a PLAN line",
     }[code]

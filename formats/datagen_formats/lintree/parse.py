@@ -2,19 +2,10 @@
 
 import numpy as np
 
-from datagen_formats.kernel import Bytes, Record, Records, helper, kernel, scratch
-from datagen_formats.lintree.faults import Code
+from datagen_formats.kernel import Bytes, Record, Records, helper, kernel, stack_array
+from datagen_formats.lintree.faults import FaultCode
 from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, LINE, NO_SID, PLAN, ROOT, UNKNOWN, read_line
-from datagen_formats.lintree.wrapping import (
-    ANSWER,
-    NO_TAG,
-    THINK_END,
-    after_plain_reasoning,
-    end_of_line,
-    read_tag,
-    trimmed,
-)
-from datagen_formats.text import FAILED, NEWLINE
+from datagen_formats.text import FAILED, NEWLINE, is_blank, skip, skip_blanks, skip_past
 
 NO_BUDGET = 2**31 - 1
 
@@ -24,7 +15,7 @@ _FIELDS = "explicit lines nodes expansions plan plan_end plan_line code fault_li
 OUTLINE = np.dtype([(name, np.int32) for name in _FIELDS.split()])
 
 
-def room_for_lines(longest_text: int) -> Records:
+def new_line_buffer(longest_text: int) -> Records:
     return np.empty(longest_text // len("GOAL_REACHED") + 4, LINE)
 
 
@@ -34,7 +25,7 @@ def parse(text: Bytes, max_expansions: int, lines: Records, outline: Record) -> 
     at, outline.drafted = after_plain_reasoning(text), False
     _parse_from(text, at, max_expansions, lines, outline)
     # Reasoning that speaks of EXPAND is rare and always looks like a fault, so only a fault makes us look for it.
-    if outline.code != Code.NONE:
+    if outline.code != FaultCode.NONE:
         later, outline.drafted = _after_last_draft(text, at)
         if later > at:
             _parse_from(text, later, max_expansions, lines, outline)
@@ -43,7 +34,7 @@ def parse(text: Bytes, max_expansions: int, lines: Records, outline: Record) -> 
 @kernel
 def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outline: Record) -> None:
     outline.explicit = outline.lines = outline.nodes = outline.expansions = outline.plan_line = 0
-    outline.code = Code.NONE
+    outline.code = FaultCode.NONE
     previous, last_number, number, opens_answer = UNKNOWN, 0, 1, False
     for byte in text[:at]:
         number += byte == NEWLINE
@@ -63,11 +54,11 @@ def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outli
             outline.expansions += line.kind == EXPANSION
             if line.kind == PLAN and not outline.plan_line:
                 outline.plan, outline.plan_end, outline.plan_line = line.body, line.end, number
-            if outline.code == Code.NONE:
+            if outline.code == FaultCode.NONE:
                 if outline.lines == 0:
                     outline.explicit = line.sid != NO_SID
                 outline.code, outline.fault_line = _misplaced(line, previous, outline, max_expansions), number
-            if outline.code == Code.NONE:
+            if outline.code == FaultCode.NONE:
                 outline.lines += 1
                 outline.nodes += line.kind in (ROOT, EXPANSION)
                 previous = line.kind
@@ -75,38 +66,38 @@ def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outli
             at, number = at + 1, number + 1
         else:
             opens_answer = tag == ANSWER
-    if outline.code == Code.NONE and previous != PLAN:
-        unfinished = Code.MISSING_PLAN if previous == GOAL else Code.MISSING_GOAL
-        outline.code, outline.fault_line = unfinished if outline.nodes else Code.MISSING_ROOT, last_number + 1
+    if outline.code == FaultCode.NONE and previous != PLAN:
+        unfinished = FaultCode.MISSING_PLAN if previous == GOAL else FaultCode.MISSING_GOAL
+        outline.code, outline.fault_line = unfinished if outline.nodes else FaultCode.MISSING_ROOT, last_number + 1
 
 
 @helper
-def _misplaced(line: Record, previous: int, outline: Record, max_expansions: int) -> Code:
+def _misplaced(line: Record, previous: int, outline: Record, max_expansions: int) -> FaultCode:
     if previous == PLAN or (previous == GOAL and line.kind != PLAN):
-        return Code.TEXT_AFTER_END
+        return FaultCode.TEXT_AFTER_END
     if outline.nodes == 0:
-        return Code.NONE if line.kind == ROOT and line.sid <= 0 else Code.MISSING_ROOT
+        return FaultCode.NONE if line.kind == ROOT and line.sid <= 0 else FaultCode.MISSING_ROOT
     if line.kind == UNKNOWN:
-        return Code.BAD_LINE
+        return FaultCode.BAD_LINE
     if line.kind == ROOT:
-        return Code.SECOND_ROOT
+        return FaultCode.SECOND_ROOT
     if line.kind == PLAN:
-        return Code.NONE if previous == GOAL else Code.MISSING_GOAL
+        return FaultCode.NONE if previous == GOAL else FaultCode.MISSING_GOAL
     if line.kind in (BLOCKED, GOAL):
-        return Code.NONE
+        return FaultCode.NONE
     if not (line.parent != NO_SID) == (line.sid != NO_SID) == outline.explicit:
-        return Code.MIXED_FORMAT
+        return FaultCode.MIXED_FORMAT
     if outline.explicit and line.sid != outline.nodes:
-        return Code.REPEATED_SID if line.sid < outline.nodes else Code.SKIPPED_SID
+        return FaultCode.REPEATED_SID if line.sid < outline.nodes else FaultCode.SKIPPED_SID
     if line.parent >= outline.nodes:
-        return Code.UNKNOWN_PARENT
-    return Code.OVER_BUDGET if outline.nodes > max_expansions else Code.NONE
+        return FaultCode.UNKNOWN_PARENT
+    return FaultCode.OVER_BUDGET if outline.nodes > max_expansions else FaultCode.NONE
 
 
 @helper
 def _after_last_draft(text: Bytes, at: int) -> tuple[int, bool]:
     """The end of the last `</think>` that a root follows, and whether a step of a trace stands before it."""
-    line = scratch(1, LINE)[0]
+    line = stack_array(1, LINE)[0]
     found, drafted, has_step, think_end = at, False, False, FAILED
     while at < len(text):
         line_end = end_of_line(text, at)
@@ -120,3 +111,49 @@ def _after_last_draft(text: Bytes, at: int) -> tuple[int, bool]:
         think_end = at if tag == THINK_END else think_end
         at += tag == NO_TAG
     return found, drafted
+
+
+NO_TAG, THINK, THINK_END, ANSWER, ANSWER_END = range(5)
+TAG_START = ord("<")
+
+
+@helper
+def read_tag(text: Bytes, at: int) -> tuple[int, int]:
+    """The tag that starts at `at`, and the position after it."""
+    if skip(text, at, "<think>") != FAILED:
+        return THINK, skip(text, at, "<think>")
+    if skip(text, at, "</think>") != FAILED:
+        return THINK_END, skip(text, at, "</think>")
+    if skip(text, at, "<answer>") != FAILED:
+        return ANSWER, skip(text, at, "<answer>")
+    if skip(text, at, "</answer>") != FAILED:
+        return ANSWER_END, skip(text, at, "</answer>")
+    return NO_TAG, at
+
+
+@helper
+def end_of_line(text: Bytes, at: int) -> int:
+    """The position of the next newline or tag. A tag ends a line of the trace as a newline does."""
+    while at < len(text) and text[at] != NEWLINE and (text[at] != TAG_START or read_tag(text, at)[0] == NO_TAG):
+        at += 1
+    return at
+
+
+@helper
+def trimmed(text: Bytes, start: int) -> tuple[int, int]:
+    """The bounds of `text[start:]` without the blanks at its ends. A code fence is an empty line."""
+    start, end = skip_blanks(text, start), len(text)
+    while end > start and is_blank(text[end - 1]):
+        end -= 1
+    # A fence may name a language, but may not hide a line of the trace.
+    if skip(text, start, "```") != FAILED and skip_past(text[:end], skip_blanks(text, start + 3), " ") == FAILED:
+        return end, end
+    return start, end
+
+
+@helper
+def after_plain_reasoning(text: Bytes) -> int:
+    """Pass a byte order mark, and reasoning that ends in `</think>` before any `EXPAND`."""
+    start = max(0, skip(text, 0, "\ufeff"))
+    trace = skip_past(text, start, "EXPAND ")
+    return max(start, skip_past(text if trace == FAILED else text[:trace], start, "</think>"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, kernel, whole
+from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, int64, kernel
 from datagen_formats.lintree.lines import (
     BLOCKED,
     EXPANSION,
@@ -15,7 +15,7 @@ from datagen_formats.lintree.lines import (
     put_planned,
     put_root,
 )
-from datagen_formats.lintree.parse import NO_BUDGET, OUTLINE, parse, room_for_lines
+from datagen_formats.lintree.parse import NO_BUDGET, OUTLINE, new_line_buffer, parse
 from datagen_formats.ragged import Ragged, row_of
 from datagen_formats.text import SPACE, put, put_number
 
@@ -30,7 +30,7 @@ def rewrite(completions: Ragged, parents: Ragged, target: str) -> Ragged:
     lengths = completions.lengths
     # Pages that are never written cost nothing, so the room can be generous.
     out = Ragged.empty(completions.rows, _GROWTH * int(lengths.sum()) + 64 * completions.rows)
-    lines, outline = room_for_lines(lengths.max(initial=0)), np.zeros(1, OUTLINE)[0]
+    lines, outline = new_line_buffer(lengths.max(initial=0)), np.zeros(1, OUTLINE)[0]
     _rewrite_all(completions, parents, TARGETS.index(target), lines, outline, out)
     return out
 
@@ -39,7 +39,7 @@ def rewrite(completions: Ragged, parents: Ragged, target: str) -> Ragged:
 def _rewrite_all(
     completions: Ragged, parents: Ragged, target: int, lines: Records, outline: Record, out: Ragged
 ) -> None:
-    at = whole(0)
+    at = int64(0)
     for row in range(len(completions.offsets) - 1):
         text, own_parents = row_of(completions, row), row_of(parents, row)
         parse(text, NO_BUDGET, lines, outline)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from datagen_formats.lintree.faults import Code, Fault, fault_at, structure_expected
+from datagen_formats.lintree.faults import Fault, FaultCode, expected_structure, fault_at
 from datagen_formats.lintree.lines import BLOCKED, EXPANSION, NO_SID, ROOT
-from datagen_formats.lintree.parse import NO_BUDGET, OUTLINE, parse, room_for_lines
+from datagen_formats.lintree.parse import NO_BUDGET, OUTLINE, new_line_buffer, parse
 from datagen_formats.ragged import Ragged, text_of
 
 
 @dataclass(frozen=True)
-class Node:
+class TraceNode:
     sid: int
     parent: int | None
     """None for the root, and where an implicit trace came without its parents."""
@@ -26,7 +26,7 @@ class Node:
 @dataclass(frozen=True)
 class Trace:
     explicit: bool
-    nodes: tuple[Node, ...]
+    nodes: tuple[TraceNode, ...]
     """Those before the fault, if there is one."""
     plan: tuple[str, ...] | None
     fault: Fault | None
@@ -35,23 +35,23 @@ class Trace:
 def parse_trace(completion: str, parents: Sequence[int] | None = None) -> Trace:
     """Read a trace in either format, checking its structure only. `parents` fills in what an implicit one omits."""
     text = Ragged.of_texts([completion]).data
-    lines, outline = room_for_lines(len(text)), np.zeros(1, OUTLINE)[0]
+    lines, outline = new_line_buffer(len(text)), np.zeros(1, OUTLINE)[0]
     parse(text, NO_BUDGET, lines, outline)
 
-    nodes: list[Node] = []
+    nodes: list[TraceNode] = []
     for kind, number, parent, _, action, action_end, body, _, end in lines[: outline["lines"]].tolist():
         sid, rest = len(nodes), text_of(text[body:end])
         if kind == ROOT:
-            nodes.append(Node(sid, None, None, rest, number))
+            nodes.append(TraceNode(sid, None, None, rest, number))
         elif kind == EXPANSION:
             if parent == NO_SID:
                 parent = int(parents[sid - 1]) if parents is not None and sid <= len(parents) else None
-            nodes.append(Node(sid, parent, text_of(text[action:action_end]), rest, number))
+            nodes.append(TraceNode(sid, parent, text_of(text[action:action_end]), rest, number))
         elif kind == BLOCKED:
             nodes[-1] = replace(nodes[-1], blocked=(*nodes[-1].blocked, rest))
 
-    explicit, code, fault = bool(outline["explicit"]), Code(outline["code"]), None
+    explicit, code, fault = bool(outline["explicit"]), FaultCode(outline["code"]), None
     if code:
-        fault = fault_at(text, int(outline["fault_line"]), code, structure_expected(code, len(nodes), explicit))
+        fault = fault_at(text, int(outline["fault_line"]), code, expected_structure(code, len(nodes), explicit))
     plan = tuple(text_of(text[outline["plan"] : outline["plan_end"]]).split()) if outline["plan_line"] else None
     return Trace(explicit, tuple(nodes), plan, fault)

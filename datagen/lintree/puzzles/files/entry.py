@@ -17,7 +17,7 @@ class Unusable:
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     line: int
     problem: Problem | Unusable
 

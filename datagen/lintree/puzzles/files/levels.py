@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from datagen.lintree.puzzles.files.entry import Entry, Unusable, read_lines, too_large
+from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, read_lines, too_large
 from datagen.lintree.puzzles.grid import Cell, cell_bytes, grid_world
 from datagen.lintree.puzzles.problem import Problem
 from datagen.lintree.puzzles.rules import MAX_SIDE
@@ -17,13 +17,13 @@ _CELL = r"[-#@+$*. _\xa0pPbB]"
 _ROW = re.compile(rf"(?=[^#]*#)(?:[0-9]*+(?:{_CELL}|\()|[|)])++")
 _RUN = re.compile(rf"([0-9]++)({_CELL})|([0-9]*+)\(([^()0-9]*)\)")
 _COMMENT = re.compile(r"(?i)\s*comment(?::|([-_ ]end):?)")
-_MOST_CELLS = (MAX_SIDE + 1) ** 2
+_MAX_CELLS = (MAX_SIDE + 1) ** 2
 
 Rows = list[tuple[int, str]]
 """Each with its line number."""
 
 
-def read_levels(path: Path, boxes: int | None = None, seed: int = 0) -> Iterator[Entry]:
+def read_levels(path: Path, boxes: int | None = None, seed: int = 0) -> Iterator[FileEntry]:
     """Levels with more than `boxes` boxes keep that many boxes and as many targets, each drawn by the seed."""
     for passage in _passages(read_lines(path)):
         boards = [list(rows) for filled, rows in groupby(passage, lambda row: bool(row[1])) if filled]
@@ -38,7 +38,7 @@ def read_levels(path: Path, boxes: int | None = None, seed: int = 0) -> Iterator
             for rows, level in pieces:
                 is_ornament = len(rows) == 1 and not rows[0][1].strip("#-_* ")
                 if not is_ornament:
-                    yield Entry(rows[0][0], level)
+                    yield FileEntry(rows[0][0], level)
 
 
 def _passages(lines: list[str]) -> Iterator[Rows]:
@@ -67,7 +67,7 @@ def _level(lines: Rows, keep: int | None, seed: int) -> Problem | Unusable:
     rows: list[str] = []
     for number, text in lines:
         if stray := re.search(r"[^-#@+$*. _\xa0pPbB|]", text := _without_runs(text)):
-            if len(text) > _MOST_CELLS:
+            if len(text) > _MAX_CELLS:
                 return too_large("a longer row", f"{MAX_SIDE} cells")
             return Unusable(f"line {number} has {stray[0]!r}, which is no Sokoban cell")
         rows += [row.rstrip() for row in text.translate(_SPELLINGS).rstrip("|").split("|")]
@@ -99,9 +99,9 @@ def _without_runs(text: str) -> str:
 
     def spell(run: re.Match[str]) -> str:
         count, cells = run[1] or run[3] or "1", run[2] or run[4]
-        return cells * min(int(count[:6]), _MOST_CELLS // max(1, len(cells)) + 1)
+        return cells * min(int(count[:6]), _MAX_CELLS // max(1, len(cells)) + 1)
 
-    while len(text) <= _MOST_CELLS and _RUN.search(text):
+    while len(text) <= _MAX_CELLS and _RUN.search(text):
         text = _RUN.sub(spell, text, count=1)
     return text
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from string import ascii_lowercase, ascii_uppercase
 
 from datagen.lintree.puzzles.blocks import MAX_BLOCKS
-from datagen.lintree.puzzles.files.entry import Entry, Unusable, natural_order, read_lines, too_large
+from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, natural_order, read_lines, too_large
 from datagen.lintree.puzzles.problem import Problem
 from datagen_formats.errors import DatagenError
 
@@ -19,14 +19,14 @@ _EMPTY_HAND = ("handempty", "hand-empty", "arm-empty", "armempty", "emptyhand")
 _NAMES = [first + second for first in ("", *ascii_uppercase) for second in ascii_uppercase]
 
 
-def read_pddl(path: Path) -> Iterator[Entry]:
+def read_pddl(path: Path) -> Iterator[FileEntry]:
     """Each problem that the file defines. A domain's definition is passed over."""
     text = "\n".join(line.partition(";")[0] for line in read_lines(path)).lower()
     line = 1
     for piece in re.split(r"(?=\(\s*define\b)", text):
         if re.match(r"\(\s*define\b(?!\s*\(\s*domain\b)", piece):
             definition = _first_list(piece)
-            yield Entry(line, _problem(definition) if definition else Unusable("a parenthesis is never closed"))
+            yield FileEntry(line, _problem(definition) if definition else Unusable("a parenthesis is never closed"))
         line += piece.count("\n")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from datagen.lintree.puzzles.files.entry import Entry, Unusable, read_lines, too_large
+from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, read_lines, too_large
 from datagen.lintree.puzzles.grid import Cell, cell_bytes, grid_world
 from datagen.lintree.puzzles.navigation import NAVIGATION
 from datagen.lintree.puzzles.problem import Problem
@@ -21,7 +21,7 @@ _FLOOR, _WALL = ".GS", "@OTW"
 
 
 @dataclass(frozen=True)
-class _Map:
+class _GridMap:
     height: int
     width: int
     walls: frozenset[Cell]
@@ -29,21 +29,21 @@ class _Map:
     """Without a goal."""
 
 
-def read_scenarios(path: Path, known_maps: Sequence[Path] = ()) -> Iterator[Entry]:
+def read_scenarios(path: Path, known_maps: Sequence[Path] = ()) -> Iterator[FileEntry]:
     """A map is looked for by its name: among `known_maps`, beside the scenarios, and in the folders next to theirs."""
-    maps: dict[str, _Map | Unusable] = {}
+    maps: dict[str, _GridMap | Unusable] = {}
     for number, line in enumerate(read_lines(path), 1):
         if match := _SCENARIO.fullmatch(line[:_LONGEST_LINE]):
             name, (width, height, *places) = match[1].strip('"'), map(int, match.groups()[1:])
             if name not in maps:
                 maps[name] = _read_map(_find_map(name, path, known_maps))
             grid = maps[name]
-            yield Entry(number, grid if isinstance(grid, Unusable) else _problem(grid, height, width, places))
+            yield FileEntry(number, grid if isinstance(grid, Unusable) else _problem(grid, height, width, places))
         elif re.match(r"\s*[0-9]+[\s,;]", line):
-            yield Entry(number, Unusable("it is not: bucket, map, width, height, start x, y, goal x, y, length"))
+            yield FileEntry(number, Unusable("it is not: bucket, map, width, height, start x, y, goal x, y, length"))
 
 
-def _problem(grid: _Map, height: int, width: int, places: list[int]) -> Problem | Unusable:
+def _problem(grid: _GridMap, height: int, width: int, places: list[int]) -> Problem | Unusable:
     if (height, width) != (grid.height, grid.width):
         return Unusable(f"it is for a map {width} wide and {height} high, but the map is {grid.width} by {grid.height}")
     start, goal = (places[1], places[0]), (places[3], places[2])
@@ -63,7 +63,7 @@ def _find_map(written: str, scenarios: Path, known_maps: Sequence[Path]) -> Path
     raise DatagenError(f"{scenarios} needs the map {name}; put it in the same folder, or name it in another --from")
 
 
-def _read_map(path: Path) -> _Map | Unusable:
+def _read_map(path: Path) -> _GridMap | Unusable:
     lines = [line.strip() for line in read_lines(path) if line.strip()]
     first_row = next((index + 1 for index, line in enumerate(lines) if line.lower() == "map"), 0)
     header = dict(re.findall(r"(height|width)\s+([0-9]{1,9})\b", " ".join(lines[:first_row]).lower()))
@@ -77,4 +77,4 @@ def _read_map(path: Path) -> _Map | Unusable:
     if stray := set("".join(rows).upper()) - set(_FLOOR + _WALL):
         return Unusable(f"{path.name} has {min(stray)!r}, which is none of {_FLOOR + _WALL}")
     walls = frozenset((r, c) for r, row in enumerate(rows) for c, mark in enumerate(row.upper()) if mark in _WALL)
-    return _Map(height, width, walls, grid_world(height, width, walls, []))
+    return _GridMap(height, width, walls, grid_world(height, width, walls, []))

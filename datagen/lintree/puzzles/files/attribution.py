@@ -13,32 +13,34 @@ _BOXOBAN_LEVELS = re.compile(r"(; [0-9]+\n#{10}\n(#.{8}#\n){8}#{10}\n\s*){20}")
 
 
 @dataclass(frozen=True)
-class Terms:
+class Attribution:
     license: str
     credits: tuple[str, ...]
 
 
-def terms_of(files: Sequence[Path]) -> list[Terms]:
+def attributions_of(files: Sequence[Path]) -> list[Attribution]:
     """From the collection, where a file's head gives it away; else from its own notes and a licence file near it."""
-    near = {folder: _terms_near(folder.resolve()) for folder in {file.parent for file in files}}
-    return [_own_terms(file, near[file.parent]) for file in files]
+    near = {folder: _attribution_near(folder.resolve()) for folder in {file.parent for file in files}}
+    return [_attribution_of_file(file, near[file.parent]) for file in files]
 
 
-def _own_terms(file: Path, near: Terms) -> Terms:
+def _attribution_of_file(file: Path, near: Attribution) -> Attribution:
     head = "\n".join(read_lines(file)[:300]) + "\n"
     if _BOXOBAN_LEVELS.match(head):
-        return Terms("apache-2.0", ("The levels are from Boxoban, by Guez et al. at DeepMind (2018).",))
+        return Attribution("apache-2.0", ("The levels are from Boxoban, by Guez et al. at DeepMind (2018).",))
     if file.suffix.lower() == ".scen":
-        return Terms(UNKNOWN, ("The maps and scenarios are in the format of N. Sturtevant's Moving AI benchmarks.",))
-    return Terms(near.license, _credits(head) + near.credits)
+        return Attribution(
+            UNKNOWN, ("The maps and scenarios are in the format of N. Sturtevant's Moving AI benchmarks.",)
+        )
+    return Attribution(near.license, _credits(head) + near.credits)
 
 
-def _terms_near(folder: Path) -> Terms:
+def _attribution_near(folder: Path) -> Attribution:
     # The licence at the top of a code repository need not cover puzzles that were copied into it.
     places = [place for place in (folder, folder.parent) if not (place / "pyproject.toml").exists()]
     found = [file for place in places for file in sorted(place.glob("LICEN[CS]E*")) if file.is_file()]
     head = "\n".join(read_lines(found[0])[:10]) if found else ""
-    return Terms(next((name for title, name in _LICENSES.items() if title in head), UNKNOWN), _credits(head))
+    return Attribution(next((name for title, name in _LICENSES.items() if title in head), UNKNOWN), _credits(head))
 
 
 def _credits(text: str) -> tuple[str, ...]:

@@ -6,9 +6,9 @@ A slot is in use if its era is the current one, so a new era empties the table a
 import numpy as np
 from numpy.typing import NDArray
 
-from datagen_formats.kernel import Records, helper, kernel, whole
+from datagen_formats.kernel import Records, helper, int64, kernel
 
-SLOT = np.dtype([("key", np.uint64), ("value", np.int32), ("era", np.int32)])
+SLOT = np.dtype([("key", np.uint64), ("value", np.int32), ("generation", np.int32)])
 
 
 def new_table(keys: int) -> Records:
@@ -17,25 +17,25 @@ def new_table(keys: int) -> Records:
 
 
 @helper
-def slot_of(table: Records, era: int, key: np.uint64) -> int:
+def find_slot(table: Records, generation: int, key: np.uint64) -> int:
     """The slot that holds the key, or else the free one that should."""
     mask = len(table) - 1
-    slot = whole(key) & mask
-    while table[slot].era == era and table[slot].key != key:
+    slot = int64(key) & mask
+    while table[slot].generation == generation and table[slot].key != key:
         slot = (slot + 1) & mask
     return slot
 
 
 @helper
-def fill(table: Records, slot: int, era: int, key: np.uint64, value: int) -> None:
-    table[slot].key, table[slot].value, table[slot].era = key, value, era
+def set_slot(table: Records, slot: int, generation: int, key: np.uint64, value: int) -> None:
+    table[slot].key, table[slot].value, table[slot].generation = key, value, generation
 
 
 @kernel
-def rehash(table: Records, larger: Records, era: int) -> None:
+def rehash(table: Records, larger: Records, generation: int) -> None:
     for slot in table:
-        if slot.era == era:
-            fill(larger, slot_of(larger, era, slot.key), era, slot.key, slot.value)
+        if slot.generation == generation:
+            set_slot(larger, find_slot(larger, generation, slot.key), generation, slot.key, slot.value)
 
 
 class KeySet:
@@ -54,13 +54,13 @@ class KeySet:
 def _add(
     table: Records, keys: NDArray[np.uint64], wanted: NDArray[np.bool_], most: int, repeated: NDArray[np.bool_]
 ) -> int:
-    era = whole(1)
+    generation = int64(1)
     for row in range(len(keys)):
         if most == 0:
             return row
-        slot = slot_of(table, era, keys[row])
-        repeated[row] = table[slot].era == era
+        slot = find_slot(table, generation, keys[row])
+        repeated[row] = table[slot].generation == generation
         if wanted[row] and not repeated[row]:
-            fill(table, slot, era, keys[row], row)
+            set_slot(table, slot, generation, keys[row], row)
             most -= 1
     return len(keys)

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from datagen.hub.address import input_name
 from datagen.hub.locate import locate
-from datagen.lintree.puzzles.files.entry import Entry, Unusable, natural_order
+from datagen.lintree.puzzles.files.attribution import UNKNOWN, Attribution, attributions_of
+from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, natural_order
 from datagen.lintree.puzzles.files.levels import read_levels
 from datagen.lintree.puzzles.files.pddl import read_pddl
 from datagen.lintree.puzzles.files.scenarios import read_scenarios
-from datagen.lintree.puzzles.files.terms import UNKNOWN, Terms, terms_of
-from datagen.lintree.puzzles.prompts import read_problems
+from datagen.lintree.puzzles.problem import read_problems
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.registry import puzzle_named
 from datagen.lintree.puzzles.sampling import sample_problems
-from datagen.lintree.traces.files import texts_of
+from datagen.lintree.traces.texts import texts_of
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import MANIFEST, Input
 from datagen_formats.ragged import Ragged
@@ -32,7 +32,7 @@ _DOMAIN_OF = {".txt": "sokoban", ".xsb": "sokoban", ".sok": "sokoban", ".pddl": 
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CandidateBatch:
     problems: Ragged
     """Empty where the problem is unusable."""
     sources: Sequence[str] | None = None
@@ -40,26 +40,26 @@ class Candidates:
     unusable: Mapping[int, Unusable] = field(default_factory=dict)
 
 
-Unit = Callable[[], Candidates]
+BatchLoader = Callable[[], CandidateBatch]
 """Called on a worker, since sampling is part of the work."""
 
 
 @dataclass(frozen=True)
-class Generated:
+class GeneratedProblems:
     domain: str
     shape: Shape
     seed: int
     wanted: dict[str, int]
 
-    def units(self, split: str, start: int, size: int) -> Iterator[Unit]:
+    def batches(self, split: str, start: int, size: int) -> Iterator[BatchLoader]:
         return (partial(self._sample, split, range(first, first + size)) for first in count(start, size))
 
-    def _sample(self, split: str, candidates: range) -> Candidates:
-        return Candidates(sample_problems(puzzle_named(self.domain), self.shape, self.seed, split, candidates))
+    def _sample(self, split: str, candidates: range) -> CandidateBatch:
+        return CandidateBatch(sample_problems(puzzle_named(self.domain), self.shape, self.seed, split, candidates))
 
 
 @dataclass
-class _Gathered:
+class _SplitProblems:
     problems: list[bytes] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     unusable: dict[int, Unusable] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class _Gathered:
         self.sources.append(source)
 
 
-class Given:
+class FileProblems:
     """The problems of puzzle files, folders of them, trace datasets, and tables with a `prompt` column."""
 
     def __init__(
@@ -84,8 +84,8 @@ class Given:
     ) -> None:
         self.paths = [locate(source) for source in sources]
         self._domain, self._split, self._boxes, self._seed = domain, split, boxes, seed
-        self._splits: dict[str, _Gathered] = {}
-        self._terms: list[Terms] = []
+        self._splits: dict[str, _SplitProblems] = {}
+        self._attributions: list[Attribution] = []
         self._puzzle_files: list[Path] = []
         self._files = {path: _files_in(path) for path in self.paths}
         self._maps = [file for files in self._files.values() for file in files if file.suffix.lower() == ".map"]
@@ -117,27 +117,27 @@ class Given:
         return Input(", ".join(map(input_name, self.paths)), digest.hexdigest())
 
     @property
-    def terms(self) -> Terms:
-        every = self._terms + terms_of(self._puzzle_files)
-        licenses = {terms.license for terms in every} - {"cc0-1.0"} or {"cc0-1.0"}
-        credits = dict.fromkeys(credit for terms in every for credit in terms.credits)
-        return Terms(licenses.pop() if len(licenses) == 1 else UNKNOWN, tuple(credits))
+    def attribution(self) -> Attribution:
+        every = self._attributions + attributions_of(self._puzzle_files)
+        licenses = {attribution.license for attribution in every} - {"cc0-1.0"} or {"cc0-1.0"}
+        credits = dict.fromkeys(credit for attribution in every for credit in attribution.credits)
+        return Attribution(licenses.pop() if len(licenses) == 1 else UNKNOWN, tuple(credits))
 
-    def units(self, split: str, start: int, size: int) -> Iterator[Unit]:
+    def batches(self, split: str, start: int, size: int) -> Iterator[BatchLoader]:
         gathered = self._splits[split]
         for first in range(start, len(gathered.problems), size):
             rows = slice(first, first + size)
             unusable = {row: gathered.unusable[first + row] for row in range(size) if first + row in gathered.unusable}
-            yield partial(Candidates, Ragged.of(gathered.problems[rows]), gathered.sources[rows], unusable)
+            yield partial(CandidateBatch, Ragged.of(gathered.problems[rows]), gathered.sources[rows], unusable)
 
     def _read(self, path: Path) -> None:
         if (path / MANIFEST).exists():
             dataset = Dataset.open(path)
-            self._terms.append(Terms(dataset.manifest.recipe.license, dataset.manifest.recipe.credits))
+            self._attributions.append(Attribution(dataset.manifest.recipe.license, dataset.manifest.recipe.credits))
             for shard in dataset.shards():
                 self._read_prompts(dataset.file(shard), self._split or shard.split)
         elif path.suffix.lower() in (*COLUMNAR, ".jsonl"):
-            self._terms.append(Terms(UNKNOWN, ()))
+            self._attributions.append(Attribution(UNKNOWN, ()))
             self._read_prompts(path, self._split or "train")
         elif path.is_dir():
             self._read_folder(path)
@@ -162,7 +162,7 @@ class Given:
 
     def _read_puzzles(self, file: Path, name: str) -> None:
         domain = self._domain or _DOMAIN_OF.get(file.suffix.lower(), "sokoban")
-        readers: dict[str, Callable[[Path], Iterator[Entry]]] = {
+        readers: dict[str, Callable[[Path], Iterator[FileEntry]]] = {
             "sokoban": partial(read_levels, boxes=self._boxes, seed=self._seed),
             "blocks": read_pddl,
             "navigation": partial(read_scenarios, known_maps=self._maps),
@@ -172,12 +172,12 @@ class Given:
             self._puzzle_files.append(file)
         for entry in entries:
             problem = entry.problem if isinstance(entry.problem, Unusable) else entry.problem.packed
-            self._splits.setdefault(self._split or "train", _Gathered()).add(f"{name}:{entry.line}", problem)
+            self._splits.setdefault(self._split or "train", _SplitProblems()).add(f"{name}:{entry.line}", problem)
 
     def _read_prompts(self, file: Path, split: str) -> None:
         if self._boxes:
             raise UsageError(f"--boxes cuts level files only, and {file} holds prompts; leave it out")
-        gathered, first = self._splits.setdefault(split, _Gathered()), 0
+        gathered, first = self._splits.setdefault(split, _SplitProblems()), 0
         for batch in read_batches(file, ["prompt", "source"]):
             if "prompt" not in batch.schema.names:
                 raise DatagenError(f"{file} has no prompt column; give a trace dataset")

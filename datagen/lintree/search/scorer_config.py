@@ -3,7 +3,7 @@
 import hashlib
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Any
 
 from datagen.lintree.search.run import AnyScorer
 from datagen.lintree.search.scorers import Oracle, Scorer
+from datagen.lintree.search.settings import SearchOptions
 from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
-from datagen.runtime.options import refuse_others
+from datagen.runtime.options import refuse_others, refuse_unused
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input, Recipe
 
@@ -26,7 +27,7 @@ _WITH_TARGET = {"rate": "MODEL", "propose": "MODEL", "head": "FOLDER", "python":
 
 
 @dataclass(frozen=True)
-class ChosenScorer:
+class ScorerConfig:
     kind: str
     target: str = ""
     function: Scorer | None = None
@@ -50,7 +51,7 @@ class ChosenScorer:
         if self.function is None:
             return ()
         code = getattr(self.function, "__code__", None) or getattr(type(self.function).__call__, "__code__", None)
-        return (Input(self.name, hashlib.sha256(repr(_essence(code)).encode()).hexdigest()),)
+        return (Input(self.name, hashlib.sha256(repr(_code_fingerprint(code)).encode()).hexdigest()),)
 
     def recipe_in(self, folder: Path, recipe: Recipe) -> Recipe:
         """The recipe of the dataset in `folder`, marked so that `--fresh` makes a model's rows again."""
@@ -63,7 +64,7 @@ class ChosenScorer:
         A run with several scorers gives its own stack as `run`, so that `--fresh` takes effect when all have finished.
         """
         if self.server:
-            from datagen.lintree.search.thoughts import Proposer, Rater
+            from datagen.lintree.search.model_scorers import Proposer, Rater
             from datagen.llm.chats import CachedChatClient
 
             with ExitStack() as stack:
@@ -81,26 +82,26 @@ class ChosenScorer:
             yield self.function or ("random" if self.kind == "random" else "rule")
 
 
-def choose_scorer(scorer: ScorerChoice, server_options: dict[str, Any]) -> ChosenScorer:
+def parse_scorer(scorer: ScorerChoice, server_options: dict[str, Any]) -> ScorerConfig:
     others = dict(server_options)
     server = ServerOptions.pop(others)
     refuse_others(others)
     if callable(scorer):
         named = scorer if hasattr(scorer, "__qualname__") else type(scorer)
-        return ChosenScorer("python", f"{named.__module__}.{named.__qualname__}", scorer)
+        return ScorerConfig("python", f"{named.__module__}.{named.__qualname__}", scorer)
 
     kind, _, target = scorer.partition(":")
     if kind not in (_WITH_TARGET if target else _PLAIN):
         known = [*_PLAIN, *(f"{kind}:{what}" for kind, what in _WITH_TARGET.items())]
         raise UsageError(f"there is no scorer {scorer!r}; use {', '.join(known)}")
     function = _imported(target) if kind == "python" else None
-    return ChosenScorer(kind, target, function, server if kind in ("rate", "propose") else None)
+    return ScorerConfig(kind, target, function, server if kind in ("rate", "propose") else None)
 
 
-def _essence(code: object) -> object:
+def _code_fingerprint(code: object) -> object:
     """Code without its file and line numbers, and with its sets in order."""
     if isinstance(code, CodeType):
-        return code.co_code, code.co_names, [*map(_essence, code.co_consts)]
+        return code.co_code, code.co_names, [*map(_code_fingerprint, code.co_consts)]
     return sorted(map(repr, code)) if isinstance(code, frozenset) else code
 
 
@@ -116,3 +117,26 @@ def _imported(name: str) -> Scorer:
     if not callable(function):
         raise UsageError(f"--scorer python:{name} is not a function; name a MODULE.FUNCTION")
     return function
+
+
+# The scorers that can report calls and tokens.
+_COUNTING = {"rate", "propose", "python"}
+
+
+def refuse_unused_options(
+    options: SearchOptions, searches: Collection[str], scorers: Sequence[ScorerConfig], server: Mapping[str, Any]
+) -> None:
+    """`searches` are named as `--search` names them, and `server` holds the keywords for a scorer's server."""
+    kinds = {scorer.kind for scorer in scorers}
+    if "beam" not in searches:
+        refuse_unused("without --search beam", options.changed("beam_width"))
+    if not any(search in ("beam", "trajectory") or search.startswith("best-of-") for search in searches):
+        refuse_unused("without --search beam", options.changed("policy_weight", "cost_weight"))
+    if "mcts" not in searches:
+        refuse_unused("without --search mcts", options.changed("exploration"))
+    if not kinds & _COUNTING:
+        refuse_unused("with a scorer that makes no calls", options.changed("max_scorer_calls", "max_scorer_tokens"))
+    if kinds <= {"rule", "random"}:
+        refuse_unused("with the rule and random scorers", options.changed("max_scorer_seconds"))
+    if not any(scorer.server for scorer in scorers):
+        refuse_unused("without --scorer rate:MODEL or propose:MODEL", ServerOptions.take(dict(server)).changed())

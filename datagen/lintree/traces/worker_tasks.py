@@ -16,8 +16,8 @@ from datagen.lintree.puzzles.sampling import keys_of
 from datagen.lintree.search.run import AnyScorer, search_all
 from datagen.lintree.search.settings import SearchSettings
 from datagen.lintree.traces.labels import Labeller
+from datagen.lintree.traces.problem_sources import BatchLoader, CandidateBatch
 from datagen.lintree.traces.render import render
-from datagen.lintree.traces.supply import Candidates, Unit
 from datagen_formats.kernel import Ints
 from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.manifest import Counts, Part
@@ -29,8 +29,8 @@ UNUSABLE = -1
 
 
 @dataclass(frozen=True)
-class Found:
-    candidates: Candidates
+class SearchedBatch:
+    candidates: CandidateBatch
     keys: NDArray[np.uint64]
     endings: Ints
     expansions: Ints
@@ -38,7 +38,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Chosen:
+class PartRows:
     """The rows of one part."""
 
     split: str
@@ -55,18 +55,18 @@ def part_name(split: str, number: int) -> str:
     return f"{split}-{number:05}"
 
 
-def search_unit(domain: str, settings: SearchSettings, scorer: AnyScorer, unit: Unit) -> Found:
-    candidates = unit()
+def search_batch(domain: str, settings: SearchSettings, scorer: AnyScorer, load_batch: BatchLoader) -> SearchedBatch:
+    candidates = load_batch()
     problems = candidates.problems
     usable = problems.lengths > 0
     outcomes, events = search_all(puzzle_named(domain), problems.where(usable), settings, scorer)
     endings, expansions, lengths = (np.full(problems.rows, filler, np.int32) for filler in (UNUSABLE, 0, 0))
     endings[usable], expansions[usable], lengths[usable] = outcomes["ending"], outcomes["expansions"], events.lengths
     events = Ragged(events.data[: events.offsets[-1]], offsets_of(lengths))
-    return Found(candidates, keys_of(problems), endings, expansions, events)
+    return SearchedBatch(candidates, keys_of(problems), endings, expansions, events)
 
 
-def write_unit(domain: str, layout: Layout, solver_states: int | None, chosen: Chosen) -> Part:
+def write_part(domain: str, layout: Layout, solver_states: int | None, chosen: PartRows) -> Part:
     puzzle = puzzle_named(domain)
     labeller = Labeller(puzzle, solver_states) if solver_states else None
     with PartWriter(layout, part_name(chosen.split, chosen.number), chosen.number) as part:
