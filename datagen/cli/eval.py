@@ -1,3 +1,5 @@
+"""The `datagen eval` command."""
+
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -5,9 +7,9 @@ from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json
 from datagen.cli.option_groups import takes
+from datagen.evaluation.options import EvalOptions, ResearchOptions
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
-from datagen.train.settings import EvalOptions, ResearchOptions
 
 
 @takes(

@@ -17,6 +17,7 @@ _AS_TYPED: dict[str, Any] = {
     "extra_body": str | None,
     "prompts": str | None,
     "tokenizer": str | None,
+    "trainer_args": str | None,
 }
 
 

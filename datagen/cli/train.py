@@ -1,3 +1,5 @@
+"""The `datagen train` command."""
+
 import logging
 import os
 from pathlib import Path
@@ -7,10 +9,10 @@ from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json
 from datagen.cli.option_groups import takes
-from datagen.train.settings import Method, TrainOptions
+from datagen.train.options import Method, TrainOptions
 
 
-@takes(TrainOptions, without=("trainer_args",))
+@takes(TrainOptions)
 def train(
     dataset: Annotated[str, Argument(metavar="DIR", help="A folder or Hub id of traces or of distilled samples.")],
     config: Annotated[str | None, Option(help="For traces, explicit or implicit; by default, the model's.")] = None,
@@ -25,9 +27,6 @@ def train(
         bool, Option("--dry-run", help="Print one example with its trained tokens marked, and count the long rows.")
     ] = False,
     as_json: AsJson = False,
-    trainer_args: Annotated[
-        str | None, Option(help="More fields of TRL's config as JSON, such as '{\"max_grad_norm\": 0.5}'.")
-    ] = None,
     **options: Any,
 ) -> None:
     """Train a model on traces or on distilled samples.
@@ -42,9 +41,9 @@ def train(
     """
     from datagen.train.run import train_model
 
-    # Of the processes that a launcher starts, the first one speaks for all.
-    speaks = os.environ.get("RANK", "0") == "0"
-    if not speaks:
+    # Of the processes that a launcher starts, the first one prints for all.
+    is_first = os.environ.get("RANK", "0") == "0"
+    if not is_first:
         logging.getLogger("datagen").setLevel(logging.ERROR)
     result = train_model(
         dataset,
@@ -55,10 +54,9 @@ def train(
         out=out,
         overwrite=overwrite,
         dry_run=dry_run,
-        trainer_args=trainer_args,
         **options,
     )
-    if speaks and as_json:
+    if is_first and as_json:
         say_json(result)
-    elif speaks:
+    elif is_first:
         say("\n".join(result.lines()))

@@ -1,4 +1,4 @@
-"""Batched decoding with transformers."""
+"""Decodes a batch of prompts with a transformers model in this process."""
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -7,33 +7,37 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import TopPLogitsWarper
+from transformers.cache_utils import DynamicLayer
 
-from datagen.evaluation.caching import make_roomy
-from datagen.evaluation.constraint import Constraint
-from datagen.evaluation.grammar import Cursor
+from datagen.evaluation.constraint import GrammarCursor, TraceConstraint
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16, tokens_of
 from datagen_formats.errors import DatagenError
 
+_SPARE_TOKENS = 64
+
 
 class Decoder:
-    """`generate` keeps computing finished rows until the longest ends, and traces differ tenfold in length."""
+    """A decoding loop that drops each row from the batch as soon as the row is finished.
+
+    transformers' `generate` computes every row until the longest one ends, and traces differ tenfold in length.
+    """
 
     def __init__(self, model: LocalModel, temperature: float, top_p: float | None, constrain: bool) -> None:
         self._model, self._tokenizer, self._temperature, self._top_p = model, model.tokenizer, temperature, top_p
         dtype = torch.bfloat16 if has_fast_bfloat16() and not model.metadata.tiny else torch.float32
         self._network = model.load_weights(dtype=dtype).to(best_device()).eval()
-        # Later releases of transformers renamed it.
+        # Later releases of transformers renamed the argument that takes the attention cache.
         self._cache_name = (
             "cache" if "cache" in inspect.signature(self._network.forward).parameters else "past_key_values"
         )
         ends = self._network.generation_config.eos_token_id
         self._ends = {model.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        self._constraint = Constraint(model.tokenizer, model.tokenizer.eos_token_id) if constrain else None
+        self._constraint = TraceConstraint(model.tokenizer, model.tokenizer.eos_token_id) if constrain else None
 
     def complete(
-        self, prompts: Sequence[str], cursors: list[Cursor], max_tokens: int, advance: Callable[[int], None]
+        self, prompts: Sequence[str], cursors: list[GrammarCursor], max_tokens: int, advance: Callable[[int], None]
     ) -> list[str]:
-        """A completion for each prompt. `cursors` are their grammars, which only the constraint needs."""
+        """Return a completion for each prompt. Under the constraint, `cursors` holds the start of each one's trace."""
         written: list[list[int]] = [[] for _ in prompts]
         unfinished = set(range(len(prompts)))
         try:
@@ -47,7 +51,7 @@ class Decoder:
             raise DatagenError("the GPU ran out of memory; lower --batch-size, and the run goes on") from None
         advance(len(unfinished))
         texts: list[str] = self._tokenizer.batch_decode(written, skip_special_tokens=True)
-        # Half a line would read as a wrong step.
+        # A constrained trace that ran out of tokens loses its last half line, which would read as a wrong step.
         return [
             text[: text.rfind("\n") + 1] if self._constraint and row in unfinished else text
             for row, text in enumerate(texts)
@@ -64,8 +68,10 @@ class Decoder:
         return tokens_of(tokenizer, texts, opening=False)
 
     @torch.inference_mode()
-    def _tokens(self, prompts: list[list[int]], cursors: list[Cursor], max_tokens: int) -> Iterator[tuple[int, int]]:
-        """Each token with its row, as it is chosen."""
+    def _tokens(
+        self, prompts: list[list[int]], cursors: list[GrammarCursor], max_tokens: int
+    ) -> Iterator[tuple[int, int]]:
+        """Yield the number of a prompt and the next token of its completion, until all completions have ended."""
         device, width = self._network.device, max(map(len, prompts))
         window = self._model.fit_to_context(width + max_tokens)
         if window <= width:
@@ -78,7 +84,7 @@ class Decoder:
             given = {"attention_mask": mask, "position_ids": positions, self._cache_name: cache}
             output = self._network(tokens, **given, use_cache=True, logits_to_keep=1)
             logits, cache = output.logits[:, -1].float(), getattr(output, self._cache_name)
-            make_roomy(cache)
+            preallocate_kv_cache(cache)
             chosen = self._pick(logits).tolist()
             if constraint := self._constraint:
                 for at, row in enumerate(rows):
@@ -102,3 +108,43 @@ class Decoder:
         if self._top_p:
             logits = TopPLogitsWarper(self._top_p)(logits, logits)
         return torch.multinomial(logits.softmax(-1), 1)[:, 0]
+
+
+def preallocate_kv_cache(cache: Any) -> None:
+    """Give each plain layer of an attention cache spare room. Sliding and recurrent layers stay as they are.
+
+    transformers' own layer copies all of its keys and values for every new token.
+    """
+    for place, layer in enumerate(getattr(cache, "layers", ())):
+        if type(layer) is DynamicLayer and layer.is_initialized:
+            cache.layers[place] = _PreallocatedLayer(layer)
+
+
+class _PreallocatedLayer(DynamicLayer):
+    def __init__(self, plain: DynamicLayer) -> None:
+        vars(self).update(vars(plain))
+        self._keys, self._values = _Buffer(), _Buffer()
+
+    def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+        assert self.keys is not None and self.values is not None
+        self.keys, self.values = (
+            self._keys.extend(self.keys, key_states),
+            self._values.extend(self.values, value_states),
+        )
+        return self.keys, self.values
+
+
+class _Buffer:
+    """Keys or values with room for `_SPARE_TOKENS` more, so that they are copied only once in that many tokens."""
+
+    _whole = _filled = torch.empty(0, 0)
+
+    def extend(self, states: Tensor, more: Tensor) -> Tensor:
+        """Return `states` followed by `more`. `states` is the previous result, unless rows have been dropped since."""
+        start, end = states.size(-2), states.size(-2) + more.size(-2)
+        if states is not self._filled or end > self._whole.size(-2):
+            self._whole = states.new_empty((*states.shape[:-2], end + _SPARE_TOKENS, states.size(-1)))
+            self._whole[..., :start, :] = states
+        self._whole[..., start:end, :] = more
+        self._filled = self._whole[..., :end, :]
+        return self._filled

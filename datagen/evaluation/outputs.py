@@ -1,4 +1,4 @@
-"""The dataset in which `eval` keeps each completion and its verdict."""
+"""Writes the dataset in which `datagen eval` keeps each completion and its verdict."""
 
 import logging
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from datagen.evaluation.solvers import Attempt
+from datagen.evaluation.solvers import TraceEvaluation
 from datagen.lintree.traces.metrics import measure
 from datagen.lintree.traces.verdicts import Verdict, verify_many
 from datagen.llm.cache import with_generation
@@ -43,15 +43,18 @@ SCHEMA = pa.schema(
 _PART_ROWS = 256
 
 
-def write_outputs(attempt: Attempt, out: str | Path | None, overwrite: bool) -> Dataset:
-    source, recipe, budget = attempt.source, _recipe(attempt), attempt.options.max_expansions
+def write_outputs(evaluation: TraceEvaluation, out: str | Path | None, overwrite: bool) -> Dataset:
+    """Complete and verify the problems part by part. The parts that an earlier run finished are kept."""
+    source, recipe, budget = evaluation.source, _recipe(evaluation), evaluation.options.max_expansions
     layout = Layout(Path(out).expanduser() if out else _default_out(recipe), {OUTPUTS: SCHEMA})
-    recipe = with_generation(recipe, layout.folder, attempt.server, attempt.model if attempt.is_served else None)
+    recipe = with_generation(
+        recipe, layout.folder, evaluation.server, evaluation.model if evaluation.is_served else None
+    )
     with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source.dataset.path]) as writer:
         if writer.is_complete:
             log.info("these outputs are from an earlier run; --overwrite makes them again")
             return writer.finish(write_card)
-        with attempt.start(layout.folder) as solve, progress("solving", len(source)) as advance:
+        with evaluation.start(layout.folder) as solve, progress("solving", len(source)) as advance:
             for number, part in enumerate(chunks(source.rows("id", "domain", "prompt"), _PART_ROWS)):
                 if f"{number:05}" in writer.parts:
                     advance(len(part))
@@ -67,6 +70,7 @@ def write_outputs(attempt: Attempt, out: str | Path | None, overwrite: bool) -> 
 
 
 def measure_outputs(outputs: Dataset | DatasetWriter, budget: int) -> dict[str, Any]:
+    """Return the fields of `Metrics` for the saved completions, when a search may take `budget` expansions."""
     saved = list(outputs.rows(OUTPUTS, columns=["prompt", "completion"]))
     return asdict(measure([row["prompt"] for row in saved], [row["completion"] for row in saved], budget))
 
@@ -77,12 +81,13 @@ def _columns(completion: str, verdict: Verdict) -> dict[str, Any]:
     return {"completion": completion, **judged, **fault}
 
 
-def _recipe(attempt: Attempt) -> Recipe:
-    source, model = attempt.source, attempt.model
+def _recipe(evaluation: TraceEvaluation) -> Recipe:
+    """Record all that decides the outputs. The batch size and the engine change only how fast they come."""
+    source, model = evaluation.source, evaluation.model
     deciding = {
-        name: value for name, value in attempt.options.changed().items() if name not in ("batch_size", "engine")
+        name: value for name, value in evaluation.options.changed().items() if name not in ("batch_size", "engine")
     }
-    flags = {"config": source.config, "split": source.split, **deciding, **attempt.server.sampling}
+    flags = {"config": source.config, "split": source.split, **deciding, **evaluation.server.sampling}
     name, made = model and public_name(model), source.dataset.manifest.recipe
     command = arguments_for({"model": name, **flags, "limit": source.limit, "no_brief": deciding.get("brief") is False})
     weights = {"weights": identity_of(model)} if model and model != TINY else {}
@@ -90,7 +95,7 @@ def _recipe(attempt: Attempt) -> Recipe:
         kind=OUTPUTS,
         command=("eval", source.as_input.name, *command),
         settings={"model": name or RULE, **weights, **flags},
-        seed=attempt.options.seed,
+        seed=evaluation.options.seed,
         inputs=(source.as_input,),
         adjustable={"limit": source.limit},
         license=made.license,
@@ -99,6 +104,6 @@ def _recipe(attempt: Attempt) -> Recipe:
 
 
 def _default_out(recipe: Recipe) -> Path:
-    """Other settings or new weights get another folder, so that no call is refused."""
+    """Name the folder by a hash of the settings and weights, so that another call never finds it taken."""
     words = (recipe.inputs[0].name, Path(recipe.settings["model"]).name, digest((recipe.settings, recipe.inputs))[:6])
     return Path("data/outputs", re.sub(r"[^\w.-]+", "-", "-".join(words)))

@@ -1,69 +1,30 @@
-"""`evaluate`: how well a model searches, on puzzles or on questions."""
+"""`datagen.evaluate`: how well a model searches, on puzzles or on research questions."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from datagen.evaluation.outputs import RULE, measure_outputs, write_outputs
-from datagen.evaluation.solvers import Attempt, metadata_of
+from datagen.evaluation.options import EvalOptions, ResearchOptions
+from datagen.evaluation.solvers import TraceEvaluation, metadata_of
+from datagen.evaluation.traces import TraceReport, evaluate_traces
 from datagen.hub.locate import locate
-from datagen.lintree.traces.left_out import left_out_of, unsolvable_among
-from datagen.lintree.traces.metrics import Metrics
-from datagen.llm.model_metadata import model_name
+from datagen.llm.model_metadata import Engine, model_name
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
-from datagen.runtime.options import at_least, refuse_others, refuse_unused
-from datagen.train.settings import EvalOptions, ResearchOptions
-from datagen.train.source import Source
+from datagen.runtime.options import at_least, refuse_unused
+from datagen.train.rows import SplitRows
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.reader import Dataset
 
 if TYPE_CHECKING:
     from datagen.evaluation.questions import ResearchReport
+    from datagen.retrac.corpus.corpus import Corpus
 
 log = logging.getLogger("datagen")
 
-
-@dataclass(frozen=True)
-class TraceReport(Metrics):
-    model: str
-    format: str
-    outputs: str
-    """The folder that holds every completion and its verdict."""
-    left_out: int
-    """The problems that the split lacks because its own search ran out of budget; with a limit, their share."""
-    solve_rate_with_left_out: float
-    """The solve rate if those problems count as failures."""
-    unsolvable: int
-    """Those of them that are proved to have no plan."""
-    solve_rate_of_solvable: float
-    """The solve rate if only the others count as failures."""
-
-    def lines(self) -> list[str]:
-        def mean(value: float | None, error: float | None, style: str) -> str:
-            return "–" if value is None else f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
-
-        figures = {
-            "solved": mean(self.solve_rate, self.solve_rate_se, ".1%"),
-            "": self.left_out
-            and f"{self.solve_rate_with_left_out:.1%} of {self.rows + self.left_out:,}, counting as failures the "
-            f"{self.left_out:,} problems that the dataset left out as over budget",
-            " ": self.unsolvable
-            and f"{self.solve_rate_of_solvable:.1%} of {self.rows + self.left_out - self.unsolvable:,}, without the "
-            f"{self.unsolvable:,} of those that have no solution",
-            "valid": f"{self.valid_rate:.1%}",
-            "correct": f"{self.correct_rate:.1%}",
-            "expansions": mean(self.expansions, self.expansions_se, ".2f"),
-            "tree paths": self.path_rate is not None and f"{self.path_rate:.1%} of the solved rows' plans",
-            "diversity": self.diversity is not None and mean(self.diversity, self.diversity_se, ".2f"),
-            "failures": f"{self.search_failures:,} in the search, {self.extraction_failures:,} in extracting the plan",
-            "faults": ", ".join(f"{code} {count:,}" for code, count in self.faults.items()),
-            "outputs": self.outputs,
-        }
-        title = f"{self.model} on {self.rows:,} problems, in the {self.format} format; ± is one standard error"
-        return [title, *(f"  {name:<12}{text}" for name, text in figures.items() if text)]
+_ONLY_FOR_QUESTIONS = (ResearchOptions, LoopOptions, JudgeOptions, WikiOptions)
 
 
 def evaluate(
@@ -75,65 +36,100 @@ def evaluate(
     limit: int | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-    **options: Any,
+    max_expansions: int = EvalOptions.max_expansions,
+    constrain: bool = EvalOptions.constrain,
+    brief: bool | None = EvalOptions.brief,
+    engine: Engine = EvalOptions.engine,
+    batch_size: int | None = EvalOptions.batch_size,
+    max_tokens: int | None = EvalOptions.max_tokens,
+    seed: int = EvalOptions.seed,
+    corpus: "str | Path | Dataset | Corpus | None" = ResearchOptions.corpus,
+    answer_column: str | None = ResearchOptions.answer_column,
+    rounds: int = ResearchOptions.rounds,
+    runs: int | None = ResearchOptions.runs,
+    workers: int | None = ResearchOptions.workers,
+    ray: str | None = ResearchOptions.ray,
+    base_url: Sequence[str] = ServerOptions.base_url,
+    vllm_args: str | None = ServerOptions.vllm_args,
+    concurrency: int = ServerOptions.concurrency,
+    temperature: float | None = ServerOptions.temperature,
+    top_p: float | None = ServerOptions.top_p,
+    extra_body: str | Mapping[str, Any] | None = ServerOptions.extra_body,
+    timeout_s: float = ServerOptions.timeout_s,
+    retries: int = ServerOptions.retries,
+    fresh: bool = ServerOptions.fresh,
+    max_turns: int = LoopOptions.max_turns,
+    max_context: int = LoopOptions.max_context,
+    max_tool_chars: int = LoopOptions.max_tool_chars,
+    state: Literal["base", "full"] = LoopOptions.state,
+    state_position: Literal["before", "after"] = LoopOptions.state_position,
+    state_model: str | None = LoopOptions.state_model,
+    state_url: str | None = LoopOptions.state_url,
+    extractor: str | None = LoopOptions.extractor,
+    extractor_url: str | None = LoopOptions.extractor_url,
+    prompts: str | Path | None = LoopOptions.prompts,
+    judge: str | None = JudgeOptions.judge,
+    judge_url: str | None = JudgeOptions.judge_url,
+    judge_branches: bool = JudgeOptions.judge_branches,
+    language: str = WikiOptions.language,
+    contact: str | None = WikiOptions.contact,
+    api_url: str | None = WikiOptions.api_url,
+    rate: float = WikiOptions.rate,
+    keep_urls: bool = WikiOptions.keep_urls,
 ) -> "TraceReport | ResearchReport":
-    """Score a model on a dataset of traces, or on a question set. With no model, the rule-based program is scored.
+    """Score a model on a dataset of traces, or on a question set.
 
-    `model` is a Hub id, a folder, `tiny` or a server's name for it. `options` are the other flags of `datagen eval`.
+    The keywords that are not described here are the flags of the same names in `datagen eval --help`. One that would
+    have no effect on this kind of dataset is refused.
+
+    Args:
+        dataset: A folder or Hub id of traces, of questions or of samples, or a table of questions.
+        model: A folder, a Hub id, a server's name for its model, or `tiny` for an untrained one. Without it, the
+            rule-based search or the rule-based teacher is scored.
+        config: For traces, `explicit` or `implicit`. The default is the format that the model was trained on.
+        split: The split to score, by default `test`. For questions, `all` takes every one.
+        limit: Score only the first rows, this many.
+        out: The folder that keeps the model's outputs, so that the same call goes on where it stopped.
+        overwrite: For traces, make the outputs in that folder again.
+        brief: For traces, whether the rules and an example come before each problem. By default, they do for a
+            model that was not trained on the format.
+        max_tokens: The most tokens in one reply.
+
+    Returns:
+        A `TraceReport` for traces, and a `ResearchReport` for questions.
+
+    Example:
+        >>> evaluate("data/navigation", model="data/models/sft", constrain=True).solve_rate
     """
+    arguments = dict(locals())
     at_least(1, limit=limit)
     path, name = locate(dataset), None if model is None else model_name(model)
     data = Dataset.open(path) if path.is_dir() else None
     if data and data.kind not in ("traces", "questions", "samples"):
         raise UsageError(f"{path} holds {data.kind}; give a folder of traces, or a question set")
-    chosen = EvalOptions.pop(options)
-    if data is None or data.kind != "traces":
-        options |= chosen.changed("max_tokens")
-        unused = [*chosen.changed(), *["config"] * (config not in (None, "questions")), *["overwrite"] * overwrite]
-        refuse_unused("on questions", {each: True for each in unused if each not in options})
-        return _on_questions(path, data, name, split, limit, out, options)
+    # Both groups have a `max_tokens`. It is read into the first, where None stands for the model's own length.
+    options = EvalOptions.take(arguments)
+    server = ServerOptions.take(arguments | {"max_tokens": ServerOptions.max_tokens})
+    research = {key: value for group in _ONLY_FOR_QUESTIONS for key, value in group.take(arguments).changed().items()}
 
-    server = ServerOptions.pop(options)
-    for group in (ResearchOptions, LoopOptions, JudgeOptions, WikiOptions):
-        refuse_unused("on traces", group.pop(options).changed())
-    refuse_others(options)
-    metadata, formats = metadata_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
-    config = config or (metadata.task if metadata.task in formats else None) or formats[0]
-    if config not in formats:
-        raise UsageError(f"{path} has no config {config!r} of traces; use {' or '.join(formats)}")
-    attempt = Attempt(Source(data, config, split or "test", limit), name, metadata, chosen, server)
-    outputs = write_outputs(attempt, out, overwrite)
-    # An earlier release may have written these outputs, and the figures that it stored with them.
-    figures = measure_outputs(outputs, chosen.max_expansions)
-    rows, left_out = figures["rows"], left_out_of(data, attempt.source.split, figures["rows"])
-    unsolvable = unsolvable_among(data, attempt.source.split, left_out)
-    return TraceReport(
-        **figures,
-        model=name or RULE,
-        format=config,
-        outputs=str(outputs.path),
-        left_out=left_out,
-        solve_rate_with_left_out=figures["solve_rate"] * rows / (rows + left_out),
-        unsolvable=unsolvable,
-        solve_rate_of_solvable=figures["solve_rate"] * rows / (rows + left_out - unsolvable),
-    )
+    if data and data.kind == "traces":
+        refuse_unused("on traces", research)
+        metadata, formats = metadata_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
+        config = config or (metadata.task if metadata.task in formats else None) or formats[0]
+        if config not in formats:
+            raise UsageError(f"{path} has no config {config!r} of traces; use {' or '.join(formats)}")
+        problems = SplitRows(data, config, split or "test", limit)
+        return evaluate_traces(TraceEvaluation(problems, name, metadata, options, server), out, overwrite)
 
-
-def _on_questions(
-    path: Path,
-    data: Dataset | None,
-    model: str | None,
-    split: str | None,
-    limit: int | None,
-    out: str | Path | None,
-    options: dict[str, Any],
-) -> "ResearchReport":
     from datagen.evaluation.questions import evaluate_questions
 
-    # A student has seen the train split of its own questions.
+    for_traces = {"config": None if config == "questions" else config, "overwrite": overwrite or None}
+    refuse_unused("on questions", options.changed() | for_traces | {"max_tokens": None})
+    # A student has been trained on the train split of its own questions.
     if split is None and data and "test" in data.splits("questions"):
         log.info("scoring the test split; --split all takes every question")
         split = "test"
+    research |= server.changed() | options.changed("max_tokens")
     return evaluate_questions(
-        path, model=model, split=None if split == "all" else split, limit=limit, out=out, **options
+        path, model=name, split=None if split == "all" else split, limit=limit, out=out, **research
     )

@@ -1,4 +1,7 @@
-"""The things that `eval` can score on traces. Each turns prompts into completions."""
+"""The three ways in which `datagen eval` gets a trace for each prompt.
+
+They are a best-first search by a heuristic, a served model, and a model that transformers runs in this process.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -6,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from datagen.evaluation.briefing import Briefing
-from datagen.evaluation.grammar import start_of_trace
+from datagen.evaluation.few_shot import FewShotPrompt
+from datagen.evaluation.options import EvalOptions
 from datagen.lintree.search.run import SEARCHES_PER_BATCH
 from datagen.lintree.search.scorer_config import ScorerChoice
 from datagen.lintree.search.settings import MAX_EXPANSIONS
@@ -18,24 +21,27 @@ from datagen.llm.model_metadata import HEURISTIC, TINY, ModelMetadata, local_met
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
 from datagen.runtime.options import refuse_unused
-from datagen.train.settings import TRACE_TOKENS, EvalOptions
-from datagen.train.source import Source
+from datagen.train.options import TRACE_TOKENS
+from datagen.train.rows import SplitRows
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import UsageError
 from datagen_formats.messages import Message
 
 log = logging.getLogger("datagen")
 
-# New weights seldom write the token that ends a text.
+# An untrained model seldom writes the token that ends a text, so its replies are kept short.
 _UNTRAINED_TOKENS = 256
 
 Advance = Callable[[int], None]
-Solver = Callable[[Sequence[str], int, Advance], list[str]]
-"""Takes prompts, the number of their part, which seeds any sampling, and a progress bar."""
+CompletePrompts = Callable[[Sequence[str], int, Advance], list[str]]
+"""Takes prompts, the number of their part (which seeds any sampling) and a progress callback. Returns the traces."""
 
 
 def metadata_of(model: str | None, server: ServerOptions) -> ModelMetadata:
-    """What the model was taught. A server does not tell, unless its model is named by a folder on this machine."""
+    """Return what the model was trained to do. No model at all stands for the rule-based heuristic.
+
+    A server does not say how its model was trained, so this is known only if the model's name is a local folder.
+    """
     if model is None:
         return ModelMetadata(HEURISTIC)
     if model == TINY and not server.base_url:
@@ -51,10 +57,10 @@ def metadata_of(model: str | None, server: ServerOptions) -> ModelMetadata:
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """One way of answering the prompts of one source."""
+class TraceEvaluation:
+    """A model, the problems that it is scored on, and the options. Options that would have no effect are refused."""
 
-    source: Source
+    source: SplitRows
     model: str | None
     metadata: ModelMetadata
     options: EvalOptions
@@ -85,13 +91,14 @@ class Attempt:
 
     @property
     def is_served(self) -> bool:
+        """Whether a server writes the traces, be it the user's or a vLLM that datagen starts."""
         if self.metadata.task == HEURISTIC or self.options.constrain:
             return False
         return bool(self.server.base_url or self.server.vllm_args) or self.metadata.uses_vllm(self.options.engine)
 
     @property
-    def is_briefed(self) -> bool:
-        # The tiny model's tokenizer knows no words.
+    def is_few_shot(self) -> bool:
+        """Whether the model gets the few-shot prompt. The tiny model does not, as its tokenizer knows no words."""
         needs_it = self.metadata.task not in (self.source.config, HEURISTIC) and not self.metadata.tiny
         return needs_it if self.options.brief is None else self.options.brief
 
@@ -100,14 +107,14 @@ class Attempt:
         return self.options.max_tokens or self.metadata.reply_tokens or TRACE_TOKENS
 
     @contextmanager
-    def start(self, out: Path) -> Iterator[Solver]:
-        """Yield the solver. A served model's replies are cached in the output folder `out`."""
+    def start(self, out: Path) -> Iterator[CompletePrompts]:
+        """Yield the function that completes prompts. A served model's replies are cached in the output folder `out`."""
         if self.model is None or self.metadata.task == HEURISTIC:
             yield self._searcher()
             return
-        if self.is_briefed:
+        if self.is_few_shot:
             log.info("%s gets the rules and one example; if it was trained on the format, add --no-brief", self.model)
-        ask = Briefing(self.source).around if self.is_briefed else str
+        ask = FewShotPrompt(self.source).around if self.is_few_shot else str
         if not self.is_served:
             yield self._decoder(self.model, ask)
             return
@@ -117,12 +124,12 @@ class Attempt:
             def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
                 chat = ([Message("user", ask(prompt))] for prompt in prompts)
                 replies = chats.ask(chat, draw=self.options.seed, advance=advance)
-                # A reasoning parser takes a trace with no </think> for reasoning.
+                # A server's reasoning parser mistakes a trace that has no </think> for reasoning.
                 return [reply.text or reply.message.reasoning_content or "" for reply in replies]
 
             yield solve
 
-    def _searcher(self) -> Solver:
+    def _searcher(self) -> CompletePrompts:
         scorer: ScorerChoice = "rule"
         format, budget = self.source.config, self.options.max_expansions
         if self.model:
@@ -143,16 +150,17 @@ class Attempt:
 
         return solve
 
-    def _decoder(self, name: str, ask: Callable[[str], str]) -> Solver:
+    def _decoder(self, name: str, ask: Callable[[str], str]) -> CompletePrompts:
         require("train", f"running {name} with no --base-url")
         import torch
 
+        from datagen.evaluation.constraint import start_of_trace
         from datagen.evaluation.decoding import Decoder
         from datagen.llm.local_model import open_model
         from datagen.llm.tiny_model import trace_tokenizer
 
         options, explicit = self.options, self.source.config == "explicit"
-        # Not cut to --limit, so that a row's output does not depend on it.
+        # The tiny tokenizer is made from the whole split, so that a row's output does not depend on --limit.
         model = open_model(
             name, lambda: trace_tokenizer(replace(self.source, limit=None).texts("prompt", "completion"))
         )

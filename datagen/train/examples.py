@@ -23,7 +23,7 @@ SCHEMA = pa.schema([("input_ids", pa.list_(pa.int32())), ("labels", pa.list_(pa.
 
 
 @dataclass(frozen=True)
-class Example:
+class TokenizedExample:
     tokens: NDArray[np.int32]
     labels: NDArray[np.int32]
 
@@ -34,12 +34,12 @@ class Example:
         return "".join(f"⟦{text}⟧" if trained else text for trained, text in texts)
 
 
-Encoded = Sequence[Example] | str
+Encoded = Sequence[TokenizedExample] | str
 """A row's examples, or why it has none."""
 
 
 @dataclass
-class Tally:
+class TokenCounts:
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     sequences: int = 0
@@ -49,7 +49,9 @@ class Tally:
     longest: int = 0
     """Of all rows, the dropped ones too."""
 
-    def keep(self, rows: Iterable[Encoded], max_length: int, advance: Callable[[int], None]) -> Iterator[Example]:
+    def keep(
+        self, rows: Iterable[Encoded], max_length: int, advance: Callable[[int], None]
+    ) -> Iterator[TokenizedExample]:
         for row in rows:
             advance(1)
             if isinstance(row, str):
@@ -80,7 +82,7 @@ def encode_traces(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[En
             tokens = np.array([*prompt, *completion, end], np.int32)
             labels = tokens.copy()
             labels[: len(prompt)] = IGNORED
-            yield [Example(tokens, labels)]
+            yield [TokenizedExample(tokens, labels)]
 
 
 def encode_samples(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[Encoded]:
@@ -97,7 +99,7 @@ def encode_samples(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[E
             yield [_labelled(transcript, next(encodings)) for transcript in row] or "unfit_for_template"
 
 
-def _labelled(transcript: Transcript, encoding: Any) -> Example:
+def _labelled(transcript: Transcript, encoding: Any) -> TokenizedExample:
     """By place in the text, so that role marks quoted in a page cannot pass for a turn."""
     tokens = np.array(encoding.ids, np.int32)
     labels = np.full_like(tokens, IGNORED)
@@ -106,10 +108,10 @@ def _labelled(transcript: Transcript, encoding: Any) -> Example:
         first = next(token for at in range(start, end) if (token := encoding.char_to_token(at)) is not None)
         turn = slice(first, encoding.char_to_token(end - 1) + 1)
         labels[turn] = tokens[turn]
-    return Example(tokens, labels)
+    return TokenizedExample(tokens, labels)
 
 
-def store(path: Path, schema: pa.Schema, rows: Iterable[tuple[Any, ...]]) -> None:
+def write_arrow(path: Path, schema: pa.Schema, rows: Iterable[tuple[Any, ...]]) -> None:
     """On disk, so that memory stays flat and all processes share one copy."""
     with atomic(path) as partial, pa.OSFile(str(partial), "wb") as file, pa.ipc.new_stream(file, schema) as writer:
         for chunk in chunks(rows, 256):

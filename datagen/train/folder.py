@@ -13,22 +13,22 @@ from msgspec.structs import replace
 
 from datagen.llm.model_metadata import TRAINING_RECORD
 from datagen.runtime.options import flag
-from datagen.train.record import Training
+from datagen.train.record import TrainingRecord
 from datagen_formats.credentials import publishable
 from datagen_formats.errors import UsageError
 from datagen_formats.files import LOCK, STAGING, locked
 from datagen_formats.ownership import leftovers, not_ours, remove
 
-WORK = "checkpoints"
+CHECKPOINTS = "checkpoints"
 """Holds all that only an unfinished run needs."""
 FINISHED = "finished"
-"""The folder in `WORK` where the finished model is saved before it is moved up."""
+"""The folder in `CHECKPOINTS` where the finished model is saved before it is moved up."""
 FITTED = "fitted"
 _WHOLE = "whole"
 
 
 @contextmanager
-def claimed(folder: Path, settings: dict[str, Any], overwrite: bool) -> Iterator[None]:
+def claim_folder(folder: Path, settings: dict[str, Any], overwrite: bool) -> Iterator[None]:
     """Hold the folder for a run with these `settings`, which trains in `working_folder(folder)`.
 
     An earlier model stays as it is until the one that replaces it is whole.
@@ -38,7 +38,7 @@ def claimed(folder: Path, settings: dict[str, Any], overwrite: bool) -> Iterator
     with locked(folder):
         _take_over(folder, publishable(msgspec.json.decode(msgspec.json.encode(settings))), overwrite)
         yield
-        if (new := Training.load(folder / STAGING)) and new.complete:
+        if (new := TrainingRecord.load(folder / STAGING)) and new.complete:
             _replace_model(folder, new)
 
 
@@ -48,26 +48,26 @@ def working_folder(folder: Path) -> Path:
 
 
 def _take_over(folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
-    old, staged = Training.load(folder), Training.load(folder / STAGING)
+    old, staged = TrainingRecord.load(folder), TrainingRecord.load(folder / STAGING)
     if old and staged and not overwrite and staged.settings == settings:
         return
     if old is None:
         if strange := set(folder.iterdir()) - {folder / LOCK, *leftovers(folder, re.escape(TRAINING_RECORD))}:
             raise UsageError(f"{min(strange)} was not written by `datagen train`; use another --out")
-        Training(path=str(folder), settings=settings).save()
+        TrainingRecord(path=str(folder), settings=settings).save()
     elif not (old.complete or old.files or last_checkpoint(folder) or (folder / FITTED).exists()):
         _clear_staging(folder)
-        remove(folder / WORK)
-        Training(path=str(folder), settings=settings).save()
+        remove(folder / CHECKPOINTS)
+        TrainingRecord(path=str(folder), settings=settings).save()
     elif overwrite:
         _clear_staging(folder)
-        Training(path=str(folder / STAGING), settings=settings).save()
+        TrainingRecord(path=str(folder / STAGING), settings=settings).save()
     else:
         _refuse_other_settings(folder, publishable(old.settings), settings)
         _clear_staging(folder)
         # A crash can leave our checkpoints beside a whole model. Without this mark, the folder is the user's.
-        if old.complete and (folder / WORK / FINISHED).exists():
-            remove(folder / WORK)
+        if old.complete and (folder / CHECKPOINTS / FINISHED).exists():
+            remove(folder / CHECKPOINTS)
 
 
 def _refuse_other_settings(folder: Path, old: dict[str, Any], new: dict[str, Any]) -> None:
@@ -77,9 +77,9 @@ def _refuse_other_settings(folder: Path, old: dict[str, Any], new: dict[str, Any
             raise UsageError(f"{folder} was trained with {what}; use another --out, or --overwrite to replace it")
 
 
-def _replace_model(folder: Path, new: Training) -> None:
+def _replace_model(folder: Path, new: TrainingRecord) -> None:
     """Move a whole model up from the staging folder. After a crash, the same steps finish the move."""
-    staging, old = Path(new.path), Training.load(folder)
+    staging, old = Path(new.path), TrainingRecord.load(folder)
     assert old is not None
     if (staging / FITTED).exists():
         (new := replace(new, files=tuple(sorted({*new.files, FITTED})))).save()
@@ -87,7 +87,7 @@ def _replace_model(folder: Path, new: Training) -> None:
     if old.settings.get("method") == "heuristic":
         ours.add(FITTED)
     if old.settings and not old.complete:
-        ours.add(WORK)
+        ours.add(CHECKPOINTS)
     _refuse_to_replace_theirs(folder, {*new.files} - ours)
     # The old record stays until its files are gone, but no longer lets any run go on from them.
     replace(old, complete=False, settings={}, files=tuple(sorted({*ours, *new.files}))).save()
@@ -106,7 +106,7 @@ def _clear_staging(folder: Path) -> None:
 
 def last_checkpoint(folder: Path) -> Path | None:
     """The newest that was written to its end."""
-    whole = (marker.parent for marker in (folder / WORK).glob(f"checkpoint-*/{_WHOLE}"))
+    whole = (marker.parent for marker in (folder / CHECKPOINTS).glob(f"checkpoint-*/{_WHOLE}"))
     return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
 
@@ -119,7 +119,7 @@ def seal_checkpoint(checkpoint: Path) -> None:
         shutil.rmtree(other)
 
 
-def publish(record: Training, saved: Path) -> None:
+def publish(record: TrainingRecord, saved: Path) -> None:
     """Move the files of the finished model up from `saved`, and declare the folder complete."""
     folder, files = (
         Path(record.path),
@@ -130,7 +130,7 @@ def publish(record: Training, saved: Path) -> None:
     replace(record, files=files).save()
     _move_up(saved, folder, files)
     replace(record, files=files, complete=True).save()
-    remove(folder / WORK)
+    remove(folder / CHECKPOINTS)
 
 
 def _flush(folder: Path) -> None:

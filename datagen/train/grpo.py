@@ -9,15 +9,15 @@ from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 from datagen.lintree.traces.rewards import reward
 from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import TINY
-from datagen.train.job import Job
-from datagen.train.sft import take_prompts_as_they_are
+from datagen.train.job import TrainingJob
+from datagen.train.sft import set_plain_text_template
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")
 
 
-def train_grpo(job: Job) -> None:
+def train_grpo(job: TrainingJob) -> None:
     # TRL leaves special tokens out of the text, so a model could think in them for nothing.
     added = job.model.tokenizer.added_tokens_decoder
     special = {token: entry.content for token, entry in added.items() if entry.special}
@@ -36,7 +36,7 @@ def train_grpo(job: Job) -> None:
         )
     arguments = grpo_arguments(job, prompts)
     model.set_task(job.source.config, model.metadata.reply_tokens)
-    take_prompts_as_they_are(model.tokenizer)
+    set_plain_text_template(model.tokenizer)
     model.tokenizer.padding_side = "left"
     trainer = GRPOTrainer(
         model.load_weights(),
@@ -48,7 +48,7 @@ def train_grpo(job: Job) -> None:
     job.run(trainer, len(prompts), {})
 
 
-def grpo_arguments(job: Job, prompts: list[str]) -> GRPOConfig:
+def grpo_arguments(job: TrainingJob, prompts: list[str]) -> GRPOConfig:
     model, options, preset = job.model, job.options, job.preset("grpo")
     if options.engine == "vllm" and model.name == TINY:
         raise UsageError("vLLM loads a saved model; train the tiny one by sft first, and give its folder as --model")

@@ -18,11 +18,11 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
 from datagen.runtime.terminal import progress
-from datagen.train.folder import FINISHED, WORK, last_checkpoint, publish, seal_checkpoint
+from datagen.train.folder import CHECKPOINTS, FINISHED, last_checkpoint, publish, seal_checkpoint
 from datagen.train.muon import Muon
-from datagen.train.record import Progress, Training
-from datagen.train.settings import PRESETS, TINY_PRESETS, Preset, TrainOptions
-from datagen.train.source import Source
+from datagen.train.options import PRESETS, TINY_PRESETS, Preset, TrainOptions
+from datagen.train.record import LogEntry, TrainingRecord
+from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")
@@ -47,18 +47,18 @@ def processes() -> Any:
 
 
 @dataclass(frozen=True)
-class Job:
-    source: Source
+class TrainingJob:
+    source: SplitRows
     model: LocalModel
     options: TrainOptions
     folder: Path
 
     @property
     def work(self) -> Path:
-        return self.folder / WORK
+        return self.folder / CHECKPOINTS
 
     def preset(self, stage: str) -> Preset:
-        return (TINY_PRESETS if self.model.metadata.tiny else PRESETS)[stage].under(self.options)
+        return (TINY_PRESETS if self.model.metadata.tiny else PRESETS)[stage].overridden_by(self.options)
 
     def arguments(self, kind: type[Arguments], preset: Preset, batch: int, micro_batch: int, **more: Any) -> Arguments:
         """`batch` items make a step however many processes share it, and each holds `micro_batch` at most."""
@@ -120,7 +120,7 @@ class Job:
         saved = self.work / FINISHED
         try:
             with progress("training", 1000) as advance:
-                trainer.add_callback(watch := _Watch(advance))
+                trainer.add_callback(watch := _ProgressCallback(advance))
                 trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
             trainer.model.config.use_cache = True  # type: ignore[union-attr]
             save(saved) if save else trainer.save_model(str(saved))
@@ -132,7 +132,7 @@ class Job:
                 raise
             raise DatagenError(f"{self.work} cannot be written ({error}); make room, then run again") from None
         processes().wait_for_everyone()
-        if processes().is_main_process and (record := Training.load(self.folder)):
+        if processes().is_main_process and (record := TrainingRecord.load(self.folder)):
             # A pickle of local paths, which nothing reads.
             (saved / "training_args.bin").unlink(missing_ok=True)
             history = tuple(_progress(entry) for entry in trainer.state.log_history if "loss" in entry)
@@ -151,7 +151,7 @@ class Job:
             log.warning("warning: these rows fill only %d steps; lower --batch-size, or raise --epochs", steps)
 
 
-class SimilarLengths(torch.utils.data.Sampler[int]):
+class LengthGroupedSampler(torch.utils.data.Sampler[int]):
     """Shuffled batches that need little padding. The seed and the epoch alone decide them, so a resumed run agrees."""
 
     def __init__(self, lengths: Sequence[int], batch: int, seed: int) -> None:
@@ -171,17 +171,17 @@ class SimilarLengths(torch.utils.data.Sampler[int]):
         return iter([*random.permutation(batches).ravel().tolist(), *rest.tolist()])
 
 
-def in_similar_lengths(trainer: Any) -> SimilarLengths:
+def length_grouped_sampler(trainer: Any) -> LengthGroupedSampler:
     arguments = trainer.args
     batch = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
-    return SimilarLengths(trainer.train_dataset.data["length"].to_numpy(), batch, arguments.seed)
+    return LengthGroupedSampler(trainer.train_dataset.data["length"].to_numpy(), batch, arguments.seed)
 
 
-def _progress(entry: Mapping[str, Any]) -> Progress:
-    return Progress(entry["step"], entry["loss"], entry.get("reward"))
+def _progress(entry: Mapping[str, Any]) -> LogEntry:
+    return LogEntry(entry["step"], entry["loss"], entry.get("reward"))
 
 
-class _Watch(TrainerCallback):
+class _ProgressCallback(TrainerCallback):
     """Reports progress, seals checkpoints, and times the gaps in which the Trainer fetches batches."""
 
     def __init__(self, advance: Callable[[int], None]) -> None:

@@ -13,19 +13,19 @@ from datagen.llm.model_metadata import HEURISTIC, TINY
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
 from datagen.train.grpo import grpo_arguments, train_grpo
 from datagen.train.heuristic import text_of
-from datagen.train.job import Job, processes
-from datagen.train.record import Preview
-from datagen.train.search_training import fit_heuristic, frontier_pairs, reinforce_heuristic
-from datagen.train.settings import TrainOptions
+from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
+from datagen.train.job import TrainingJob, processes
+from datagen.train.options import TrainOptions
+from datagen.train.record import TrainingPreview
+from datagen.train.rows import SplitRows
 from datagen.train.sft import max_length, preview_sft, train_sft
-from datagen.train.source import Source
 from datagen_formats.errors import UsageError
 from datagen_formats.samples import SAMPLES
 
 _TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURISTIC: reinforce_heuristic}
 
 
-def new_job(source: Source, name: str, options: TrainOptions, folder: Path, method: str) -> Job:
+def new_job(source: SplitRows, name: str, options: TrainOptions, folder: Path, method: str) -> TrainingJob:
     def new_tokenizer() -> Any:
         if source.dataset.kind == SAMPLES:
             return chat_tokenizer(message["content"] for row in source.rows("messages") for message in row["messages"])
@@ -38,10 +38,10 @@ def new_job(source: Source, name: str, options: TrainOptions, folder: Path, meth
         raise UsageError(f"{name} is a heuristic, which writes no text; give another --model, or --method heuristic")
     if source.dataset.kind == SAMPLES:
         set_tool_template(model.tokenizer, name, options.chat_template or (HERMES if name == TINY else None))
-    return Job(source, model, options, folder)
+    return TrainingJob(source, model, options, folder)
 
 
-def train(job: Job, stage: str) -> None:
+def train(job: TrainingJob, stage: str) -> None:
     if torch.cuda.device_count() > 1 and processes().num_processes == 1:
         raise UsageError(
             "several GPUs are visible; run `accelerate launch --no_python datagen train ...` to use them all, "
@@ -51,7 +51,7 @@ def train(job: Job, stage: str) -> None:
     _TRAINERS[stage](job)
 
 
-def preview(job: Job, method: str) -> Preview:
+def preview(job: TrainingJob, method: str) -> TrainingPreview:
     source, rollouts = job.source, job.options.rollouts
     if method == "sft":
         example, tally = preview_sft(job)
@@ -62,7 +62,7 @@ def preview(job: Job, method: str) -> Preview:
             f"{too_long:,} rows are too long: the limit is {max_length(job):,} tokens, the longest {tally.longest:,}",
             *(f"{count:,} rows are dropped: {reason}" for reason, count in tally.dropped.items()),
         ]
-        return Preview(example.marked(job.model.tokenizer), tally.rows, too_long, "\n".join(summary))
+        return TrainingPreview(example.marked(job.model.tokenizer), tally.rows, too_long, "\n".join(summary))
     prompts = list(source.texts("prompt"))
     if method == "grpo":
         room = grpo_arguments(job, prompts).max_completion_length
@@ -70,4 +70,4 @@ def preview(job: Job, method: str) -> Preview:
     else:
         step = next(frontier_pairs(replace(source, split="train").texts("prompt")))
         example_text, attempts = f"{text_of(step)}\n⟦h = {step.heuristic}⟧", "searches, after a fit to train"
-    return Preview(example_text, len(prompts), 0, f"{len(prompts):,} problems, each with {rollouts} {attempts}")
+    return TrainingPreview(example_text, len(prompts), 0, f"{len(prompts):,} problems, each with {rollouts} {attempts}")

@@ -11,7 +11,7 @@ from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
 
 
-class Progress(Struct, frozen=True, omit_defaults=True):
+class LogEntry(Struct, frozen=True, omit_defaults=True):
     """Means over the steps since the entry before."""
 
     step: int
@@ -19,7 +19,7 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     reward: float | None = None
 
 
-class Training(Struct, frozen=True, kw_only=True):
+class TrainingRecord(Struct, frozen=True, kw_only=True):
     version: int = 1
     path: str
     settings: dict[str, Any]
@@ -28,7 +28,7 @@ class Training(Struct, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     rows: int = 0
     dropped: dict[str, int] = {}
-    history: tuple[Progress, ...] = ()
+    history: tuple[LogEntry, ...] = ()
     seconds: float = 0.0
     """In the steps of the run that finished it."""
     loading_seconds: float = 0.0
@@ -60,7 +60,7 @@ class Training(Struct, frozen=True, kw_only=True):
         return [f"{self.path}: {last.step:,} steps on {self.rows:,} rows, {change}", *dropped]
 
 
-class Preview(Struct, frozen=True):
+class TrainingPreview(Struct, frozen=True):
     """What a run would train on."""
 
     example: str

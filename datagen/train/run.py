@@ -1,43 +1,38 @@
-"""`train_model`: from a dataset folder to a model's folder."""
+"""`datagen.train_model`: checks the call, chooses the defaults, and trains into a model's folder."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any
 
 from datagen.hub.locate import open_dataset
 from datagen.llm.identity import digest, identity_of
-from datagen.llm.model_metadata import TINY, local_metadata, model_name
+from datagen.llm.model_metadata import TINY, Engine, local_metadata, model_name
 from datagen.runtime.extras import require
-from datagen.runtime.options import flag, refuse_others, refuse_unused
-from datagen.train.folder import FITTED, claimed, working_folder
-from datagen.train.record import Preview, Training
-from datagen.train.settings import DEFAULT_MODELS, Method, TrainOptions
-from datagen.train.source import Source
+from datagen.runtime.options import flag, refuse_unused
+from datagen.train.folder import FITTED, claim_folder, working_folder
+from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
+from datagen.train.record import TrainingPreview, TrainingRecord
+from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
 
 if TYPE_CHECKING:
-    from datagen.train.job import Job
+    from datagen.train.job import TrainingJob
 
-_RL_OPTIONS = ("rollouts", "max_expansions")
+# The options that have no effect on each method.
 _UNUSED = {
-    "sft": (*_RL_OPTIONS, "engine"),
+    "sft": ("rollouts", "max_expansions", "engine"),
     "grpo": ("chat_template",),
     "heuristic": ("chat_template", "engine", "max_length"),
 }
-# A run may go on with other values of these.
-_FREE = ("micro_batch_size", "save_steps", "engine")
+# A stopped run may go on with other values of these options.
+_MAY_CHANGE = ("micro_batch_size", "save_steps", "engine")
 
 
-@overload
-def train_model(dataset: str | Path | Dataset, *, dry_run: Literal[True], **options: Any) -> Preview: ...
-@overload
-def train_model(dataset: str | Path | Dataset, *, dry_run: Literal[False] = False, **options: Any) -> Training: ...
-@overload
-def train_model(dataset: str | Path | Dataset, *, dry_run: bool, **options: Any) -> Training | Preview: ...
 def train_model(
     dataset: str | Path | Dataset,
     *,
@@ -48,16 +43,45 @@ def train_model(
     out: str | Path | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
-    **options: Any,
-) -> Training | Preview:
+    limit: int | None = TrainOptions.limit,
+    epochs: float | None = TrainOptions.epochs,
+    max_steps: int | None = TrainOptions.max_steps,
+    learning_rate: float | None = TrainOptions.learning_rate,
+    batch_size: int | None = TrainOptions.batch_size,
+    micro_batch_size: int | None = TrainOptions.micro_batch_size,
+    max_length: int | None = TrainOptions.max_length,
+    rollouts: int = TrainOptions.rollouts,
+    max_expansions: int = TrainOptions.max_expansions,
+    engine: Engine = TrainOptions.engine,
+    chat_template: str | None = TrainOptions.chat_template,
+    save_steps: int | None = TrainOptions.save_steps,
+    trainer_args: str | Mapping[str, Any] | None = TrainOptions.trainer_args,
+    seed: int = TrainOptions.seed,
+) -> TrainingRecord | TrainingPreview:
     """Train a model on a dataset of traces or of samples. The same call goes on from its last checkpoint.
 
-    `model` is a Hub id, a folder or `tiny`. `options` are the other flags of `datagen train`.
+    The keywords that are not described here are the flags of the same names in `datagen train --help`. Those that are
+    left out take the papers' values, or values that suit the tiny model.
+
+    Args:
+        dataset: A folder or Hub id of traces, or of distilled samples.
+        config: For traces, `explicit` or `implicit`. The default is the format that the model already knows.
+        method: `sft`, `grpo`, or `heuristic` to train a scorer for the search.
+        model: A Hub id, a folder, or `tiny` for a small new model. The default is the paper's model.
+        split: The split to train on. The default is `train` for SFT, and `rl` for GRPO.
+        out: The folder for the model, by default one under `data/models/`.
+        overwrite: Replace the model that is already in that folder, once the new one is whole.
+        dry_run: Train nothing, and return one example with its trained tokens marked.
+
+    Returns:
+        A `TrainingRecord`, whose `path` is the model's folder, or for a dry run a `TrainingPreview`.
+
+    Example:
+        >>> train_model("data/navigation", model="tiny", max_steps=100).history[-1].loss
     """
-    chosen = TrainOptions.pop(options)
-    refuse_others(options)
+    options = TrainOptions.take(locals())
     data = open_dataset(dataset)
-    _check_method(data, method, chosen)
+    _check_method(data, method, options)
     require("train", "datagen train")
     name = model_name(model) if model else _default_model(data, config, method)
     config = _config(data, config, method, name)
@@ -66,24 +90,25 @@ def train_model(
         raise UsageError(f"writing {folder} would replace the model that it starts from; use another --out")
     if method == "heuristic" and split:
         raise UsageError("--method heuristic takes the train split and then the rl split; drop --split")
-    source = Source(data, config, split or ("train" if method == "sft" else "rl"), chosen.limit)
+    source = SplitRows(data, config, split or ("train" if method == "sft" else "rl"), options.limit)
 
     from datagen.train import methods
 
-    job = methods.new_job(source, name, chosen, folder, method)
+    job = methods.new_job(source, name, options, folder, method)
     if dry_run:
         return methods.preview(job, method)
     return _train(job, method, overwrite)
 
 
-def _train(job: "Job", method: str, overwrite: bool) -> Training:
+def _train(job: "TrainingJob", method: str, overwrite: bool) -> TrainingRecord:
+    """Train unless the folder is finished. A new heuristic is first fitted in a subfolder, as the method `fit`."""
     from datagen.llm.local_model import open_model
     from datagen.train import methods
     from datagen.train.job import processes
 
     with ExitStack() as stack:
         if processes().is_main_process:
-            stack.enter_context(claimed(job.folder, _settings(job, method), overwrite))
+            stack.enter_context(claim_folder(job.folder, _settings(job, method), overwrite))
         processes().wait_for_everyone()
         folder, job = job.folder, replace(job, folder=working_folder(job.folder))
         if not _record(job.folder).complete:
@@ -91,20 +116,24 @@ def _train(job: "Job", method: str, overwrite: bool) -> Training:
                 first = replace(job, source=replace(job.source, split="train"), folder=job.folder / FITTED)
                 job = replace(job, model=open_model(_train(first, "fit", False).path))
             methods.train(job, method)
-        # Every process has read the record before the first one moves the model into place.
+        # Every process must read the record before the first one moves the model into place.
         processes().wait_for_everyone()
     processes().wait_for_everyone()
     return _record(folder)
 
 
-def _record(folder: Path) -> Training:
-    if record := Training.load(folder):
+def _record(folder: Path) -> TrainingRecord:
+    if record := TrainingRecord.load(folder):
         return record
     raise DatagenError(f"{folder} has no record of this run; give every process the same, shared --out")
 
 
-def _settings(job: "Job", method: str) -> dict[str, Any]:
-    source, options = job.source, {name: value for name, value in job.options.changed().items() if name not in _FREE}
+def _settings(job: "TrainingJob", method: str) -> dict[str, Any]:
+    """Return all that decides the weights. A rerun may go on from a checkpoint only if these are the same."""
+    source, options = (
+        job.source,
+        {name: value for name, value in job.options.changed().items() if name not in _MAY_CHANGE},
+    )
     if job.options.chat_template:
         options["chat_template"] = digest(job.model.tokenizer.chat_template)[:8]
     model = TINY if job.model.name == TINY else identity_of(job.model.name)

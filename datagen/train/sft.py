@@ -12,9 +12,17 @@ from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 from datagen.llm.chat_template import keeps_reasoning
 from datagen.llm.local_model import tokens_of
 from datagen.runtime.terminal import progress
-from datagen.train.examples import SCHEMA, Example, Tally, encode_samples, encode_traces, store, stored
-from datagen.train.job import Job, in_similar_lengths, processes
-from datagen.train.settings import TINY_TRACES, TRACE_TOKENS
+from datagen.train.examples import (
+    SCHEMA,
+    TokenCounts,
+    TokenizedExample,
+    encode_samples,
+    encode_traces,
+    stored,
+    write_arrow,
+)
+from datagen.train.job import TrainingJob, length_grouped_sampler, processes
+from datagen.train.options import TINY_TRACES, TRACE_TOKENS
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
 from datagen_formats.samples import SAMPLES
@@ -22,15 +30,15 @@ from datagen_formats.samples import SAMPLES
 log = logging.getLogger("datagen")
 
 
-def train_sft(job: Job) -> None:
+def train_sft(job: TrainingJob) -> None:
     trainer, tally = sft_trainer(job)
     job.run(trainer, tally.rows, tally.dropped)
 
 
-def preview_sft(job: Job) -> tuple[Example, Tally]:
+def preview_sft(job: TrainingJob) -> tuple[TokenizedExample, TokenCounts]:
     """The first example that would be trained on, and the counts of them all."""
-    _settle_format(job)
-    tally = Tally()
+    _check_template(job)
+    tally = TokenCounts()
     examples = _examples(job, tally)
     first = next(examples)
     for _ in examples:
@@ -38,8 +46,8 @@ def preview_sft(job: Job) -> tuple[Example, Tally]:
     return first, tally
 
 
-def sft_trainer(job: Job) -> tuple[SFTTrainer, Tally]:
-    _settle_format(job)
+def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
+    _check_template(job)
     preset, tally = job.preset(job.source.dataset.kind), _prepare(job)
     if job.source.dataset.kind == SAMPLES:
         job.model.set_task(SAMPLES)
@@ -56,7 +64,7 @@ def sft_trainer(job: Job) -> tuple[SFTTrainer, Tally]:
         dataset_kwargs={"skip_prepare_dataset": True},
     )
     network = job.model.load_weights()
-    trainer = _Trainer(
+    trainer = _LengthGroupedSFTTrainer(
         network,
         arguments,
         train_dataset=stored(job.work / "examples.arrow"),
@@ -66,19 +74,19 @@ def sft_trainer(job: Job) -> tuple[SFTTrainer, Tally]:
     return trainer, tally
 
 
-def max_length(job: Job) -> int:
+def max_length(job: TrainingJob) -> int:
     return job.options.max_length or job.model.fit_to_context(job.preset(job.source.dataset.kind).max_length)
 
 
-def take_prompts_as_they_are(tokenizer: Any) -> None:
+def set_plain_text_template(tokenizer: Any) -> None:
     """Traces are trained with no chat marks. With this template, a chat server adds none either."""
     opening = tokenizer.decode(tokens_of(tokenizer, [""])[0])
     tokenizer.chat_template = opening + "{{ messages[-1]['content'] }}"
 
 
-def _settle_format(job: Job) -> None:
+def _check_template(job: TrainingJob) -> None:
     if job.source.dataset.kind != SAMPLES:
-        take_prompts_as_they_are(job.model.tokenizer)
+        set_plain_text_template(job.model.tokenizer)
         return
     messages = (message for row in islice(job.source.rows("messages"), 100) for message in row["messages"])
     if any(message["reasoning_content"] for message in messages) and not keeps_reasoning(job.model.tokenizer):
@@ -87,7 +95,7 @@ def _settle_format(job: Job) -> None:
         )
 
 
-def _examples(job: Job, tally: Tally) -> Iterator[Example]:
+def _examples(job: TrainingJob, tally: TokenCounts) -> Iterator[TokenizedExample]:
     source, tokenizer = job.source, job.model.tokenizer
     if source.dataset.kind == SAMPLES:
         rows = encode_samples(tokenizer, source.rows("messages", "tools"))
@@ -104,21 +112,21 @@ def _examples(job: Job, tally: Tally) -> Iterator[Example]:
         raise DatagenError(f"no row of {source.dataset.path} fits the chat template; run `datagen validate` on it")
 
 
-def _prepare(job: Job) -> Tally:
+def _prepare(job: TrainingJob) -> TokenCounts:
     """Tokenize once, for all processes and for any resumed run."""
     path = job.work / "examples.json"
     if processes().is_main_process and not path.exists():
-        tally = Tally()
+        tally = TokenCounts()
         rows = ((example.tokens, example.labels, len(example.tokens)) for example in _examples(job, tally))
-        store(job.work / "examples.arrow", SCHEMA, rows)
+        write_arrow(job.work / "examples.arrow", SCHEMA, rows)
         with atomic(path) as partial:
             partial.write_bytes(msgspec.json.encode(tally))
         for reason, count in tally.dropped.items():
             log.warning("dropped %d of %d rows: %s", count, len(job.source), reason)
     processes().wait_for_everyone()
-    return Tally(**msgspec.json.decode(path.read_bytes()))
+    return TokenCounts(**msgspec.json.decode(path.read_bytes()))
 
 
-class _Trainer(SFTTrainer):
+class _LengthGroupedSFTTrainer(SFTTrainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return in_similar_lengths(self)
+        return length_grouped_sampler(self)

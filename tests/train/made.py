@@ -10,9 +10,9 @@ from datagen.hub.locate import open_dataset
 from datagen.llm.tiny_model import chat_tokenizer, tiny_config
 from datagen.retrac.tools.toolbox import TOOLS
 from datagen.train import methods
-from datagen.train.settings import TrainOptions
+from datagen.train.options import TrainOptions
+from datagen.train.rows import SplitRows
 from datagen.train.sft import sft_trainer
-from datagen.train.source import Source
 from datagen_formats.manifest import Counts, Recipe
 from datagen_formats.messages import Message, ToolCall
 from datagen_formats.samples import SCHEMA, Sample
@@ -66,7 +66,7 @@ def weightless_model(folder, chat_template, chatml=True):
 
 def job_of(dataset, folder, model="tiny", method="sft", config=None, split="train", **options):
     data = open_dataset(dataset)
-    source = Source(data, config or data.default_config, split)
+    source = SplitRows(data, config or data.default_config, split)
     return methods.new_job(source, str(model), TrainOptions(**options), Path(folder), method)
 
 

@@ -8,7 +8,7 @@ import torch
 import datagen
 from datagen.llm.local_model import open_model
 from datagen.train.heuristic import Heuristic, load_scorer, text_of
-from datagen.train.search_training import advantages, frontier_pairs, log_probability
+from datagen.train.heuristic_training import advantages, frontier_pairs, log_probability
 from tests.train.made import weights
 
 

@@ -20,8 +20,8 @@ from transformers import AutoModelForCausalLM
 
 import datagen
 from datagen.train.grpo import grpo_arguments
-from datagen.train.job import SimilarLengths
-from datagen.train.record import Training
+from datagen.train.job import LengthGroupedSampler
+from datagen.train.record import TrainingRecord
 from datagen.train.sft import sft_trainer
 from tests.flags import overridden
 from tests.train.made import job_of, round_of, template, weightless_model, weights, write_samples
@@ -52,7 +52,7 @@ def crash_at(step, stage=1):
 
 
 def test_sft_teaches_the_tiny_model_its_rows(traces, student, tmp_path):
-    history = Training.load(Path(student)).history
+    history = TrainingRecord.load(Path(student)).history
     assert history[-1].loss < history[0].loss / 20
     assert datagen.evaluate(traces, model=student, split="train", out=tmp_path / "out").solve_rate > 0.8
 
@@ -123,7 +123,7 @@ def test_a_model_stays_whole_until_the_one_that_overwrites_it_is(cli, traces):
     notes.parent.mkdir()
     notes.write_text("mine")
     assert cli(*command, "--overwrite", "--trainer-args", '{"optim": "none"}').code == 2
-    assert Training.load(folder).complete and weights(folder) == before
+    assert TrainingRecord.load(folder).complete and weights(folder) == before
     assert cli(*command).code == 0
     secret = '{"hub_token": "k3y-Zq81-pWm0-77aa"}'
     assert cli(*command, "--seed", 1, "--overwrite", "--trainer-args", secret).code == 0
@@ -138,7 +138,7 @@ def test_a_folder_that_is_not_the_trainers_to_write_is_left_alone(cli, traces, s
     assert "would replace the model" in cli(*command, "--model", student, "--out", student).err
     with FileLock(Path(student, ".datagen.lock")):
         assert "another run" in cli(*command, "--model", "tiny", "--out", student).err
-    assert Training.load(Path(student)).complete
+    assert TrainingRecord.load(Path(student)).complete
     assert datagen.validate(traces).ok
 
 
@@ -235,7 +235,7 @@ def test_a_loss_that_is_no_number_stops_the_run(cli, traces):
 
 @given(st.lists(st.integers(1, 99), min_size=1, max_size=120), st.integers(1, 9), st.integers(0, 3))
 def test_each_epoch_takes_every_row_once(lengths, batch, epoch):
-    sampler = SimilarLengths(lengths, batch, seed=0)
+    sampler = LengthGroupedSampler(lengths, batch, seed=0)
     sampler.set_epoch(epoch)
     assert sorted(sampler) == list(range(len(lengths)))
 
@@ -256,5 +256,5 @@ def test_two_processes_train_one_model_under_accelerate_launch(traces, student, 
     assert run.returncode == 0, run.stderr[-3000:]
     assert run.stdout.count("3 steps") == 1
     if method == "sft":
-        one, two = datagen.train_model(traces, out=tmp_path / "one", **options), Training.load(tmp_path / "two")
+        one, two = datagen.train_model(traces, out=tmp_path / "one", **options), TrainingRecord.load(tmp_path / "two")
         assert [entry.loss for entry in two.history] == pytest.approx([entry.loss for entry in one.history], rel=1e-3)

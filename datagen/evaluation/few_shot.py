@@ -1,10 +1,10 @@
-"""The rules and one example, for a model that was not trained on the format."""
+"""The few-shot prompt for a model that was not trained on traces: the puzzle's rules and one solved example."""
 
 from itertools import islice
 from typing import Any
 
 from datagen.lintree.puzzles.problem import Problem
-from datagen.train.source import Source
+from datagen.train.rows import SplitRows
 
 _CANDIDATES = 64
 _LINES = {
@@ -29,20 +29,23 @@ Write these lines and nothing else.
 """
 
 
-class Briefing:
-    def __init__(self, source: Source) -> None:
+class FewShotPrompt:
+    """Holds solved examples from a dataset, and puts one of the same puzzle ahead of each problem."""
+
+    def __init__(self, source: SplitRows) -> None:
         self._format, dataset = source.config, source.dataset
-        # From the other splits if there are any, so that the example is none of the problems being scored.
+        # The examples come from the other splits if there are any, so that none is a problem being scored.
         splits = [split for split in dataset.splits(source.config) if split != source.split] or [source.split]
         rows = (row for split in splits for row in islice(dataset.rows(source.config, split), _CANDIDATES))
         self._examples: list[dict[str, Any]] = sorted(rows, key=lambda row: len(row["completion"]))
 
     def around(self, prompt: str) -> str:
+        """Return the rules, an example and then `prompt`."""
         puzzle = Problem.parse(prompt).puzzle
         root, step, numbers = _LINES[self._format]
         rules = _RULES.format(about=puzzle.about, root=root, step=step, numbers=numbers)
         others = [row for row in self._examples if row["domain"] == puzzle.name and row["prompt"] != prompt]
-        # The shortest may be too short to show a step.
+        # The example is a quarter of the way up by length, since the shortest may be too short to show a step.
         example = "".join(
             f"An example:\n\n{row['prompt']}{row['completion']}\n\n" for row in others[len(others) // 4 :][:1]
         )

@@ -18,10 +18,10 @@ from datagen.lintree.traces.solving import Solution, solve_many
 from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import HEURISTIC
 from datagen.runtime.terminal import progress
-from datagen.train.examples import store, stored
+from datagen.train.examples import stored, write_arrow
 from datagen.train.heuristic import Heuristic, text_of
-from datagen.train.job import Job, in_similar_lengths, processes
-from datagen.train.settings import Preset, TrainOptions
+from datagen.train.job import TrainingJob, length_grouped_sampler, processes
+from datagen.train.options import Preset, TrainOptions
 from datagen_formats.chunking import chunks
 
 _PAIRS = pa.schema([("input_ids", pa.list_(pa.int32())), ("target", pa.float32()), ("length", pa.int32())])
@@ -34,7 +34,7 @@ def frontier_pairs(prompts: Iterable[str]) -> Iterator[Step]:
         yield from (candidate.step for solution in solve_many(chunk) for candidate in solution.candidates)
 
 
-def fit_heuristic(job: Job) -> None:
+def fit_heuristic(job: TrainingJob) -> None:
     def rows() -> Iterator[tuple[list[int], int, int]]:
         with progress("listing frontier pairs") as advance:
             for steps in chunks(frontier_pairs(job.source.texts("prompt")), 1024):
@@ -45,19 +45,23 @@ def fit_heuristic(job: Job) -> None:
     preset, path = job.preset("fit"), job.work / "pairs.arrow"
     arguments = _arguments(job, preset, preset.micro_batch_size)
     if processes().is_main_process and not path.exists():
-        store(path, _PAIRS, rows())
+        write_arrow(path, _PAIRS, rows())
     processes().wait_for_everyone()
     network = Heuristic(job.model, preset.micro_batch_size)
-    _run(job, _Fit(network, arguments, _as_rows, stored(path), optimizers=job.optimizers(network, preset)), network)
+    _run(
+        job,
+        _RegressionTrainer(network, arguments, _as_rows, stored(path), optimizers=job.optimizers(network, preset)),
+        network,
+    )
 
 
-def reinforce_heuristic(job: Job) -> None:
+def reinforce_heuristic(job: TrainingJob) -> None:
     preset = job.preset("policy")
     # Problems are searched side by side; the network itself bounds how many steps are in memory.
     arguments = _arguments(job, preset, preset.batch_size)
     network = Heuristic(job.model, preset.micro_batch_size)
     prompts = datasets.Dataset.from_dict({"prompt": list(job.source.texts("prompt"))})
-    _run(job, _PolicyGradient(network, arguments, prompts, job.options), network)
+    _run(job, _PolicyGradientTrainer(network, arguments, prompts, job.options), network)
 
 
 def log_probability(solution: Solution, estimates: Tensor) -> Tensor:
@@ -75,12 +79,12 @@ def advantages(rewards: Tensor) -> Tensor:
     return (rewards - rewards.mean(0)) / (rewards.std(0) + _EPSILON)
 
 
-def _arguments(job: Job, preset: Preset, micro_batch: int) -> TrainingArguments:
+def _arguments(job: TrainingJob, preset: Preset, micro_batch: int) -> TrainingArguments:
     job.model.set_task(HEURISTIC)
     return job.arguments(TrainingArguments, preset, preset.batch_size, micro_batch, remove_unused_columns=False)
 
 
-def _run(job: Job, trainer: Trainer, network: Heuristic) -> None:
+def _run(job: TrainingJob, trainer: Trainer, network: Heuristic) -> None:
     job.run(trainer, len(job.source), {}, processes().on_main_process(network.save))
 
 
@@ -88,16 +92,16 @@ def _as_rows(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return {name: [row[name] for row in rows] for name in rows[0]}
 
 
-class _Fit(Trainer):
+class _RegressionTrainer(Trainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return in_similar_lengths(self)
+        return length_grouped_sampler(self)
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
         estimates = model(inputs["input_ids"])
         return torch.nn.functional.mse_loss(estimates, torch.tensor(inputs["target"], device=estimates.device))
 
 
-class _PolicyGradient(Trainer):
+class _PolicyGradientTrainer(Trainer):
     def __init__(self, network: Heuristic, arguments: TrainingArguments, prompts: Any, options: TrainOptions) -> None:
         super().__init__(network, arguments, _as_rows, prompts)
         self._network, self._options = network, options

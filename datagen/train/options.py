@@ -1,9 +1,9 @@
-"""The options of `train` and `eval`, and what they are when left out."""
+"""The options of `datagen train`, and the hyperparameters that each stage uses where they are left out."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from datagen.llm.model_metadata import Engine
 from datagen.runtime.options import Options, at_least
@@ -17,7 +17,7 @@ TRACE_TOKENS = 16_384
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Options):
-    """None stands for the method's own value."""
+    """How to train. An option that is None takes its value from the stage's `Preset`."""
 
     limit: Annotated[int | None, "Train on the first N rows of each split."] = None
     epochs: Annotated[float | None, "Passes over the rows."] = None
@@ -32,7 +32,7 @@ class TrainOptions(Options):
     chat_template: Annotated[str | None, "Samples: a Jinja file, or `hermes`, in place of the model's own."] = None
     save_steps: Annotated[int | None, "Steps between checkpoints."] = None
     trainer_args: Annotated[
-        str | Mapping[str, Any] | None, 'More fields of TRL\'s config as JSON, such as \'{"report_to": "wandb"}\'.'
+        str | Mapping[str, Any] | None, "More fields of TRL's config as JSON, such as '{\"max_grad_norm\": 0.5}'."
     ] = None
     seed: Annotated[int, "Decides new weights, the order of the rows and the rollouts."] = 0
 
@@ -41,8 +41,7 @@ class TrainOptions(Options):
         at_least(1, **{name: getattr(self, name) for name in counts})
         at_least(1e-12, epochs=self.epochs, learning_rate=self.learning_rate)
         at_least(2, rollouts=self.rollouts)
-        _check_seed(self.seed)
-        _check_engine(self.engine)
+        check_seed_and_engine(self.seed, self.engine)
         try:
             given = json.loads(self.trainer_args) if isinstance(self.trainer_args, str) else self.trainer_args
             object.__setattr__(self, "trainer_args", {**given} if given else None)
@@ -50,46 +49,18 @@ class TrainOptions(Options):
             raise UsageError("--trainer-args is not a JSON object; write it like '{\"max_grad_norm\": 0.5}'") from None
 
 
-@dataclass(frozen=True, kw_only=True)
-class EvalOptions(Options):
-    """How traces are written and judged."""
-
-    max_expansions: Annotated[int, "Traces: a longer search is a failure."] = 200
-    constrain: Annotated[bool, "Traces: let the model decode legal steps only."] = False
-    brief: bool | None = None
-    engine: Annotated[Engine, "Traces: what runs a checkpoint; auto is vLLM where it is installed."] = "auto"
-    batch_size: Annotated[int | None, "Traces: the prompts that transformers decodes together."] = None
-    max_tokens: int | None = None
-    seed: Annotated[int, "Traces: decides the sampling, at a temperature above the default of 0."] = 0
-
-    def __post_init__(self) -> None:
-        at_least(1, max_expansions=self.max_expansions, batch_size=self.batch_size, max_tokens=self.max_tokens)
-        _check_seed(self.seed)
-        _check_engine(self.engine)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ResearchOptions(Options):
-    corpus: Annotated[str | None, "Questions: a corpus folder, or `wikipedia`; by default, the fictional one."] = None
-    answer_column: Annotated[str | None, "Questions: a table's column of gold answers, if oddly named."] = None
-    rounds: Annotated[int, "Questions: the rounds on each."] = 8
-    runs: Annotated[int | None, "Questions: independent one-round runs, for the votes; by default, as many."] = None
-    workers: Annotated[int | None, "Questions: cores to use; by default, all."] = None
-    ray: Annotated[str | None, "Questions: run on the Ray cluster at this address."] = None
-
-
-def _check_seed(seed: int) -> None:
+def check_seed_and_engine(seed: int, engine: str) -> None:
+    """Check the two options that `train` and `eval` both take."""
     if not 0 <= seed < 2**31:
         raise UsageError(f"--seed {seed} is out of range; use 0 to {2**31 - 1:,}")
-
-
-def _check_engine(engine: str) -> None:
-    if engine not in ("auto", "transformers", "vllm"):
+    if engine not in get_args(Engine):
         raise UsageError(f"there is no engine {engine!r}; use auto, transformers or vllm")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
+    """The default hyperparameters of one stage of training."""
+
     learning_rate: float
     batch_size: int
     micro_batch_size: int
@@ -98,15 +69,15 @@ class Preset:
     save_steps: int = 100
     schedule: str = "linear"
     warm_up: float = 0.02
-    """A share of the steps."""
+    """The share of the steps over which the learning rate rises from 0."""
     weight_decay: float = 0.0
     adam_beta2: float = 0.999
 
-    def under(self, options: TrainOptions) -> "Preset":
+    def overridden_by(self, options: TrainOptions) -> "Preset":
         return replace(self, **options.changed(*vars(self)))
 
 
-# By stage: SFT on traces and on samples, GRPO, and the heuristic's fit and its policy gradient.
+# The stages are SFT on traces, SFT on samples, GRPO, the heuristic's supervised fit, and its policy gradient.
 PRESETS = {
     "traces": Preset(learning_rate=1e-5, batch_size=32, micro_batch_size=2, epochs=4),
     "samples": Preset(

@@ -13,7 +13,7 @@ from datagen_formats.reader import Dataset
 
 
 @dataclass(frozen=True)
-class Source:
+class SplitRows:
     dataset: Dataset
     config: str
     split: str

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import datagen
-from datagen.evaluation.constraint import Constraint
-from datagen.evaluation.grammar import start_of_trace
+from datagen.evaluation.constraint import TraceConstraint, start_of_trace
 
 PROMPTS = [
     "Domain: navigation\nSize: 3x3\nWalls: (1,1) (0,2)\nStart: A=(0,0)\nGoal: A=(2,2)\n",
@@ -86,7 +85,7 @@ def test_it_leaves_a_right_trace_as_the_model_wrote_it(traces, student, tmp_path
 
 def test_it_binds_a_real_subword_vocabulary(smollm):
     tokenizer = AutoTokenizer.from_pretrained(smollm)
-    constraint, noise = Constraint(tokenizer, tokenizer.eos_token_id), torch.Generator().manual_seed(0)
+    constraint, noise = TraceConstraint(tokenizer, tokenizer.eos_token_id), torch.Generator().manual_seed(0)
     logits = torch.randn(len(tokenizer), generator=noise)
     for prompt in PROMPTS:
         cursor, tokens = start_of_trace(prompt, True, 6), []

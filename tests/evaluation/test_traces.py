@@ -91,7 +91,7 @@ def test_no_reply_is_paid_for_twice_after_a_failure_or_a_higher_limit(cli, trace
 
 
 def test_batched_decoding_writes_what_generate_writes_for_each_prompt_alone(traces, student, tmp_path, monkeypatch):
-    monkeypatch.setattr("datagen.evaluation.caching._SPARE_TOKENS", 7)
+    monkeypatch.setattr("datagen.evaluation.decoding._SPARE_TOKENS", 7)
     report = datagen.evaluate(traces, model=student, max_tokens=50, out=tmp_path / "out")
     model, tokenizer = AutoModelForCausalLM.from_pretrained(student), AutoTokenizer.from_pretrained(student)
     for row in rows_of(report.outputs):

@@ -1,0 +1,1 @@
+from tests.train.conftest import smollm, student, traces  # noqa: F401
