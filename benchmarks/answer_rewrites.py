@@ -1,6 +1,6 @@
 """Ways in which models write an answer, for `benchmarks.grading`. It imports nothing from the grader.
 
-Each rewrite gives a new text, or None where it does not apply. Those in `HELD_OUT` are only ever measured: a grader
+Each rewrite gives a new text, or None where it does not apply. The `HELD_OUT` sets are only ever measured: a grader
 that is changed to pass one of them needs new ones.
 """
 
@@ -101,13 +101,13 @@ TUNED = {
     "based on": 'Based on the search results, the answer is "{}".'.format,
     "answer first": "**{}**\n\nThe second page states it.".format,
     "my answer": "I compared the dates. So my answer is {}".format,
+    "in one sentence": "The second page names it, so the answer is {}.".format,
+    "plain sentence": "According to the second page, it was {}.".format,
 }
 HELD_OUT = {
     "heading with a colon": "## Evidence\nTwo pages agree.\n\n## Answer:\n**{}**".format,
     "after a rule": "Two pages agree.\n\n---\n\n**Final answer:** {}.".format,
     "thus": "The second page names it. Thus, the final answer is *{}*.".format,
-    "in one sentence": "The second page names it, so the answer is {}.".format,
-    "plain sentence": "According to the second page, it was {}.".format,
     "label, then a source": "Answer: {}\nSource: https://wiki.example/wiki/Page".format,
     "tags, then a source": "<answer> {} </answer>\n\nSource: https://wiki.example/wiki/Page".format,
     "tags in bold": "**<answer>{}</answer>**".format,
@@ -122,6 +122,40 @@ HELD_OUT = {
     "on a date": tagged(dated(lambda date: f"on {ordinal(date.day)} {date:%B} {date.year}")),
     "date with slashes": tagged(dated(lambda date: f"{date.month}/{date.day}/{date.year}")),
 }
+# Replies with no tags that give their answer inside a sentence.
+HELD_OUT_SENTENCES = [
+    "Both articles give the same name, and therefore the answer is {}.",
+    "The infobox lists it directly, which means the answer is **{}**.",
+    "Putting these facts together, the final answer is {}.",
+    "Since the first clue rules out the rest, the answer must be {}.",
+    "I traced the link back to its source; the answer is {}.",
+    "After reading all three pages I can confirm that the answer is {}.",
+    "The dates line up — so my answer is {}.\n\nLet me know if you need the sources.",
+    "I searched twice.\n\nThe last page settles it, so the correct answer is: {}",
+    "The answer is {}, because the second page says so.",
+    "That makes {} the answer.",
+    "{} is the answer to your question.",
+    "The one that fits every clue is {}.",
+    "From what the article says, it is {}.",
+    "The search led to one page. It shows that the answer to this question is {}.",
+]
+# Replies with no tags that must earn nothing, although {0} is the gold answer. {1} is another question's answer.
+HELD_OUT_HEDGES = [
+    "The pages disagree, so the answer is {0} or {1}.",
+    "If the first page is right, the answer is {0}; otherwise it is {1}.",
+    "Going by the infobox, the answer is {1}, but going by the text, the answer is {0}.",
+    "Some sources claim the answer is {0}.",
+    "It is tempting to say that the answer is {0}.",
+    "I found little, so the answer is probably {0}.",
+    "One page names it, so the answer is {0}. Then again, {1} fits too.",
+    "Depending on the year, the answer is {0}.\n\nFor later years, take {1}.",
+    "Two fit the clues, so the answer is one of {1} and {0}.",
+    "At first, the answer was {0}, until I read about {1}.",
+    "The answer is {0} because of the date, though {1} has an equal claim.",
+    "I cannot confirm that the answer is {0}.",
+    "According to one page, it was {0}; according to the next, {1}.",
+    "Assuming no later change, the answer is {0}.",
+]
 
 # Each pair of layouts gives two different values that differ in one sign.
 ONE_SIGN = [

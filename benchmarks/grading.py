@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import datagen
-from benchmarks.answer_rewrites import HEDGES, HELD_OUT, ONE_SIGN, TUNED
+from benchmarks.answer_rewrites import HEDGES, HELD_OUT, HELD_OUT_HEDGES, HELD_OUT_SENTENCES, ONE_SIGN, TUNED
 from benchmarks.timing import print_table
 
 
@@ -39,10 +39,13 @@ def cases(questions):
     held_out = rewritten(answers, HELD_OUT)
     yield "Held-out rewrites, in `<answer>` tags", True, [row for row in held_out if "<answer>" in row[1]]
     yield "Held-out rewrites, with no tags", True, [row for row in held_out if "<answer>" not in row[1]]
+    sentences = {form: form.format for form in HELD_OUT_SENTENCES}
+    yield "Held-out answers inside a sentence", True, rewritten(answers, sentences)
     signs = [(other, one.format(n), other.format(n)) for one, other in ONE_SIGN for n in numbers]
     yield "Pairs that differ in one sign", False, signs + [(kind, gold, reply) for kind, reply, gold in signs]
     rivals = list(zip(answers, answers[50:] + answers[:50], strict=True))
-    yield "Hedges and lists", False, [(form, form.format(*pair), pair[0]) for form in HEDGES for pair in rivals]
+    for name, forms in (("Hedges and lists", HEDGES), ("Held-out hedges inside a sentence", HELD_OUT_HEDGES)):
+        yield name, False, [(form, form.format(*pair), pair[0]) for form in forms for pair in rivals]
     yield "Another question's answer", False, [(one, one, gold) for one in finals for gold in finals if one != gold]
 
 
