@@ -8,18 +8,40 @@ import msgspec
 _OPEN, _CLOSE = re.compile("<answer>", re.IGNORECASE), re.compile("</answer>", re.IGNORECASE)
 _CONFIDENCE = re.compile(r"<confidence>[^<]*</confidence>")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
+_THE_ANSWER = r"(?:(?:final|correct|exact) )?answer(?: to (?:the|this|your) question)?"
 # The phrase has to open a sentence, so that "I doubt that the answer is X" announces nothing.
 _ANNOUNCEMENT = re.compile(
     r"(?:^|[.!] )[^\w\n\"]{0,8}"
     r"(?:(?:so|thus|therefore|hence|in (?:conclusion|summary|short)|based on [^,.\n]{1,60}),? )?"
-    r"(?:(?:the|my) )?(?:(?:final|correct|exact) )?answer(?: to (?:the|this|your) question)?"
+    rf"(?:(?:the|my) )?{_THE_ANSWER}"
     r"[*_]{0,2}(?: is\b[*_]{0,2}:?|:|$)(?:[*_]{1,2}(?=\s))?\s*",
     re.IGNORECASE | re.MULTILINE,
 )
+# Inside a sentence, the phrase has to open a clause or follow a word of conclusion, for the same reason.
+_CONCLUSION = re.compile(
+    r"(?:[,;:–—]|\b(?:so|thus|therefore|hence|(?:means|meaning|shows|confirms?|concludes?)(?: that)?)) ?"
+    rf"(?:the|my) {_THE_ANSWER} (?:is|must be)\b:?\s*",
+    re.IGNORECASE,
+)
+_REASON = re.compile(r"(?:,? because|, (?:since|according to|as (?:stated|shown|confirmed))) ")
+_UNCERTAINTY = re.compile(
+    r"(?i)\b(?:if|unless|whether|assum\w+|suppos\w+|provided|depend\w*|either|or|maybe|perhaps|possibl[ey]|probably"
+    r"|(?:un)?likely|might|(?-i:may)|could|would|seems?|guess\w*|think|believe|doubt\w*|unsure|uncertain|unclear"
+    r"|cannot|unable|some|claims?)\b"
+    r"|(?:\b(?:not|never|nothing|no \w+)|n't) (?:\w+ )?(?:sure|certain|clear|mean|show|confirm|conclude)"
+)
+# After an answer, these words may take it back.
+_RESERVATION = re.compile(
+    r"(?i)\b(?:but|however|(?:al)?though|yet|whereas|while|otherwise|else|instead|alternativ\w+|also|too|as well"
+    r"|another|other|again|actually|wait|no|not|wrong|equal\w*|answers?)\b|n't"
+)
+# Any name, number or list item after an answer may be a second candidate.
+_POSSIBLE_RIVAL = re.compile(r"\b(?!(?:I|It|Its|The|This|That|These|They|Both|Let)\b)[A-Z]|\d|^\s*[-*•] ", re.MULTILINE)
 # A full stop after a short word may belong to an abbreviation, as in "St. Louis".
 _ANNOUNCEMENT_END = re.compile(
     r"(?:(?<=\w[a-z\d]{3})(?<!Sept|Prof|Capt|Corp|Dept|Univ)|(?<=\*\*))\.\s|\n\s*\n|\n[*_]*(?:Confidence|Sources?)\b"
 )
+_LONGEST_SENTENCE = 1000
 _BOLD_ENDING = re.compile(r"(?:^|[.\n])([^.\n]*) (?:is|was) \*\*([^*\n]+)\*\*\.?$")
 _DOUBT = re.compile(r"(?i)\b(?:or|not|nor|if|also|another|other|maybe|perhaps|guess|option|candidate|possib\w+)\b|n't")
 _ALTERNATIVE = re.compile(r"(?i)(?:\W{0,8}(?:or|alternatively)|[ ,(]{1,4}(?:maybe|perhaps|possibly))\b[^\n]*")
@@ -54,13 +76,14 @@ class _JsonReply(msgspec.Struct):
 def stated_answer(reply: str) -> str:
     """The text that a reply offers as its answer, even if that text is a refusal or a placeholder.
 
-    It is what stands in `<answer>` tags, in `\\boxed{}` after "The answer is", in JSON or in bold, or else all of it.
+    It is what stands in `<answer>` tags, in `\\boxed{}`, after "the answer is", in JSON or in bold, or else all of it.
     Several different answers are joined with "or", so that the last one never counts alone.
     """
     reply = _CONFIDENCE.sub("", reply.rpartition("</think>")[2]).strip()
     if reply.startswith("<think>"):
         return ""
-    offers = _in_tags(reply) or _BOXED.findall(reply) or _announced(reply) or _concluded(reply) or [reply]
+    offers = _in_tags(reply) or _BOXED.findall(reply) or _announced(reply) or _concluded(reply)
+    offers = offers or _in_sentence(reply) or [reply]
     offers = list(dict.fromkeys(offer.strip() for offer in offers))
     # A model that repeats its instructions writes "<answer>...</answer>" or "between <answer> and </answer>".
     meant = [offer for offer in offers if offer != "and" and not _PLACEHOLDER.fullmatch(_plain(offer))]
@@ -100,8 +123,36 @@ def _announced(reply: str) -> list[str]:
     offers = []
     for piece in _ANNOUNCEMENT.split(reply)[1:]:
         offer, *rest = _ANNOUNCEMENT_END.split(piece, maxsplit=1)
-        offers += [re.sub(r"^(?:\*\*)?([^*]+)\*\*\.?$", r"\1", offer.strip()), *_alternative("".join(rest))]
+        offers += [_bare(offer), *_alternative("".join(rest))]
     return offers
+
+
+def _in_sentence(reply: str) -> list[str]:
+    """The answer of a reply that concludes once, as in "The page names it, so the answer is Nile."
+
+    There is none if the sentence opens with a condition or a doubt, or if anything after it weakens the answer.
+    """
+    before, *conclusions = _CONCLUSION.split(reply)
+    if len(conclusions) != 1:
+        return []
+    opening = _ANNOUNCEMENT_END.split(before[-_LONGEST_SENTENCE:])[-1]
+    offer, *rest = _ANNOUNCEMENT_END.split(conclusions[0], maxsplit=1)
+    # The words of conclusion are searched too, so that "this does not mean the answer is" keeps its "not mean".
+    phrase = reply[len(before) : len(reply) - len(conclusions[0])]
+    is_hedged = _UNCERTAINTY.search(opening + phrase) or "answer is" in before.casefold() or _weakens("".join(rest))
+    return [] if is_hedged else [_bare(offer)]
+
+
+def _bare(offer: str) -> str:
+    """The answer without its bold marks, and without a reason after it unless that reason holds a reservation."""
+    answer, *reason = _REASON.split(offer, maxsplit=1)
+    text = offer if reason and _weakens(reason[0]) else answer
+    return re.sub(r"^(?:\*\*)?([^*]+)\*\*\.?$", r"\1", text.strip())
+
+
+def _weakens(following: str) -> bool:
+    """Whether the text after an answer may hedge it. In doubt, it does."""
+    return any(pattern.search(following) for pattern in (_UNCERTAINTY, _RESERVATION, _POSSIBLE_RIVAL))
 
 
 def _concluded(reply: str) -> list[str]:

@@ -14,6 +14,7 @@ from datagen_formats.errors import UsageError
 from datagen_formats.messages import holds_raw_call
 
 _LEAD_IN = re.compile(
+    r"(?:(?:according to|based on) (?:the|this|both) (?:\w+ ){0,2}(?:page|article|source|result|infobox)s?, )?"
     r"(?:(?:the )?(?:final )?answer(?: is:?|:)|it is|it was|it's|(?:in )?the year|(?:in|on)(?= (?:\w+\.? )?\d)) ",
     re.IGNORECASE,
 )

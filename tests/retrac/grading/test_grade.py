@@ -67,6 +67,13 @@ def test_a_sign_that_changes_the_meaning_is_kept(one, other):
         "<answer>Vell</answer>\nPerhaps you would like its length too.",
         "It floods.\n\n✅ **Final Answer: Vell**",
         "I could not find its length. <answer>Vell</answer>",
+        "The second page names it, so the answer is Vell.",
+        "Orm is not a river, hence the final answer is **Vell**. It floods each spring.",
+        "It could have been Bree. Orm is a town. Given the floods, my answer is the Vell",
+        "The map shows that the answer is Vell, since it floods.",
+        "It floods in May, so the answer is Vell.",
+        "The answer is **Vell** because it floods.",
+        "According to the second page, it was Vell.",
     ],
 )
 def test_the_answer_is_found_in_a_reply(reply):
@@ -97,6 +104,41 @@ def test_the_answer_is_found_in_a_reply(reply):
 def test_hedging_earns_nothing(reply):
     result = grade(reply, "Vell")
     assert (result.verdict, result.exact_match, result.f1) == ("wrong", False, 0)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "It floods, so the answer is Vell or Orm.",
+        "It floods, so the answer is Vell, Orm, Bree.",
+        "It floods, so the answer is maybe Vell.",
+        "It floods, so the answer is not Vell.",
+        "It floods, so the answer is Vell?",
+        "If it floods, the answer is Vell.",
+        "It is Orm or, failing that, the answer is Vell.",
+        "It may be the longer one, so the answer is Vell.",
+        "I doubt that the answer is Vell.",
+        "That does not mean the answer is Vell.",
+        "I can't confirm that the answer is Vell.",
+        "Nothing shows that the answer is Vell.",
+        "By length the answer is Orm; by depth, the answer is Vell.",
+        "By length, the answer is Orm. By depth, the answer is Vell.",
+        "By length the answer is Orm itself. By depth, the answer is Vell.",
+        "It floods, so the answer is Vell. But Orm floods as well.",
+        "It floods, so the answer is Vell. Orm is just as good.",
+        "It floods, so the answer is Vell.\n\n- Orm\n- Bree",
+        "The answer is Vell because it floods, or else Orm.",
+        "The answer is Vell because it floods, and so is Orm.",
+        "Based on a hunch, it is Vell.",
+    ],
+)
+def test_a_sentence_that_hedges_or_lists_candidates_is_not_right(reply):
+    assert not grade(reply, "Vell").correct
+
+
+@pytest.mark.parametrize("filler", [", ", "so the ", "not a ", ", the answer is ", " because "])
+def test_a_reply_that_loops_for_a_million_characters_gets_a_grade(filler):
+    assert not grade("So, the answer is " + filler * (1_000_000 // len(filler)), "Vell").correct
 
 
 @pytest.mark.parametrize(
