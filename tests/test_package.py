@@ -40,8 +40,6 @@ def test_imports_run_one_way():
 
 def test_the_parts_of_datagen_import_each_other_one_way_too():
     graph, parts = imports(), {}
-    # `--scorer head:FOLDER` loads a trained model when it is asked for.
-    graph["datagen.lintree.search.scorer_config"].remove("datagen.train.heuristic")
     for module, names in graph.items():
         own, *others = (".".join(name.split(".")[:2]) for name in (module, *names))
         parts.setdefault(own, set()).update({*others} - {own})

@@ -134,7 +134,7 @@ class TraceEvaluation:
         format, budget = self.source.config, self.options.max_expansions
         if self.model:
             require("train", "a trained heuristic")
-            from datagen.train.heuristic import load_scorer
+            from datagen.lintree.search.learned_heuristic import load_scorer
 
             scorer = load_scorer(Path(self.model))
 

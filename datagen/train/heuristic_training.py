@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from transformers import Trainer, TrainingArguments
 
+from datagen.lintree.search.learned_heuristic import Heuristic, text_of
 from datagen.lintree.search.scorers import Step
 from datagen.lintree.traces.rewards import solved_reward
 from datagen.lintree.traces.solving import Solution, solve_many
@@ -19,7 +20,6 @@ from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import HEURISTIC
 from datagen.runtime.terminal import progress
 from datagen.train.examples import stored, write_arrow
-from datagen.train.heuristic import Heuristic, text_of
 from datagen.train.job import TrainingJob, length_grouped_sampler, processes
 from datagen.train.options import Preset, TrainOptions
 from datagen_formats.chunking import chunks

@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from transformers import set_seed
 
+from datagen.lintree.search.learned_heuristic import text_of
 from datagen.llm.chat_template import HERMES, set_tool_template
 from datagen.llm.local_model import open_model
 from datagen.llm.model_metadata import HEURISTIC, TINY
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
 from datagen.train.grpo import grpo_arguments, train_grpo
-from datagen.train.heuristic import text_of
 from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
 from datagen.train.job import TrainingJob, processes
 from datagen.train.options import TrainOptions

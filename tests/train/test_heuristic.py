@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import datagen
+from datagen.lintree.search.learned_heuristic import Heuristic, load_scorer, text_of
 from datagen.llm.local_model import open_model
-from datagen.train.heuristic import Heuristic, load_scorer, text_of
 from datagen.train.heuristic_training import advantages, frontier_pairs, log_probability
 from tests.train.made import weights
 

@@ -73,7 +73,7 @@ class ScorerConfig:
                 yield Rater(chats) if self.kind == "rate" else Proposer(chats)
         elif self.kind == "head":
             require("train", "a trained heuristic")
-            from datagen.train.heuristic import load_scorer
+            from datagen.lintree.search.learned_heuristic import load_scorer
 
             yield load_scorer(Path(self.target))
         elif self.kind == "oracle":
