@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from datagen_cards import kinds
+from datagen_cards import kinds, provenance
 from datagen_cards.edits import LOCAL, with_part
 from datagen_cards.examples import example
 from datagen_cards.header import Header, join_card, local_header_over, split_card
@@ -24,7 +24,7 @@ from datagen_formats.schemas import REJECTED
 
 _CREATIVE_COMMONS = re.compile(r"cc-(by(?:-nc)?(?:-sa|-nd)?)-(\d\.\d)")
 _GFDL_URL = "https://www.gnu.org/copyleft/fdl.html"
-_LLAMA_FACTORY_COLUMNS = {"messages": "conversations", "system": "system", "tools": "tools"}
+_FICTION = "The encyclopedia is generated fiction, so no fact in the rows is true of the world."
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,10 @@ def plot_files(statistics: Statistics, folder: str = PLOTS) -> dict[str, bytes]:
 
 def paragraphs(dataset: Dataset, shown: Manifest, statistics: Statistics, home: Home) -> Iterator[str]:
     """The card's text. `shown` is the dataset as its reader gets it, which on the Hub is without the rejects."""
-    kind, present = kinds.kind_of(shown), Dataset(dataset.path, shown)
+    kind, present = kinds.original_kind(shown), Dataset(dataset.path, shown)
     yield f"# {kinds.title_of(shown)}"
-    yield kinds.about(shown)
-    yield plain(kinds.authorship(shown))
+    yield kinds.description_for(shown)
+    yield plain(kind.authors(shown))
     if present.configs:
         yield from _loading(present, statistics.splits, home)
     if present.shards():
@@ -104,9 +104,9 @@ def paragraphs(dataset: Dataset, shown: Manifest, statistics: Statistics, home: 
     yield f"Of {shown.counts.read:,} rows, {shown.counts.kept:,} were kept." + (
         f" The `{home.prefix}{REJECTED}` config holds dropped rows with their reasons." * (REJECTED in present.configs)
     )
-    yield from _tables(statistics.funnel)
+    yield from _tables(statistics.filters)
     yield from _making(shown)
-    if limits := kinds.limits(shown):
+    if limits := [*[_FICTION] * provenance.is_fiction(shown), *kind.limits]:
         yield from ("## Limits", bullets(limits))
     yield from _credit(shown)
     if kind.papers:
@@ -120,9 +120,7 @@ def _loading(dataset: Dataset, splits: Table, home: Home) -> Iterator[str]:
     yield "## Load it"
     yield fenced(f"from datasets import load_dataset\n\nrows = load_dataset({arguments}, split={split})", "python")
     yield table(splits.header, [[home.prefix + name, *rows] for name, *rows in splits.rows if name in dataset.configs])
-    if dataset.kind == "sharegpt":
-        yield "In LLaMA-Factory's `dataset_info.json`, the dataset's entry needs:"
-        yield fenced(json.dumps({"formatting": "sharegpt", "columns": _LLAMA_FACTORY_COLUMNS}), "json")
+    yield from kinds.kind_of(dataset.manifest).loading
 
 
 def _columns(dataset: Dataset, home: Home) -> Iterator[str]:
@@ -141,8 +139,8 @@ def _columns(dataset: Dataset, home: Home) -> Iterator[str]:
 def _making(manifest: Manifest) -> Iterator[str]:
     yield "## How it was made"
     yield f"With datagen {plain(manifest.tool_version)}:"
-    yield fenced("\n".join(kinds.commands(manifest)), "sh")
-    if rows := kinds.details(manifest):
+    yield fenced("\n".join(provenance.commands(manifest)), "sh")
+    if rows := provenance.details(manifest):
         yield table(["Setting or fact", "Value"], rows)
     if inputs := manifest.recipe.inputs:
         more = [[f"and {len(inputs) - 10:,} more", "see manifest.json"]] * (len(inputs) > 10)

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from datagen_cards.kinds import kind_of, title_of
+from datagen_cards.kinds import original_kind, title_of
 from datagen_formats.manifest import Manifest
 from datagen_formats.reader import Dataset
 
@@ -60,7 +60,7 @@ def owners_keys(header: Header, manifest: Manifest) -> Header:
 def header_of(manifests: list[Manifest], configs: list[Header]) -> Header:
     if not manifests:
         return {}
-    kinds = [kind_of(manifest) for manifest in manifests]
+    kinds = [original_kind(manifest) for manifest in manifests]
     licenses = sorted({manifest.recipe.license for manifest in manifests})
     digits = len(str(sum(manifest.counts.kept for manifest in manifests)))
     return {

@@ -1,14 +1,15 @@
-"""What a card says in words about each kind of dataset."""
+"""The table of dataset kinds. `validate`, `show`, `convert`, `push` and the card all read it.
 
-import re
-import shlex
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+To add a kind, add a row to `KINDS` under the name that its maker gives as `Recipe.kind`. A row names its checker, its
+view and its statistics as `MODULE:FUNCTION`. They are imported only by the command that calls them, because some take
+a second to import, and because the checkers lie above the makers that write cards.
+"""
 
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from datagen_cards import provenance
 from datagen_formats.manifest import Manifest
-
-EXPORTS = ("messages", "sharegpt", "tree")
 
 _PUZZLES = {"blocks": "Blocks World", "navigation": "Navigation", "sokoban": "Sokoban"}
 
@@ -21,22 +22,68 @@ _UNIQUENESS = (
 )
 
 
-@dataclass(frozen=True)
-class Kind:
-    title: str
-    about: str
+@dataclass(frozen=True, kw_only=True)
+class DatasetKind:
+    """Everything that the commands need to know about one kind of dataset."""
+
+    columns: tuple[str, ...] = ()
+    """The part of the schema that every dataset of this kind has, and that its checker and view rely on."""
+    optional_columns: tuple[str, ...] = ()
+    """The columns that the checker also reads where they are present."""
+    other_configs: Mapping[str, str] = field(default_factory=dict)
+    """The configs that hold rows of another kind, each with the name of that kind."""
+    recognised_by_columns: bool = False
+    """Whether any table with these `columns` is taken to be of this kind. The first kind that fits wins."""
+    has_journal: bool = False
+    """Whether the folder keeps a teacher's raw rounds, which `push --raw` uploads."""
+
+    checker: str | None = None
+    """A function of a dataset, a config's name and `CheckOptions`, which yields `Checked` batches."""
+    file_checker: str | None = None
+    """The same for a table file: a function of a `TableFile` and `CheckOptions`."""
+    check_options: tuple[str, ...] = ()
+    """The options of `validate` that these checkers use. Any other is refused."""
+    keeps_wrong_rows: bool = False
+    """Whether rows that fail their check belong in the dataset, so that `push` accepts them."""
+
+    view: str = "datagen_cards.reading:record_view"
+    """A function of a `Row` and `ViewOptions`, which returns what `show` draws."""
+
+    title: str = "A table"
+    """In this and in `about`, `{puzzle}` stands for the name of the puzzle."""
+    about: str = "Rows stored by datagen."
+    named_after_puzzle: bool = False
+    """Whether the dataset goes by its puzzle's name, instead of its kind's, among others in a Hub repo."""
+    authors: Callable[[Manifest], str] = provenance.authors_of_inputs
+    example_columns: tuple[str, ...] = ()
+    """The columns that the card shows of its example row; by default, the first twelve."""
+    statistics: str | None = None
+    """A function of a dataset, which yields the tables and distributions that only this kind has."""
     task: str = "text-generation"
     tags: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
     papers: tuple[str, ...] = ()
+    export: str = ""
+    """For a shape that `convert --to` gives, a sentence about it. The rest of the card is that of the original kind."""
+    loading: tuple[str, ...] = ()
+    """Paragraphs of Markdown that follow the card's code for loading the rows."""
 
 
-_KINDS = {
-    "traces": Kind(
-        "{puzzle} search traces",
-        "Each row is a {puzzle} problem, every step of a search that solved it, and the plan that the search found. "
-        "In the explicit format each line names the node that it expands; the implicit format is the same search "
-        "without those names.",
+KINDS = {
+    "traces": DatasetKind(
+        columns=("prompt", "completion"),
+        other_configs={"steps": "table", "frontier": "table"},
+        checker="datagen.dataset.validate.traces:check_unique_traces",
+        check_options=("max_expansions",),
+        view="datagen.dataset.show.traces:trace_view",
+        named_after_puzzle=True,
+        authors=provenance.authors_of_traces,
+        example_columns=("prompt", "completion"),
+        statistics="datagen_cards.statistics:block_counts",
+        title="{puzzle} search traces",
+        about="Each row is a {puzzle} problem, every step of a search that solved it, and the plan that the search "
+        "found. In the explicit format each line names the node that it expands; the implicit format is the same "
+        "search without those names.",
         tags=("synthetic", "reasoning", "search", "planning", "lintree"),
         limits=(
             "Problems that the search did not finish within its budget are left out, so the hardest are missing.",
@@ -46,34 +93,92 @@ _KINDS = {
         ),
         papers=(_LINTREE,),
     ),
-    "outputs": Kind(
-        "Judged attempts at search",
-        "Each row is a puzzle, the trace that was written for it, and the verdict of a replay by the puzzle's rules.",
+    "outputs": DatasetKind(
+        columns=("completion",),
+        optional_columns=("prompt",),
+        recognised_by_columns=True,
+        checker="datagen.dataset.validate.traces:check_traces",
+        file_checker="datagen.dataset.validate.traces:check_trace_table",
+        check_options=("max_expansions",),
+        keeps_wrong_rows=True,
+        view="datagen.dataset.show.traces:trace_view",
+        authors=provenance.authors_of_outputs,
+        example_columns=("prompt", "completion"),
+        statistics="datagen_cards.statistics:verdict_tables",
+        title="Judged attempts at search",
+        about="Each row is a puzzle, the trace that was written for it, and the verdict of a replay by the puzzle's "
+        "rules.",
         tags=("synthetic", "evaluation", "search", "lintree"),
         limits=("Wrong and malformed traces are kept. Select on `valid` and `correct` before training on any.",),
         papers=(_LINTREE,),
     ),
-    "corpus": Kind(
-        "Linked articles",
-        "Each row is an article with its links, categories and facts. Questions are built on these articles, and the "
-        "search and visit tools read them.",
+    "messages": DatasetKind(
+        columns=("messages",),
+        optional_columns=("tools",),
+        recognised_by_columns=True,
+        checker="datagen.dataset.validate.conversations:check_conversations",
+        file_checker="datagen.dataset.validate.conversations:check_conversation_table",
+        check_options=("max_expansions",),
+        view="datagen_cards.reading:conversation_view",
+        export="Here each row is a conversation in the `messages` shape that TRL reads.",
+    ),
+    "sharegpt": DatasetKind(
+        columns=("conversations",),
+        recognised_by_columns=True,
+        view="datagen_cards.reading:conversation_view",
+        export="Here each row is a conversation in the `sharegpt` shape that LLaMA-Factory reads.",
+        loading=(
+            "In LLaMA-Factory's `dataset_info.json`, the dataset's entry needs:",
+            '```json\n{"formatting": "sharegpt", '
+            '"columns": {"messages": "conversations", "system": "system", "tools": "tools"}}\n```',
+        ),
+    ),
+    "tree": DatasetKind(
+        columns=("tree",),
+        example_columns=("prompt", "tree"),
+        export="Here each search is given as JSON nodes and edges.",
+    ),
+    "corpus": DatasetKind(
+        columns=("title", "text"),
+        checker="datagen.dataset.validate.folder:check_index",
+        authors=provenance.authors_of_corpus,
+        example_columns=("title", "text", "categories"),
+        title="Linked articles",
+        about="Each row is an article with its links, categories and facts. Questions are built on these articles, and "
+        "the search and visit tools read them.",
         task="text-retrieval",
         tags=("corpus",),
         limits=("Links are as the source gave them, so some may lead outside the corpus.",),
     ),
-    "questions": Kind(
-        "Multi-hop questions from entity trees",
-        "Each row is a question that describes an article through a tree of linked articles, with its answer and the "
-        "evidence for each clue. The tree was run as a query over the corpus, and the root is its one solution.",
+    "questions": DatasetKind(
+        columns=("question",),
+        recognised_by_columns=True,
+        checker="datagen.dataset.validate.run:check_question_config",
+        check_options=("corpus",),
+        view="datagen_cards.reading:question_view",
+        authors=provenance.authors_of_questions,
+        example_columns=("question", "answer", "aliases"),
+        title="Multi-hop questions from entity trees",
+        about="Each row is a question that describes an article through a tree of linked articles, with its answer and "
+        "the evidence for each clue. The tree was run as a query over the corpus, and the root is its one solution.",
         task="question-answering",
         tags=("synthetic", "multi-hop", "deep-research", "re-trac"),
         limits=(_UNIQUENESS, "Splits share no root, but may share the articles further down a tree."),
         papers=(_RETRAC, _INFOAGENT),
     ),
-    "samples": Kind(
-        "Research trajectories with a compressed state",
-        "Each row is one round of research on a question: calls of the search and visit tools, an answer, and a state "
-        "that sums up the round. The next round starts from the question and that state alone.",
+    "samples": DatasetKind(
+        columns=("messages",),
+        optional_columns=("tools",),
+        other_configs={"questions": "questions"},
+        has_journal=True,
+        checker="datagen.dataset.validate.conversations:check_conversations",
+        check_options=("max_expansions",),
+        view="datagen_cards.reading:conversation_view",
+        authors=provenance.authors_of_samples,
+        statistics="datagen_cards.statistics:round_quality",
+        title="Research trajectories with a compressed state",
+        about="Each row is one round of research on a question: calls of the search and visit tools, an answer, and a "
+        "state that sums up the round. The next round starts from the question and that state alone.",
         tags=("synthetic", "agent", "tool-use", "deep-research", "re-trac"),
         limits=(
             "The filters judge the form of a round. Unless the settings say otherwise, wrong answers stay in, and "
@@ -83,126 +188,52 @@ _KINDS = {
         ),
         papers=(_RETRAC, _INFOAGENT),
     ),
+    "table": DatasetKind(),
 }
-_OTHER = Kind("A table", "Rows stored by datagen.")
-_EXPORTED = {
-    "messages": "Here each row is a conversation in the `messages` shape that TRL reads.",
-    "sharegpt": "Here each row is a conversation in the `sharegpt` shape that LLaMA-Factory reads.",
-    "tree": "Here each search is given as JSON nodes and edges.",
-}
-
-_MODEL_ROLES = {
-    "teacher": "The teacher was a model",
-    "state_model": "A model wrote the states",
-    "extractor": "A model read the pages for the teacher",
-    "judge": "A model judged the answers that do not match the gold one",
-}
+TABLE = KINDS["table"]
+"""Rows from a user's file, and any kind that this release does not know."""
 
 
-def origin(manifest: Manifest) -> str:
-    """The kind of dataset that the rows were first made as, before any export."""
+def kind_of(manifest: Manifest) -> DatasetKind:
+    return KINDS.get(manifest.recipe.kind, TABLE)
+
+
+def kind_of_config(manifest: Manifest, config: str) -> DatasetKind:
+    """The kind of the rows in one config. Only for a plain table is it told from the columns."""
+    kind = KINDS.get(kind_of(manifest).other_configs.get(config, manifest.recipe.kind), TABLE)
+    return kind_of_columns([column.name for column in manifest.configs[config]]) if kind is TABLE else kind
+
+
+def kind_of_columns(names: Collection[str]) -> DatasetKind:
+    """The kind of rows that come with no manifest. This is the only place that guesses a kind."""
+    fitting = (kind for kind in KINDS.values() if kind.recognised_by_columns and set(kind.columns) <= set(names))
+    return next(fitting, TABLE)
+
+
+def original_kind_name(manifest: Manifest) -> str:
+    """The name of the kind that the rows were first made as, before any export."""
     return str(manifest.facts.get("converted", {}).get("kind", manifest.recipe.kind))
 
 
-def kind_of(manifest: Manifest) -> Kind:
-    return _KINDS.get(origin(manifest), _OTHER)
+def original_kind(manifest: Manifest) -> DatasetKind:
+    return KINDS.get(original_kind_name(manifest), TABLE)
 
 
 def name_of(manifest: Manifest) -> str:
-    """What a dataset is called among others in one repo: its puzzle, or its kind."""
-    kind, domain = origin(manifest), manifest.recipe.settings.get("domain")
-    name = domain if kind == "traces" and domain in _PUZZLES else kind
-    return f"{name}-{manifest.recipe.kind}" if manifest.recipe.kind in EXPORTS else name
+    """What a dataset is called among others in one repo: its puzzle or its kind, followed by the shape of an export."""
+    domain = str(manifest.recipe.settings.get("domain"))
+    name = domain if original_kind(manifest).named_after_puzzle and domain in _PUZZLES else original_kind_name(manifest)
+    return f"{name}-{manifest.recipe.kind}" if kind_of(manifest).export else name
 
 
 def title_of(manifest: Manifest) -> str:
-    return kind_of(manifest).title.format(puzzle=_puzzle(manifest))
+    return original_kind(manifest).title.format(puzzle=_puzzle_name(manifest))
 
 
-def about(manifest: Manifest) -> str:
-    text = kind_of(manifest).about.format(puzzle=_puzzle(manifest))
-    return f"{text} {_EXPORTED.get(manifest.recipe.kind, '')}".strip()
+def description_for(manifest: Manifest) -> str:
+    """The first paragraph of the card, which says what a row is."""
+    return f"{original_kind(manifest).about.format(puzzle=_puzzle_name(manifest))} {kind_of(manifest).export}".strip()
 
 
-def authorship(manifest: Manifest) -> str:
-    """Who wrote the rows. It quotes names from the settings, so it is plain text and not Markdown."""
-    settings = manifest.recipe.settings
-    match origin(manifest):
-        case "traces":
-            search = f"{settings.get('search', 'best-first')} search with the {settings.get('scorer', 'rule')} scorer"
-            return f"A program wrote every trace: {search}. No person wrote or reviewed the rows."
-        case "outputs" if settings.get("model") == "rule-based search":
-            return "A rule-based search wrote every completion, and no model took part."
-        case "outputs":
-            return f"A model wrote or steered every completion: {settings.get('model', 'not recorded')}."
-        case "questions" if settings.get("writer") in (None, "templates"):
-            return "A program worded every question from templates. No person wrote or reviewed the rows."
-        case "questions":
-            return f"A model worded every question: {settings['writer']}. No person wrote or reviewed the rows."
-        case "samples" if "teacher" not in settings:
-            return "The trajectories were made elsewhere, and datagen only filtered them."
-        case "samples":
-            return f"{' '.join(_researchers(manifest))} No person wrote or reviewed the rows."
-        case "corpus" if _is_fiction(manifest):
-            return "A program wrote every article. All of it is fiction."
-        case _:
-            return "The rows come from the inputs that are named below."
-
-
-def limits(manifest: Manifest) -> list[str]:
-    fiction = "The encyclopedia is generated fiction, so no fact in the rows is true of the world."
-    return [*[fiction] * _is_fiction(manifest), *kind_of(manifest).limits]
-
-
-def commands(manifest: Manifest) -> list[str]:
-    """The commands that make the dataset, in order."""
-    earlier = manifest.facts.get("converted", {}).get("commands", [])
-    return [*earlier, shlex.join(["datagen", *manifest.recipe.command])]
-
-
-def commands_into(manifest: Manifest, name: str) -> list[str]:
-    """The commands that leave the dataset where a later one finds it as `name`. One from the Hub needs none."""
-    *earlier, last = commands(manifest)
-    return [] if "/" in name else [*earlier, f"{last} --out {shlex.quote(name)}"]
-
-
-def made_after(earlier: Iterable[str], kind: str) -> dict[str, Any]:
-    """The facts by which a dataset that was made from others remembers their commands, and its rows' first kind."""
-    steps = list(dict.fromkeys(earlier))
-    return {"converted": {"kind": kind, "commands": steps}} if steps else {}
-
-
-def details(manifest: Manifest) -> list[tuple[str, str]]:
-    """The settings and the facts of the run, as names and values."""
-    recipe = manifest.recipe
-    facts = {name: value for name, value in manifest.facts.items() if name not in ("converted", "rounds")}
-    return list(_flat({**recipe.settings, **recipe.adjustable, "seed": recipe.seed, **facts}))
-
-
-def _researchers(manifest: Manifest) -> Iterator[str]:
-    settings = manifest.recipe.settings | manifest.recipe.adjustable
-    if settings["teacher"] is None:
-        yield "The teacher was a rule-based program, not a language model."
-    for role, work in _MODEL_ROLES.items():
-        if model := settings.get(role):
-            # A model from a folder is stored with a mark of its weights.
-            yield f"{work}: {re.sub(r'@[0-9a-f]{8}$', '', model)}."
-
-
-def _is_fiction(manifest: Manifest) -> bool:
-    generated = any(command.startswith("datagen corpus fiction ") for command in commands(manifest))
-    return generated or any(item.name == "fiction" for item in manifest.recipe.inputs)
-
-
-def _puzzle(manifest: Manifest) -> str:
+def _puzzle_name(manifest: Manifest) -> str:
     return _PUZZLES.get(str(manifest.recipe.settings.get("domain")), "Puzzle")
-
-
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in values.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{name}.")
-        elif value not in (None, [], ""):
-            value = round(value, 4) if isinstance(value, float) and abs(value) >= 0.01 else value
-            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-            yield f"{prefix}{name}", text if len(text) <= 200 else f"{text[:200]}…"

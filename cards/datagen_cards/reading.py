@@ -8,7 +8,18 @@ from typing import Any
 import msgspec
 
 from datagen_cards.rows import Row
-from datagen_cards.views import ClueView, Entity, Facts, QuestionView, RecordView, ResearchView, Round, Section, Turn
+from datagen_cards.views import (
+    ClueView,
+    Entity,
+    Facts,
+    QuestionView,
+    RecordView,
+    ResearchView,
+    Round,
+    Section,
+    Turn,
+    ViewOptions,
+)
 from datagen_formats.questions import Clue, InCategory, LinksTo, Mentions, Question
 from datagen_formats.state import HEADINGS, State, tagged
 
@@ -38,7 +49,7 @@ def text_of(value: Any) -> str:
     )
 
 
-def record_view(row: Row) -> RecordView:
+def record_view(row: Row, options: ViewOptions) -> RecordView:
     values = row.values
     facts = facts_of(row, ["title", "text", "question"])
     hidden = {"id", "title", "reason", "anchors", *dict(facts)}
@@ -47,11 +58,11 @@ def record_view(row: Row) -> RecordView:
     return RecordView(id=id_of(row), note=_note(note), group=str(values.get("reason") or ""), facts=facts, texts=texts)
 
 
-def question_view(row: Row) -> QuestionView | RecordView:
+def question_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
     try:
         question = Question.from_row(row.values)
     except msgspec.DecodeError:
-        return record_view(row)
+        return record_view(row, options)
     tree = question.tree
     return QuestionView(
         id=question.id,
@@ -68,6 +79,10 @@ def question_view(row: Row) -> QuestionView | RecordView:
 def is_conversation(values: Mapping[str, Any]) -> bool:
     turns = values.get("messages") or values.get("conversations")
     return isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns)
+
+
+def conversation_view(row: Row, options: ViewOptions) -> ResearchView | RecordView:
+    return research_view([row]) if is_conversation(row.values) else record_view(row, options)
 
 
 def research_view(rows: Sequence[Row]) -> ResearchView:

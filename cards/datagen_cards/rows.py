@@ -10,10 +10,9 @@ from typing import Any, Self
 import polars as pl
 import pyarrow as pa
 
-from datagen_formats.errors import DatagenError
 from datagen_formats.reader import Dataset
 from datagen_formats.storable import storable_text
-from datagen_formats.tables import COLUMNAR, read_batches, read_rows
+from datagen_formats.tables import COLUMNAR, is_arrow_stream, read_batches, read_rows, schema_and_length, table_errors
 
 _MOST_GROUPS = 50
 
@@ -57,8 +56,7 @@ class Rows:
     @classmethod
     def of_file(cls, path: Path) -> Self:
         if path.suffix.lower() in COLUMNAR:
-            names = [batch.schema.names[0] for batch in itertools.islice(read_batches(path), 1)]
-            return cls((_File(path, None, sum(batch.num_rows for batch in read_batches(path, names))),))
+            return cls((_File(path, None, schema_and_length(path)[1]),))
         return cls((_File(path, None, sum(1 for _ in read_rows(path))),))
 
     def __len__(self) -> int:
@@ -126,7 +124,7 @@ def _take(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -
         yield from (row for at, row in enumerate(rows) if at in wanted)
         return
     seek = _seek_parquet if path.suffix.lower() == ".parquet" else _seek_arrow
-    try:
+    with table_errors(path):
         for start, batch in seek(path, positions, columns):
             # A slice of neighbours converts several times faster than its rows one by one.
             inside = _within(positions, start, batch.num_rows)
@@ -135,13 +133,11 @@ def _take(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -
                 yield from batch.slice(run[0][1], len(run)).to_pylist()
             if start + batch.num_rows > positions[-1]:
                 return
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise DatagenError(f"{path} cannot be read as a table ({error}); restore or remake it") from None
 
 
 def _seek_arrow(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> Placed:
     with pa.OSFile(str(path)) as file:
-        if file.read_at(6, 0) != b"ARROW1":
+        if is_arrow_stream(file):
             yield from _placed(read_batches(path, columns), 0)
             return
         names = pa.ipc.open_file(file).schema.names

@@ -4,11 +4,12 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import polars as pl
 
-from datagen_cards.kinds import origin
+from datagen_cards.kinds import TABLE, kind_of, original_kind
 from datagen_cards.plots import bar_plot, round_step, short
 from datagen_cards.rows import Rows
 from datagen_formats.reader import Dataset
@@ -51,7 +52,7 @@ class Distribution:
 @dataclass(frozen=True)
 class Statistics:
     splits: Table
-    funnel: Sequence[Table]
+    filters: Sequence[Table]
     """What was dropped, and why."""
     tables: Sequence[Table]
     distributions: Sequence[Distribution]
@@ -81,31 +82,21 @@ _LENGTHS: dict[str, tuple[str, Callable[[Any], int]]] = {
 
 
 def measure(dataset: Dataset) -> Statistics:
-    """The statistics of the default config; each one is there if the config has the columns for it."""
-    splits, reasons = _splits(dataset), [_reasons(dataset)] if dataset.counts.dropped else []
-    rounds = list(_rounds(dataset))
+    """Compute the statistics of the default config. Each one is included if the config has the columns for it."""
+    splits, filters = _splits(dataset), [*_reasons(dataset), *_rounds(dataset)]
     if not dataset.shards():
-        return Statistics(splits, [*reasons, *rounds], [], [])
-    rows, types = (
-        dataset.scan(),
-        {column.name: column.type for column in dataset.manifest.configs[dataset.default_config]},
-    )
-    distributions = [
-        *(
-            _distribution(label, rows, name)
-            for name, label in _NUMBERS.items()
-            if types.get(name, "").startswith("int")
-        ),
-        *(_lengths(dataset, types) if dataset.kind != "table" else ()),
+        return Statistics(splits, filters, [], [])
+    types, own = dataset.column_types(), original_kind(dataset.manifest).statistics
+    numbers = (name for name in _NUMBERS if types.get(name, "").startswith("int"))
+    found = [
+        *(_distribution(_NUMBERS[name], dataset.scan(), name) for name in numbers),
+        # In a user's table, a column of a familiar name may hold anything.
+        *(() if kind_of(dataset.manifest) is TABLE else _lengths(dataset, types)),
+        *(resolve_name(own)(dataset) if own else ()),
     ]
-    tables = list(_outcomes(rows)) if origin(dataset.manifest) == "outputs" else []
-    if origin(dataset.manifest) == "samples" and {"round", *_FLAGS} <= types.keys():
-        tables.append(_quality(rows))
-    if "size" in types and dataset.manifest.recipe.settings.get("domain") == "blocks":
-        distributions.append(_distribution("Blocks", rows, "size"))
-        tables.append(_block_mix(dataset))
-    found = [distribution for distribution in distributions if distribution]
-    return Statistics(splits, [*reasons, *rounds], [_sizes(found), *tables] if found else tables, found)
+    tables = [item for item in found if isinstance(item, Table)]
+    distributions = [item for item in found if isinstance(item, Distribution)]
+    return Statistics(splits, filters, [_sizes(distributions), *tables] if distributions else tables, distributions)
 
 
 def share(part: float, whole: float) -> str:
@@ -119,11 +110,12 @@ def _splits(dataset: Dataset) -> Table:
     return Table("Rows", ["Config", *splits], rows)
 
 
-def _reasons(dataset: Dataset) -> Table:
+def _reasons(dataset: Dataset) -> Iterator[Table]:
     counts = dataset.counts
     dropped = sorted(counts.dropped.items(), key=lambda item: -item[1])
     steps = [("read", counts.read), *((f"dropped: {reason}", rows) for reason, rows in dropped), ("kept", counts.kept)]
-    return Table("By reason", ["", "Rows", "Share"], [[step, f"{n:,}", share(n, counts.read)] for step, n in steps])
+    if dropped:
+        yield Table("By reason", ["", "Rows", "Share"], [[step, f"{n:,}", share(n, counts.read)] for step, n in steps])
 
 
 def _rounds(dataset: Dataset) -> Iterator[Table]:
@@ -137,17 +129,21 @@ def _rounds(dataset: Dataset) -> Iterator[Table]:
         yield Table("By round", ["Round", "Read", *reasons, "Kept", "Yield"], rows)
 
 
-def _quality(rows: pl.LazyFrame) -> Table:
-    rounds = rows.group_by("round").agg(pl.len(), pl.col(list(_FLAGS)).mean()).sort("round").collect().rows()
+def round_quality(dataset: Dataset) -> Iterator[Table]:
+    """For each round of research, the share of samples with a right answer and with a sound state."""
+    if not {"round", *_FLAGS} <= dataset.column_types().keys():
+        return
+    rounds = dataset.scan().group_by("round").agg(pl.len(), pl.col(list(_FLAGS)).mean()).sort("round").collect().rows()
     table = [
         [str(number), f"{count:,}", *("–" if rate is None else share(rate, 1) for rate in rates)]
         for number, count, *rates in rounds
     ]
-    return Table("The kept samples of each round", ["Round", "Rows", *_FLAGS.values()], table)
+    yield Table("The kept samples of each round", ["Round", "Rows", *_FLAGS.values()], table)
 
 
-def _outcomes(rows: pl.LazyFrame) -> Iterator[Table]:
-    solved = (pl.col("valid") & pl.col("correct")).alias("solved")
+def verdict_tables(dataset: Dataset) -> Iterator[Table]:
+    """For a model's outputs, the shares that are valid, correct and both, and how often each error comes first."""
+    rows, solved = dataset.scan(), (pl.col("valid") & pl.col("correct")).alias("solved")
     domains = rows.group_by("domain").agg(pl.len(), pl.col("valid", "correct").sum(), solved.sum()).sort("domain")
     table = [[str(name), f"{n:,}", *(share(k, n) for k in passed)] for name, n, *passed in domains.collect().rows()]
     yield Table("Verdicts", ["Domain", "Rows", "Valid", "Correct", "Solved"], table)
@@ -156,15 +152,18 @@ def _outcomes(rows: pl.LazyFrame) -> Iterator[Table]:
         yield Table("First error", ["Error", "Rows"], table)
 
 
-def _block_mix(dataset: Dataset) -> Table:
-    """Small problems run out, so the mix is not the even one that the settings suggest."""
+def block_counts(dataset: Dataset) -> Iterator[Distribution | Table | None]:
+    """For Blocks World, the problems of each size. Small problems run out, so the sizes are not evenly mixed."""
+    if dataset.manifest.recipe.settings.get("domain") != "blocks" or "size" not in dataset.column_types():
+        return
+    yield _distribution("Blocks", dataset.scan(), "size")
     splits = dataset.splits()
     counts = {split: dict(dataset.scan(split=split).group_by("size").len().collect().rows()) for split in splits}
     rows = [
         [str(size), *(f"{(n := counts[split].get(size, 0)):,} ({share(n, splits[split])})" for split in splits)]
         for size in sorted(set(itertools.chain(*counts.values())))
     ]
-    return Table("Problems by number of blocks", ["Blocks", *splits], rows)
+    yield Table("Problems by number of blocks", ["Blocks", *splits], rows)
 
 
 def _lengths(dataset: Dataset, types: dict[str, str]) -> Iterator[Distribution | None]:

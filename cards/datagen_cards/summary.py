@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from datagen_cards import kinds
+from datagen_cards import kinds, provenance
 from datagen_cards.rows import Rows
 from datagen_cards.statistics import Distribution, Table, measure
 from datagen_formats.errors import DatagenError
@@ -30,10 +30,10 @@ def summarize(dataset: Dataset) -> Summary:
         raise DatagenError(f"{dataset.path} has a damaged shard; `datagen validate {dataset.path}` names it") from None
     return Summary(
         kinds.title_of(manifest),
-        f"{kinds.about(manifest)} {kinds.authorship(manifest)}".replace("`", ""),
-        [table for table in (statistics.splits, *statistics.funnel, *statistics.tables) if table.rows],
+        f"{kinds.description_for(manifest)} {kinds.original_kind(manifest).authors(manifest)}".replace("`", ""),
+        [table for table in (statistics.splits, *statistics.filters, *statistics.tables) if table.rows],
         [item for item in statistics.distributions if item.least < item.most],
-        kinds.commands(manifest),
+        provenance.commands(manifest),
         " ".join([f"Licence: {manifest.recipe.license}.", *manifest.recipe.credits]),
     )
 

@@ -1,6 +1,6 @@
 """What the terminal and the HTML page show of one row. Both draw from these records, and neither parses anything."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -17,6 +17,15 @@ class _View(Struct, frozen=True, kw_only=True, tag_field="kind"):
     group: str = ""
     """What rows are browsed by: the reason for a reject, or the error of a trace."""
     facts: Facts = ()
+
+
+class ViewOptions(Struct, frozen=True):
+    """What a view function is given beside its row."""
+
+    step_labels: dict[str, Any] | None = None
+    """The row of the `steps` config that belongs to a trace."""
+    both_formats: bool = False
+    """Whether a trace is also to be converted to its other format, which only the HTML page can switch to."""
 
 
 class Grid(Struct, frozen=True, tag="grid"):

@@ -26,7 +26,7 @@ from datagen.runtime.options import arguments_for, refuse_others, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
 from datagen_cards.header import fingerprint
-from datagen_cards.kinds import commands_into, made_after
+from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input, Recipe, sha256_of
 from datagen_formats.questions import QUESTIONS, Question

@@ -59,6 +59,10 @@ class Dataset:
         """The configs that have rows."""
         return [config for config in self.manifest.configs if self.shards(config)]
 
+    def column_types(self, config: str | None = None) -> dict[str, str]:
+        """The name of each column's Arrow type, by the name of the column."""
+        return {column.name: column.type for column in self.manifest.configs[config or self.default_config]}
+
     def splits(self, config: str | None = None) -> dict[str, int]:
         """The number of rows in each split that has any."""
         rows: dict[str, int] = {}

@@ -1,6 +1,7 @@
 """Single table files, read as a stream: Arrow, Parquet, JSONL, JSON and CSV."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +30,38 @@ def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[dict
 
 
 def read_batches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-    """Batches of one schema. Of `columns`, those that the file lacks are left out."""
+    """Read batches that all have one schema. Those of `columns` that the file lacks are left out."""
     read = {".arrow": _arrow_batches, ".parquet": _parquet_batches}.get(_suffix(path), _text_batches)
-    try:
+    with table_errors(path):
         for batch in read(path, columns):
             yield from bounded(batch)
+
+
+def schema_and_length(path: Path) -> tuple[pa.Schema, int]:
+    """The schema and the number of rows of an Arrow or Parquet file, found by reading one column at most."""
+    with table_errors(path), pa.OSFile(str(path)) as file:
+        if _suffix(path) == ".parquet":
+            from pyarrow import parquet
+
+            return (table := parquet.ParquetFile(file)).schema_arrow, table.metadata.num_rows
+        schema = (pa.ipc.open_stream if is_arrow_stream(file) else pa.ipc.open_file)(file).schema
+    return schema, sum(batch.num_rows for batch in read_batches(path, schema.names[:1]))
+
+
+@contextmanager
+def table_errors(path: Path) -> Iterator[None]:
+    """Turn the errors that Arrow raises for a damaged file into one that names the file."""
+    try:
+        yield
     except (pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
         raise DatagenError(f"{path} cannot be read as a table ({error}); restore or remake it") from None
+
+
+def is_arrow_stream(file: pa.OSFile) -> bool:
+    """Whether the file has Arrow's stream format, which has no index. `datasets.save_to_disk` writes that format."""
+    magic: bytes = file.read_at(6, 0)
+    file.seek(0)
+    return magic != b"ARROW1"
 
 
 def _suffix(path: Path) -> str:
@@ -52,9 +78,7 @@ def _present(columns: Sequence[str] | None, names: list[str]) -> list[str]:
 
 def _arrow_batches(path: Path, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
     with pa.OSFile(str(path)) as file:
-        # `datasets.save_to_disk` gives the same ending to Arrow's stream format.
-        if file.read_at(6, 0) != b"ARROW1":
-            file.seek(0)
+        if is_arrow_stream(file):
             stream = pa.ipc.open_stream(file)
             yield from (batch.select(_present(columns, stream.schema.names)) for batch in stream)
             return

@@ -88,7 +88,7 @@ def test_the_funnel_counts_each_reason_in_each_round(made):
     dataset = made("samples")
     dropped = Counter(row["reason"] for row in dataset.rows("rejected"))
     assert {reason: int(table_row(dataset, f"dropped: {reason}")[0]) for reason in dropped} == dropped
-    by_round = next(item for item in measure(dataset).funnel if item.title == "By round")
+    by_round = next(item for item in measure(dataset).filters if item.title == "By round")
     kept = Counter(row["round"] for row in dataset.rows())
     assert [(row[1], row[-2]) for row in by_round.rows] == [("6", str(kept[number])) for number in (1, 2, 3, 4)]
     assert "rule-based program, not a language model" in card_of(dataset)

@@ -11,7 +11,7 @@ from datagen.dataset.convert.pieces import Piece
 from datagen.runtime.options import arguments_for
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import cores, start_workers
-from datagen_cards import kinds
+from datagen_cards import kinds, provenance
 from datagen_cards.card import write_card
 from datagen_cards.header import fingerprint
 from datagen_formats.manifest import Counts, Input, Manifest, Part, Recipe, ShardFormat
@@ -73,10 +73,11 @@ def _name(job: Job) -> str:
 
 def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:
     flags = arguments_for(options)
-    to = options.get("to")
+    # A target such as `messages` is a kind of its own. `explicit` and `implicit` leave the kind as it is.
+    to = options.get("to", "")
     if isinstance(source, Path):
         return Recipe(
-            kind=to if to in kinds.EXPORTS else "table",
+            kind=to if to in kinds.KINDS else "table",
             command=("convert", source.name, *flags),
             settings={"convert": options},
             inputs=(Input.of_file(source),),
@@ -85,7 +86,7 @@ def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:
     recipe, name = source.manifest.recipe, _folder_name(source.manifest)
     return replace(
         recipe,
-        kind=to if to in kinds.EXPORTS else recipe.kind,
+        kind=to if to in kinds.KINDS else recipe.kind,
         command=("convert", name, *flags),
         settings=recipe.settings | {"convert": options},
         inputs=(*recipe.inputs, Input(name, fingerprint(source.manifest))),
@@ -94,11 +95,13 @@ def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:
 
 def _folder_name(manifest: Manifest) -> str:
     """What the commands on a card call a source. Its real path is nobody's business."""
-    steps = len(kinds.commands(manifest))
+    steps = len(provenance.commands(manifest))
     return kinds.name_of(manifest) + f"-{steps}" * (steps > 1)
 
 
 def _facts(source: Dataset, whole: bool) -> dict[str, Any]:
     manifest = source.manifest
     facts = {name: value for name, value in manifest.facts.items() if whole or name != "rounds"}
-    return facts | kinds.made_after(kinds.commands_into(manifest, _folder_name(manifest)), kinds.origin(manifest))
+    return facts | provenance.made_after(
+        provenance.commands_into(manifest, _folder_name(manifest)), kinds.original_kind_name(manifest)
+    )

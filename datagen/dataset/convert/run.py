@@ -24,10 +24,10 @@ from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.jsonl import row_lines
+from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.manifest import ShardFormat
 from datagen_formats.ownership import output_file
 from datagen_formats.reader import Dataset
-from datagen_formats.schemas import REJECTED
 from datagen_formats.shards import batch_writer
 from datagen_formats.tables import COLUMNAR, READABLE, WRITABLE, read_rows
 
@@ -137,7 +137,7 @@ def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: b
         if not shards and config in (request.config, dataset.default_config):
             have = f"use --split {' or '.join(splits)}" if splits else "there is nothing to convert"
             raise DatagenError(f"{dataset.path} has no rows in {config}/{request.split or '*'}; {have}")
-        names = [column.name for column in dataset.manifest.configs[config]]
+        names = list(dataset.column_types(config))
         converter = _converter(
             request.to, names, arguments, f"{dataset.path} ({config})", [*map(dataset.file, shards[:1])]
         )
@@ -158,14 +158,14 @@ def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: b
 def _configs(dataset: Dataset, request: _Request, one_file: bool) -> dict[str, str]:
     """The configs to read, each with its name afterwards."""
     to, first = request.to, request.config or dataset.default_config
-    if to in TRACE_TARGETS and dataset.kind == "traces" and first != REJECTED:
+    if to in TRACE_TARGETS and first in FORMATS:
         other = "implicit" if to == "explicit" and "implicit" in dataset.configs else first
         return {request.config or other: str(to)}
     if request.config or one_file:
         return {first: first}
     if to is None:
         return {config: config for config in (first, *dataset.configs)}
-    both = to in CHAT_TARGETS and dataset.kind == "traces" and "implicit" in dataset.configs
+    both = to in CHAT_TARGETS and "implicit" in dataset.configs
     return {config: config for config in (first, *["implicit"] * both)}
 
 

@@ -18,7 +18,7 @@ from datagen.hub.errors import LOG_IN, hub_errors
 from datagen.hub.layout import Member
 from datagen.hub.locate import open_dataset
 from datagen_cards.card import Home, paragraphs
-from datagen_cards.kinds import name_of
+from datagen_cards.kinds import kind_of, name_of
 from datagen_cards.statistics import measure
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import CARD, JOURNAL
@@ -67,7 +67,7 @@ def push(
     if name is not None and not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII):
         raise UsageError(f"--name {name} cannot name a config; use letters, digits, _ and -")
     dataset = open_dataset(source)
-    if raw and not (dataset.kind == "samples" and (dataset.path / JOURNAL).is_dir()):
+    if raw and not (kind_of(dataset.manifest).has_journal and (dataset.path / JOURNAL).is_dir()):
         raise UsageError(f"{dataset.path} has no raw rounds, which only `distill` keeps; leave out --raw")
     if not (dry_run or get_token()):
         raise DatagenError(f"there is no Hub token on this machine; {LOG_IN}")
@@ -149,7 +149,8 @@ def _refuse_unsound(dataset: Dataset) -> None:
     if not dataset.shards():
         raise DatagenError(f"{dataset.path} has no kept rows, so there is nothing to push")
     # A model's outputs are published with their mistakes, so for those only the folder has to be sound.
-    errors = (error for error in validate(dataset).errors if error.row is None or dataset.kind != "outputs")
+    keeps_wrong_rows = kind_of(dataset.manifest).keeps_wrong_rows
+    errors = (error for error in validate(dataset).errors if error.row is None or not keeps_wrong_rows)
     if first := next(errors, None):
         place = "" if first.row is None else f"row {first.row}: "
         raise DatagenError(

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
+from datagen_cards.kinds import DatasetKind, kind_of_columns, kind_of_config
 from datagen_cards.page import Shelf
-from datagen_cards.reading import is_conversation, question_view, record_view, research_view
+from datagen_cards.reading import is_conversation, research_view
 from datagen_cards.rows import Row, Rows
-from datagen_cards.views import View
+from datagen_cards.views import View, ViewOptions
 from datagen_formats.errors import DatagenError
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
@@ -27,6 +29,9 @@ class Browser:
     configs: dict[str, Rows]
     """Those to look in, in order."""
     everything: dict[str, Rows]
+    """All the configs, in which a row's labels and a question's dropped rounds are found."""
+    kinds: dict[str, DatasetKind]
+    """The kind of each config. A table file has none, since its rows may differ."""
     both_formats: bool
 
     @classmethod
@@ -36,12 +41,14 @@ class Browser:
         if not configs and (config or split):
             have = "; ".join(f"{name} ({', '.join(dataset.splits(name))})" for name in dataset.configs) or "none"
             raise DatagenError(f"{dataset.path} has no rows in {config or '*'}/{split or '*'}; it has {have}")
-        return cls(str(dataset.path), configs, {name: Rows.of(dataset, name) for name in dataset.configs}, both_formats)
+        everything = {name: Rows.of(dataset, name) for name in dataset.configs}
+        kinds = {name: kind_of_config(dataset.manifest, name) for name in configs}
+        return cls(str(dataset.path), configs, everything, kinds, both_formats)
 
     @classmethod
     def of_table(cls, path: Path, both_formats: bool) -> Self:
         configs = {"rows": Rows.of_file(path)}
-        return cls(str(path), configs, configs, both_formats)
+        return cls(str(path), configs, configs, {}, both_formats)
 
     def by_row(self, position: int) -> View:
         config, rows = next(iter(self.configs.items()), ("", Rows(())))
@@ -91,15 +98,12 @@ class Browser:
         if config in ("explicit", "implicit") and (steps := self.everything.get("steps")):
             found = steps.find("id", [row.values["id"] for row in rows])
             labels = {row.values["id"]: row.values for row in steps.take(itertools.islice(found, len(rows)))}
-        return [view_of(row, labels and labels.get(row.values["id"]), self.both_formats) for row in rows]
+        options = (ViewOptions(labels.get(row.values["id"]) if labels else None, self.both_formats) for row in rows)
+        return [view_of(*pair, self.kinds.get(config)) for pair in zip(rows, options, strict=True)]
 
 
-def view_of(row: Row, labels: dict[str, Any] | None, both_formats: bool) -> View:
-    values = row.values
-    if is_conversation(values):
-        return research_view([row])
-    if "completion" in values and (values.get("prompt") or not values.get("reason")):
-        from datagen.dataset.show.traces import trace_view
-
-        return trace_view(row, labels, both_formats=both_formats)
-    return question_view(row) if values.get("question") else record_view(row)
+def view_of(row: Row, options: ViewOptions, kind: DatasetKind | None = None) -> View:
+    """The view that the row's kind gives it. Without a `kind`, it is told from the columns that the row fills."""
+    kind = kind or kind_of_columns([name for name, value in row.values.items() if value is not None])
+    view: View = resolve_name(kind.view)(row, options)
+    return view

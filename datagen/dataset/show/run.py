@@ -15,7 +15,7 @@ from datagen_cards.console.summary import print_summary
 from datagen_cards.page import Page, Shelf
 from datagen_cards.rows import Row
 from datagen_cards.summary import summarize, summarize_table
-from datagen_cards.views import View
+from datagen_cards.views import View, ViewOptions
 from datagen_formats.errors import UsageError
 from datagen_formats.ownership import check_output, output_file, stamped
 from datagen_formats.reader import Dataset
@@ -88,7 +88,10 @@ def _text_view(path: Path, both_formats: bool) -> View:
     from datagen.lintree.traces.texts import read_trace_file
 
     prompt, completion = read_trace_file(path)
-    return view_of(Row(0, None, {"id": path.name, "prompt": prompt, "completion": completion}), None, both_formats)
+    return view_of(
+        Row(0, None, {"id": path.name, "prompt": prompt, "completion": completion}),
+        ViewOptions(both_formats=both_formats),
+    )
 
 
 def _write(page: Page, path: Path, overwrite: bool) -> None:

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pyarrow as pa
 from msgspec.structs import replace
 
+from datagen.lintree.traces.convert import convert_traces
 from datagen.lintree.traces.texts import text_in
 from datagen.lintree.traces.verdicts import Verdict, verify
 from datagen_cards.boards import board_of, pieces_of
-from datagen_cards.reading import facts_of, id_of
+from datagen_cards.reading import facts_of, id_of, record_view
 from datagen_cards.rows import Row
-from datagen_cards.views import Flaw, Step, TraceView, Wording
+from datagen_cards.views import Flaw, RecordView, Step, TraceView, ViewOptions, Wording
 from datagen_formats.lintree.prompt import parse_prompt
 from datagen_formats.lintree.tree import Trace, TraceNode, parse_trace
 
@@ -18,8 +20,10 @@ MOST_LINES = 20_000
 _LINE_CHARACTERS = 2_000
 
 
-def trace_view(row: Row, labels: Mapping[str, Any] | None = None, *, both_formats: bool = False) -> TraceView:
-    """`labels` is the trace's row in the `steps` config."""
+def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
+    """Replay the row's trace. A rejected problem that could not even be read is shown as a plain record."""
+    if row.values.get("reason") and not row.values.get("prompt"):
+        return record_view(row, options)
     values = row.values
     prompt, completion = text_in(values.get("prompt")), text_in(values.get("completion"))
     board, reason = board_of(prompt), str(values.get("reason") or "")
@@ -45,13 +49,13 @@ def trace_view(row: Row, labels: Mapping[str, Any] | None = None, *, both_format
         Step(
             *(node.sid, node.parent, node.action, node.state[:_LINE_CHARACTERS], pieces_of(board, node.state)),
             node.blocked,
-            *_label(labels, node),
+            *_label(options.step_labels, node),
             faulty=bool(fault and fault.line == node.line),
         )
         for node in nodes
     ]
     wordings = {verdict.format: _wording(completion, trace)}
-    if both_formats and verdict.valid and (board or trace.explicit):
+    if options.both_formats and verdict.valid and (board or trace.explicit):
         wordings |= _other_format(prompt if board else None, completion, trace)
     return replace(
         unsolved,
@@ -96,10 +100,6 @@ def _wording(completion: str, trace: Trace) -> Wording:
 
 
 def _other_format(prompt: str | None, completion: str, trace: Trace) -> dict[str, Wording]:
-    import pyarrow as pa
-
-    from datagen.lintree.traces.convert import convert_traces
-
     other = "implicit" if trace.explicit else "explicit"
     prompts, completions = (
         pa.array([text.encode(errors="replace")], pa.string()) for text in (prompt or "", completion)

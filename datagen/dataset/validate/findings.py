@@ -1,11 +1,46 @@
-"""What a check reports."""
+"""What a checker is given, and what it reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from datagen_formats.errors import DatagenError
+from datagen_formats.tables import read_rows
+from datagen_formats.text_tables import jsonl_lines
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    """The options of `validate`, which documents them."""
+
+    corpus: Any
+    max_expansions: int | None
+    workers: int | None
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A table that has no manifest. A line of JSONL that cannot be read is an empty row, and its error is kept."""
+
+    path: Path
+    unreadable: dict[int, str] = field(default_factory=dict)
+    """The error of each such row that has been passed so far, by the row's number."""
+    columns: set[str] = field(default_factory=set)
+    """The columns that its first rows have."""
+
+    def rows(self, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+        is_jsonl = self.path.suffix.lower() in (".jsonl", ".ndjson")
+        for number, row in enumerate(jsonl_lines(self.path) if is_jsonl else read_rows(self.path, columns)):
+            if isinstance(row, DatagenError):
+                self.unreadable[number] = str(row)
+            yield {} if isinstance(row, DatagenError) else row
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault, with its place."""
+
     row: int | None
     """Counted from 0, through all of a config's splits. None for a fault of the folder."""
     line: int | None
@@ -25,25 +60,11 @@ class Finding:
 
 @dataclass(frozen=True)
 class Checked:
+    """The result of checking a batch of rows."""
+
     rows: int
     errors: list[Finding]
     notes: Sequence[str] = ()
-    """What was not checked in these rows."""
+    """Sentences that say what was not checked in these rows."""
     traces: int = 0
     """How many traces were read in them."""
-
-    @staticmethod
-    def joined(batches: Sequence["Checked"]) -> "Checked":
-        return Checked(
-            sum(batch.rows for batch in batches),
-            [error for batch in batches for error in batch.errors],
-            [*dict.fromkeys(note for batch in batches for note in batch.notes)],
-            sum(batch.traces for batch in batches),
-        )
-
-    def within(self, config: str) -> "Checked":
-        return replace(self, errors=[replace(error, config=config) for error in self.errors])
-
-    def starting_at(self, first: int) -> "Checked":
-        """The same, for rows that were counted from 0 and come after `first` others."""
-        return replace(self, errors=[replace(error, row=first + (error.row or 0)) for error in self.errors])

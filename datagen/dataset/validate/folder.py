@@ -1,23 +1,27 @@
-"""Does a folder hold what its manifest says?"""
+"""Checks that a folder holds what its manifest says: the shards' hashes, schemas and numbers of rows."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
 
-import pyarrow as pa
-
-from datagen.dataset.validate.findings import Finding
-from datagen.runtime.workers import Workers
+from datagen.dataset.validate.findings import Checked, CheckOptions, Finding
+from datagen.runtime.workers import start_workers
+from datagen_cards.kinds import kind_of_config
+from datagen_formats.errors import DatagenError
 from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.manifest import Shard
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
 from datagen_formats.shards import SHARD_NAME
+from datagen_formats.tables import schema_and_length
+
+FILES_ONLY = "Of {}, only the hashes, counts and schema were checked."
 
 
-def check_folder(dataset: Dataset, pool: Workers) -> Iterator[Finding]:
+def check_folder(dataset: Dataset, workers: int | None) -> Iterator[Finding]:
     manifest = dataset.manifest
-    yield from filter(None, pool.map(partial(_check_shard, dataset), manifest.shards))
+    with start_workers(workers) as pool:
+        yield from filter(None, pool.map(partial(_check_shard, dataset), manifest.shards))
 
     listed = {shard.path for shard in manifest.shards}
     for config in manifest.configs:
@@ -27,21 +31,27 @@ def check_folder(dataset: Dataset, pool: Workers) -> Iterator[Finding]:
                 message = f"{path} is named like a shard but is not in the manifest; rename or move it"
                 yield Finding(None, None, "stray_shard", message, config)
 
-    if dataset.kind == "corpus":
-        from datagen.retrac.corpus.index_folders import damaged_index_files
-
-        for file, index in damaged_index_files(dataset):
-            yield Finding(None, None, "damaged_index", f"{file} is damaged; delete {index}, and it will be built again")
-
     counts, dropped = manifest.counts, sum(manifest.counts.dropped.values())
     if counts.read != counts.kept + dropped:
         yield Finding(None, None, "wrong_counts", f"expected read = {counts.kept + dropped}, found {counts.read}")
     for config in manifest.configs:
+        if missing := set(kind_of_config(manifest, config).columns) - dataset.column_types(config).keys():
+            yield Finding(None, None, "wrong_schema", f"expected the columns {sorted(missing)} too", config)
         rows = sum(dataset.splits(config).values())
         is_kept = config == dataset.default_config or (config in FORMATS and rows > 0)
         if (is_kept and rows != counts.kept) or (config == REJECTED and rows > dropped):
             expected = counts.kept if is_kept else f"at most {dropped}"
             yield Finding(None, None, "wrong_counts", f"expected {expected} rows, found {rows}", config)
+
+
+def check_index(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[Checked]:
+    """Check the files of a corpus's search index. The articles themselves make no claim that could be checked."""
+    from datagen.retrac.corpus.index_folders import damaged_index_files
+
+    messages = (
+        f"{file} is damaged; delete {index}, and it will be built again" for file, index in damaged_index_files(dataset)
+    )
+    yield Checked(0, [Finding(None, None, "damaged_index", text) for text in messages], [FILES_ONLY.format(config)])
 
 
 def _check_shard(dataset: Dataset, shard: Shard) -> Finding | None:
@@ -51,9 +61,9 @@ def _check_shard(dataset: Dataset, shard: Shard) -> Finding | None:
             "damaged_shard", f"{path} {damage}; to remake it, repeat the command, of the form: {dataset.command}"
         )
     try:
-        schema, rows = _describe(str(path))
-    except (pa.ArrowException, OSError) as error:
-        return found("damaged_shard", f"{path} cannot be read ({error})")
+        schema, rows = schema_and_length(path)
+    except DatagenError as error:
+        return found("damaged_shard", str(error))
     declared = [(column.name, column.type) for column in dataset.manifest.configs.get(shard.config, ())]
     # Parquet gives a list's items another name than Arrow does.
     actual = [(field.name, str(field.type).replace("<element:", "<item:")) for field in schema]
@@ -63,15 +73,3 @@ def _check_shard(dataset: Dataset, shard: Shard) -> Finding | None:
         )
         return found("wrong_schema", f"expected {expected or declared} in {path}, found {surplus or actual}")
     return found("wrong_counts", f"expected {shard.rows} rows in {path}, found {rows}") if rows != shard.rows else None
-
-
-def _describe(path: str) -> tuple[pa.Schema, int]:
-    if path.endswith(".parquet"):
-        from pyarrow import parquet
-
-        with parquet.ParquetFile(path) as table:
-            return table.schema_arrow, table.metadata.num_rows
-    with pa.OSFile(path) as file:
-        narrow = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0], use_threads=False))
-        rows = sum(narrow.get_batch(index).num_rows for index in range(narrow.num_record_batches))
-        return pa.ipc.open_file(file).schema, rows

@@ -25,7 +25,7 @@ from datagen.retrac.distill.store import PART, Facts, Projection, layout_of
 from datagen.retrac.questions.generate import own_questions
 from datagen.runtime.options import arguments_for, at_least, refuse_others, refuse_unused
 from datagen_cards.card import write_card
-from datagen_cards.kinds import commands_into, made_after
+from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import FORMAT_VERSION, MANIFEST, Manifest, Recipe
 from datagen_formats.reader import Dataset

@@ -28,7 +28,7 @@ from datagen.runtime.options import arguments_for, at_least, flag, refuse_others
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import start_workers
 from datagen_cards.card import write_card
-from datagen_cards.kinds import commands_into, made_after
+from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import Counts, Input, Recipe
 from datagen_formats.questions import QUESTIONS, SCHEMA, Question

@@ -1,14 +1,15 @@
-"""Is every conversation fit to train on, is each trace in one sound, and does each question keep to one split?"""
+"""Checks of conversations: their form, the traces in them, and that each question keeps to one split."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from datagen.dataset.validate.findings import Checked, Finding
+from datagen.dataset.validate.findings import Checked, CheckOptions, Finding, TableFile
 from datagen.runtime.workers import start_processes, stop_if_unwanted
 from datagen_formats.chunking import chunks
 from datagen_formats.conversations import read_conversation
@@ -16,6 +17,7 @@ from datagen_formats.messages import Message, check_messages
 from datagen_formats.reader import Dataset
 from datagen_formats.tables import read_rows
 
+_COLUMNS = ("messages", "tools")
 _ROWS_A_PROCESS, _BATCH_ROWS = 2000, 64
 _PROBLEM = re.compile(r"^[ \t]*Domain: [\w-]+\s*\n(?:.*\n){0,8}?[ \t]*Start: ", re.MULTILINE)
 _TRACE = re.compile(r"EXPAND (?:sid=\d+ )?ACT \S+ -> ")
@@ -27,8 +29,39 @@ _FORM_ONLY = (
 _NO_TOOLS = "Some rows make calls and declare no tools, so the names and arguments of those calls were not checked."
 
 
-def check_conversations(rows: Iterable[dict[str, Any]], max_expansions: int | None) -> Iterator[Checked]:
-    for batch in chunks(enumerate(rows), _BATCH_ROWS):
+def check_conversation_table(table: TableFile, options: CheckOptions) -> Iterator[Checked]:
+    return _check_rows(table.rows(_COLUMNS), 0, options.max_expansions)
+
+
+def check_conversations(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[Checked]:
+    """Check each conversation, and also that no id is repeated and that no question is in two splits."""
+    row_of_id: dict[str, int] = {}
+    split_of_question: dict[str, str] = {}
+    shards = dataset.shards(config)
+    starts = list(accumulate((shard.rows for shard in shards), initial=0))
+    with start_processes(options.workers, starts[-1] // _ROWS_A_PROCESS) as pool:
+        jobs = zip(map(dataset.file, shards), starts, strict=False)
+        results = pool.map(partial(_check_shard, options.max_expansions), jobs)
+        for shard, first, batches in zip(shards, starts, results, strict=False):
+            errors = []
+            for number, row in enumerate(read_rows(dataset.file(shard), ["id", "question_id"]), first):
+                if (id := row.get("id")) and (earlier := row_of_id.setdefault(id, number)) != number:
+                    errors.append(Finding(number, None, "duplicate", f"expected a new id, found that of row {earlier}"))
+                question = row.get("question_id")
+                if question and (split := split_of_question.setdefault(question, shard.split)) != shard.split:
+                    message = f"expected its question in {shard.split} alone, found it in {split} too"
+                    errors.append(Finding(number, None, "split_overlap", message))
+            yield from (*batches, Checked(0, errors))
+
+
+def _check_shard(max_expansions: int | None, job: tuple[Path, int]) -> list[Checked]:
+    path, first = job
+    return list(_check_rows(read_rows(path, _COLUMNS), first, max_expansions))
+
+
+def _check_rows(rows: Iterable[dict[str, Any]], first: int, max_expansions: int | None) -> Iterator[Checked]:
+    """Check each conversation alone. `first` is the number of the first row."""
+    for batch in chunks(enumerate(rows, first), _BATCH_ROWS):
         stop_if_unwanted()
         errors, notes = list[Finding](), set[str]()
         traces: list[tuple[int, Sequence[Message]]] = []
@@ -48,11 +81,14 @@ def check_conversations(rows: Iterable[dict[str, Any]], max_expansions: int | No
             notes |= set() if own_traces else {_FORM_ONLY}
             notes |= {_NO_TOOLS} if tools is None and any(message.calls for message in messages) else set()
         errors += _faults_of_traces(traces, max_expansions) if traces else ()
-        yield Checked(len(batch), sorted(errors, key=lambda error: error.row or 0), sorted(notes), len(traces))
+        yield Checked(len(batch), errors, sorted(notes), len(traces))
 
 
 def _places_of_traces(messages: Sequence[Message]) -> Iterator[int]:
-    """The replies that follow a puzzle or hold steps of a trace. One that calls a tool is not yet an answer."""
+    """The positions of the replies that follow a puzzle or hold steps of a trace.
+
+    A reply that calls a tool is not yet an answer, so it does not count.
+    """
     is_asked = False
     for at, message in enumerate(messages):
         if message.role in ("system", "user"):
@@ -64,7 +100,10 @@ def _places_of_traces(messages: Sequence[Message]) -> Iterator[int]:
 
 
 def _faults_of_traces(traces: list[tuple[int, Sequence[Message]]], max_expansions: int | None) -> Iterator[Finding]:
-    """Each trace is the last of its messages, and the system and user messages before it are its prompt."""
+    """Replay the traces, each given as a row's number and the messages that end with the trace.
+
+    The system and user messages before a trace are its prompt.
+    """
     from datagen.lintree.traces.verdicts import verify_many
 
     prompts = ["\n".join(each.content for each in chat if each.role in ("system", "user")) for _, chat in traces]
@@ -72,29 +111,3 @@ def _faults_of_traces(traces: list[tuple[int, Sequence[Message]]], max_expansion
     for (number, _), verdict in zip(traces, verify_many(prompts, replies, max_expansions), strict=True):
         if fault := verdict.fault:
             yield Finding(number, fault.line, fault.code, fault.message)
-
-
-def check_samples(dataset: Dataset, config: str, max_expansions: int | None, workers: int | None) -> Iterator[Checked]:
-    ids: dict[str, int] = {}
-    homes: dict[str, str] = {}
-    shards, first = dataset.shards(config), 0
-    with start_processes(workers, sum(shard.rows for shard in shards) // _ROWS_A_PROCESS) as pool:
-        results = pool.map(partial(_check_shard, max_expansions), map(dataset.file, shards))
-        for shard, (keys, batches) in zip(shards, results, strict=True):
-            checked = Checked.joined(batches).starting_at(first)
-            for number, (id, question_id) in enumerate(keys, first):
-                if id and (earlier := ids.setdefault(id, number)) != number:
-                    message = f"expected a new id, found that of row {earlier}"
-                    checked.errors.append(Finding(number, None, "duplicate", message))
-                if question_id and (home := homes.setdefault(question_id, shard.split)) != shard.split:
-                    message = f"expected its question in {shard.split} alone, found it in {home} too"
-                    checked.errors.append(Finding(number, None, "split_overlap", message))
-            checked.errors.sort(key=lambda error: error.row or 0)
-            first += checked.rows
-            yield checked
-
-
-def _check_shard(max_expansions: int | None, path: Path) -> tuple[list[tuple[Any, Any]], list[Checked]]:
-    """Each row's id and its question's, and the faults that the rows show alone."""
-    keys = [(row.get("id"), row.get("question_id")) for row in read_rows(path, ["id", "question_id"])]
-    return keys, list(check_conversations(read_rows(path, ["messages", "tools"]), max_expansions))
