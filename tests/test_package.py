@@ -15,7 +15,14 @@ MAY_IMPORT = {
     "datagen_cards": {"datagen_cards", "datagen_formats"},
     "datagen": {"datagen", "datagen_filters", "datagen_cards", "datagen_formats"},
 }
+# The parts of `datagen`, from the top down. A part may import only those in later rows, and so none in its own row.
+LAYERS = [{"cli"}, {"evaluation", "dataset"}, {"train"}, {"lintree", "retrac"}, {"llm"}, {"hub"}, {"runtime"}]
 SOURCE_ROOTS = {package: ROOT / package.partition("_")[2] for package in MAY_IMPORT}
+
+
+def is_module(name):
+    path = SOURCE_ROOTS.get(name.split(".")[0], ROOT).joinpath(*name.split("."))
+    return path.is_dir() or path.with_suffix(".py").is_file()
 
 
 def imports():
@@ -25,6 +32,10 @@ def imports():
         names = set()
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             names |= {node.module} if isinstance(node, ast.ImportFrom) else set()
+            # The imported name may itself be a module, as in `from datagen import train`.
+            if isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{path} has a relative import, which these tests cannot follow"
+                names |= {name for alias in node.names if is_module(name := f"{node.module}.{alias.name}")}
             names |= {alias.name for alias in node.names} if isinstance(node, ast.Import) else set()
         module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
         graph[module] = {name for name in names if name.split(".")[0] in MAY_IMPORT}
@@ -38,13 +49,17 @@ def test_imports_run_one_way():
     assert set(TopologicalSorter(graph).static_order()) == set(graph)
 
 
-def test_the_parts_of_datagen_import_each_other_one_way_too():
+def test_imports_run_downward_and_the_two_halves_import_neither_each_other_nor_train():
     graph, parts = imports(), {}
     for module, names in graph.items():
-        own, *others = (".".join(name.split(".")[:2]) for name in (module, *names))
-        parts.setdefault(own, set()).update({*others} - {own})
-    order = list(TopologicalSorter(parts).static_order())
-    assert order.index("datagen.llm") < order.index("datagen.retrac") < order.index("datagen.dataset")
+        if module.startswith("datagen."):
+            assert "datagen" not in names, f"{module} reaches the other parts through the public names"
+            imported = {name.split(".")[1] for name in names if name.startswith("datagen.")}
+            parts.setdefault(module.split(".")[1], set()).update(imported)
+    assert set(parts) == set().union(*LAYERS)
+    for row, layer in enumerate(LAYERS):
+        for part in layer:
+            assert parts[part] <= {part}.union(*LAYERS[row + 1 :]), part
 
 
 def test_a_users_own_modules_do_not_shadow_ours(tmp_path):

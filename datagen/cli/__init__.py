@@ -5,18 +5,19 @@ import gc
 import logging
 import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from datagen.cli.repeats import SingleFlagsCommand
 from datagen.runtime.terminal import printable
 from datagen_formats import __version__
-from datagen_formats.errors import DatagenError
+from datagen_formats.errors import DatagenError, UsageError
 
-# Each is a module of this package, with a function of the same name.
+# Each command is a module of this package, with a function of the same name.
 COMMANDS = (
     "traces",
     "corpus",
@@ -38,20 +39,22 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
     for name in commands:
-        app.command(name, cls=SingleFlagsCommand)(getattr(import_module(f"datagen.cli.{name}"), name))
+        app.command(name, cls=_SingleFlagsCommand)(getattr(import_module(f"datagen.cli.{name}"), name))
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line. A `DatagenError` or an `OSError` becomes one line on stderr and an exit code."""
     if arguments is None:
         arguments = sys.argv[1:]
-        # Imports and the exit set off futile collections, and idle BLAS threads spin; each costs a short run dearly.
+        # A short run would spend much of its time on garbage collections that free nothing, during the imports and at
+        # the exit, and on idle BLAS threads that spin.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = build_app([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
     log = logging.getLogger("datagen")
-    log.handlers, log.propagate = [_Notices()], False
+    log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
     try:
         app(list(arguments), prog_name="datagen")
@@ -82,7 +85,19 @@ def _options(
     """
 
 
-class _Notices(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, since a progress bar swaps `sys.stderr` to keep notices above itself.
+        # `sys.stderr` is looked up each time, since a progress bar replaces it to keep notices above itself.
         print(printable(record.getMessage()), file=sys.stderr)
+
+
+class _SingleFlagsCommand(TyperCommand):
+    """A command that refuses a flag given twice, where the parser would silently keep the last value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter, times in Counter(given).items():
+            if times > 1 and not parameter.multiple:
+                names = " or ".join([*parameter.opts, *parameter.secondary_opts])
+                raise UsageError(f"{names} is given {times} times, and takes one value; give it once")
+        return super().parse_args(ctx, args)

@@ -25,7 +25,7 @@ AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 
 
 def say(text: str) -> None:
-    """Print part of a report."""
+    """Print part of a report to stdout, with any control characters escaped."""
     print(printable(text))
 
 
@@ -36,7 +36,7 @@ def say_json(report: Any) -> None:
 
 
 def report_made(dataset: "Dataset") -> None:
-    """Print what a run kept and dropped. Keeping nothing is an error."""
+    """Print how many rows a run kept and why it dropped the others. If it kept none, raise an error."""
     counts = dataset.counts
     splits = ", ".join(f"{split} {rows:,}" for split, rows in dataset.splits().items())
     say(f"{dataset.path}: kept {counts.kept:,} of {counts.read:,}" + (f" ({splits})" if splits else ""))

@@ -1,4 +1,4 @@
-"""Turns the fields of an options record into a command's flags, so that each is declared once."""
+"""Turns the fields of a group of options into a command's flags, so that each flag is declared once."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -11,8 +11,8 @@ from datagen.runtime.options import Options, flag
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-# What Python callers may pass in several forms is plain text on a command line.
-_AS_TYPED: dict[str, Any] = {
+# Python callers may pass these options in several forms, but on a command line they are text.
+_COMMAND_LINE_TYPES: dict[str, Any] = {
     "base_url": list[str] | None,
     "extra_body": str | None,
     "prompts": str | None,
@@ -22,14 +22,14 @@ _AS_TYPED: dict[str, Any] = {
 
 
 def takes(*groups: type[Options], without: Sequence[str] = ()) -> Callable[[Command], Command]:
-    """Give a command that ends in `**options` a flag for each field of the groups."""
+    """Give a command that ends in `**options` a flag for each field of the groups, but for those in `without`."""
 
     def extend(command: Command) -> Command:
         signature = inspect.signature(command)
         parameters = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
         for field in (field for group in groups for field in fields(group) if field.name not in without):
             kind, text = get_args(field.type)
-            annotation: Any = Annotated[_AS_TYPED.get(field.name, kind), Option(flag(field.name), help=text)]
+            annotation: Any = Annotated[_COMMAND_LINE_TYPES.get(field.name, kind), Option(flag(field.name), help=text)]
             default = None if field.default == () else field.default
             parameters.append(
                 inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -10,10 +10,12 @@ from datagen_formats.errors import UsageError
 
 
 def flag(name: str) -> str:
+    """Return the flag for a keyword, such as `--max-turns` for `max_turns`."""
     return "--" + name.replace("_", "-")
 
 
 def at_least(least: float, **values: float | None) -> None:
+    """Refuse any of the named values that is below `least` or is not finite. None is allowed."""
     for name, value in values.items():
         if value is not None and not least <= value < math.inf:
             raise UsageError(f"{flag(name)} {value} is out of range; use {least:,} or more")
@@ -41,7 +43,7 @@ class Options:
         return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
 
     def changed(self, *names: str) -> dict[str, Any]:
-        """The fields, or those named, that are not at their defaults."""
+        """Return the fields that are not at their defaults. If `names` are given, only those fields are looked at."""
         chosen = (field for field in fields(self) if field.name in names or not names)
         return {field.name: value for field in chosen if (value := getattr(self, field.name)) != field.default}
 
@@ -59,7 +61,7 @@ def refuse_unused(when: str, given: Mapping[str, Any]) -> None:
 
 
 def arguments_for(settings: Mapping[str, Any]) -> list[str]:
-    """The command-line words that give these settings."""
+    """Return the command-line arguments that give these settings, for the command that a manifest records."""
     words: list[str] = []
     for name, value in settings.items():
         if value is True:

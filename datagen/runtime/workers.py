@@ -25,13 +25,16 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Workers:
+    """An executor, and the number of units that it runs at once."""
+
     executor: Executor
     count: int
 
     def map(self, work: Callable[[Unit], Result], units: Iterable[Unit]) -> Generator[Result, None, None]:
-        """Like `map`, a few units ahead of the reader, so `units` may be endless and memory stays flat.
+        """Yield `work(unit)` for each unit, in order.
 
-        For a cluster, `work` and each unit must pickle, and `work` must be safe to run twice.
+        Only a few units run ahead of the reader, so `units` may be endless and memory stays flat. On a cluster, `work`
+        and each unit must pickle, and `work` must be safe to run twice.
         """
         running: deque[Future[Result]] = deque()
         try:
@@ -47,7 +50,10 @@ class Workers:
 
 
 def wait_for_any(futures: Collection[Future[Result]]) -> set[Future[Result]]:
-    """Those that are done. Once polars is imported, Ctrl-C no longer interrupts a wait that has no timeout."""
+    """Wait until a future is done, and return all those that are.
+
+    It waits in short spells, because once polars is imported, Ctrl-C no longer interrupts a wait with no timeout.
+    """
     while not (done := wait(futures, 0.2, FIRST_COMPLETED).done):
         pass
     return done
@@ -55,7 +61,11 @@ def wait_for_any(futures: Collection[Future[Result]]) -> set[Future[Result]]:
 
 @contextmanager
 def start_workers(count: int | None = None, *, processes: bool = False, ray: str | None = None) -> Iterator[Workers]:
-    """Threads for work that releases the GIL, `processes` for work that does not, or the cluster at `ray`."""
+    """Start `count` workers, by default one for each core, and stop them when the block ends.
+
+    They are threads, which suit work that releases the GIL. With `processes` they are processes, and with `ray` they
+    are the cores of the cluster at that address.
+    """
     if count is not None and count < 1:
         raise UsageError(f"--workers {count} leaves nobody to do the work; use 1 or more")
     local, stopping = count or cores(), threading.Event()
@@ -72,7 +82,7 @@ def start_workers(count: int | None = None, *, processes: bool = False, ray: str
 
         workers = Workers(ProcessPoolExecutor(local, initializer=_end_with_parent, initargs=(os.getpid(),)), local)
     else:
-        workers = Workers(ThreadPoolExecutor(local, initializer=_heed, initargs=(stopping,)), local)
+        workers = Workers(ThreadPoolExecutor(local, initializer=_remember_stop_event, initargs=(stopping,)), local)
     try:
         yield workers
     finally:
@@ -81,16 +91,19 @@ def start_workers(count: int | None = None, *, processes: bool = False, ray: str
 
 
 def start_processes(count: int | None, units: int) -> AbstractContextManager[Workers]:
-    """No more processes than there are units. One unit is not worth starting any for."""
+    """Start worker processes for this many units, but never more than one for each. A single unit runs in a thread."""
     return start_workers(min(cores() if count is None else count, max(1, units)), processes=True)
 
 
-def _heed(stopping: threading.Event) -> None:
+def _remember_stop_event(stopping: threading.Event) -> None:
     _this_thread.stopping = stopping
 
 
 def stop_if_unwanted() -> None:
-    """A long unit calls this now and then, so that Ctrl-C or another unit's error need not wait for its end."""
+    """Raise `CancelledError` in a worker thread whose pool is being stopped.
+
+    A long unit calls this now and then, so that Ctrl-C or another unit's error need not wait for its end.
+    """
     if hasattr(_this_thread, "stopping") and _this_thread.stopping.is_set():
         raise CancelledError
 

@@ -1,4 +1,4 @@
-"""Rows as tokens and labels. A row that cannot be trained on whole is dropped and counted, never cut."""
+"""Turns rows into tokens and labels. A row that cannot be trained on whole is dropped and counted, never cut."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,39 +19,46 @@ from datagen_formats.conversations import read_conversation
 from datagen_formats.files import atomic
 
 IGNORED = -100
+"""The label of a token that is left out of the loss."""
 SCHEMA = pa.schema([("input_ids", pa.list_(pa.int32())), ("labels", pa.list_(pa.int32())), ("length", pa.int32())])
 
 
 @dataclass(frozen=True)
 class TokenizedExample:
+    """One training sequence. Each label is the token itself, or `IGNORED` where the token is not trained."""
+
     tokens: NDArray[np.int32]
     labels: NDArray[np.int32]
 
     def marked(self, tokenizer: Any) -> str:
-        """The text, with what is trained between ⟦ and ⟧."""
+        """Return the text, with the trained parts between ⟦ and ⟧."""
         runs = groupby(zip(self.tokens.tolist(), self.labels != IGNORED, strict=True), key=lambda pair: pair[1])
         texts = ((trained, tokenizer.decode([token for token, _ in run])) for trained, run in runs)
         return "".join(f"⟦{text}⟧" if trained else text for trained, text in texts)
 
 
 Encoded = Sequence[TokenizedExample] | str
-"""A row's examples, or why it has none."""
+"""The examples that one row gives, or the reason why it gives none."""
 
 
 @dataclass
 class TokenCounts:
+    """How many rows, sequences and tokens were kept for training, and why the other rows were dropped."""
+
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     sequences: int = 0
     tokens: int = 0
     trained_tokens: int = 0
     most_trained: int = 0
+    """The most trained tokens in one sequence."""
     longest: int = 0
-    """Of all rows, the dropped ones too."""
+    """The tokens in the longest sequence, counting the rows that were dropped."""
 
     def keep(
         self, rows: Iterable[Encoded], max_length: int, advance: Callable[[int], None]
     ) -> Iterator[TokenizedExample]:
+        """Yield the examples of the rows that have at most `max_length` tokens, and count all rows."""
         for row in rows:
             advance(1)
             if isinstance(row, str):
@@ -73,9 +80,10 @@ class TokenCounts:
 
 
 def encode_traces(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[Encoded]:
+    """Tokenize traces. The completion and the end-of-text token are trained, and the prompt is not."""
     end = tokenizer.eos_token_id
     for chunk in chunks(rows, 512):
-        # Apart, since the prompt stands alone at inference.
+        # The two are tokenized separately, because at inference the prompt is tokenized alone.
         prompts = tokens_of(tokenizer, [row["prompt"] for row in chunk])
         completions = tokens_of(tokenizer, [row["completion"] for row in chunk], opening=False)
         for prompt, completion in zip(prompts, completions, strict=True):
@@ -86,6 +94,8 @@ def encode_traces(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[En
 
 
 def encode_samples(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[Encoded]:
+    """Tokenize conversations with the chat template. Only the assistant's turns are trained."""
+
     def written(row: dict[str, Any]) -> list[Transcript]:
         try:
             return transcripts(tokenizer, read_conversation(row["messages"]), row["tools"])
@@ -100,11 +110,11 @@ def encode_samples(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[E
 
 
 def _labelled(transcript: Transcript, encoding: Any) -> TokenizedExample:
-    """By place in the text, so that role marks quoted in a page cannot pass for a turn."""
+    """Label the assistant's turns by their place in the text, so that role marks in a page cannot pass for a turn."""
     tokens = np.array(encoding.ids, np.int32)
     labels = np.full_like(tokens, IGNORED)
     for start, end in transcript.trained:
-        # Some tokenizers give blanks to no token.
+        # Some tokenizers map white space to no token.
         first = next(token for at in range(start, end) if (token := encoding.char_to_token(at)) is not None)
         turn = slice(first, encoding.char_to_token(end - 1) + 1)
         labels[turn] = tokens[turn]
@@ -112,11 +122,11 @@ def _labelled(transcript: Transcript, encoding: Any) -> TokenizedExample:
 
 
 def write_arrow(path: Path, schema: pa.Schema, rows: Iterable[tuple[Any, ...]]) -> None:
-    """On disk, so that memory stays flat and all processes share one copy."""
+    """Write rows to an Arrow file, so that memory stays flat and all processes share one copy."""
     with atomic(path) as partial, pa.OSFile(str(partial), "wb") as file, pa.ipc.new_stream(file, schema) as writer:
         for chunk in chunks(rows, 256):
             writer.write_batch(pa.record_batch([*map(list, zip(*chunk, strict=True))], schema=schema))
 
 
-def stored(path: Path) -> datasets.Dataset:
+def read_arrow(path: Path) -> datasets.Dataset:
     return datasets.Dataset.from_file(str(path))

@@ -1,4 +1,4 @@
-"""A model's folder: who may write it, what a rerun keeps, and when it is whole."""
+"""Guards a model's folder, so that a crash or a rerun loses neither a model, a checkpoint nor a user's own file."""
 
 import os
 import re
@@ -20,16 +20,18 @@ from datagen_formats.files import LOCK, STAGING, locked
 from datagen_formats.ownership import leftovers, not_ours, remove
 
 CHECKPOINTS = "checkpoints"
-"""Holds all that only an unfinished run needs."""
+"""The subfolder for the checkpoints, and for all else that only an unfinished run needs."""
 FINISHED = "finished"
 """The folder in `CHECKPOINTS` where the finished model is saved before it is moved up."""
 FITTED = "fitted"
+"""The subfolder that keeps a heuristic as it was before policy gradient."""
 _WHOLE = "whole"
+"""An empty file that marks a checkpoint as written to its end."""
 
 
 @contextmanager
 def claim_folder(folder: Path, settings: dict[str, Any], overwrite: bool) -> Iterator[None]:
-    """Hold the folder for a run with these `settings`, which trains in `working_folder(folder)`.
+    """Lock the folder for a run with these `settings`. The run then trains in `working_folder(folder)`.
 
     An earlier model stays as it is until the one that replaces it is whole.
     """
@@ -43,11 +45,16 @@ def claim_folder(folder: Path, settings: dict[str, Any], overwrite: bool) -> Ite
 
 
 def working_folder(folder: Path) -> Path:
-    """The folder itself, or its staging folder while a model in it is being replaced."""
+    """Return the folder itself, or its staging folder while a model in it is being replaced."""
     return folder / STAGING if (folder / STAGING / TRAINING_RECORD).exists() else folder
 
 
 def _take_over(folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
+    """Leave a record of this run where it will train, or refuse if that would lose something.
+
+    A new folder, or one whose run saved nothing, is used as it is. With `overwrite`, the run trains in the staging
+    folder. Otherwise the settings must be those of the earlier run, which this one continues.
+    """
     old, staged = TrainingRecord.load(folder), TrainingRecord.load(folder / STAGING)
     if old and staged and not overwrite and staged.settings == settings:
         return
@@ -65,7 +72,7 @@ def _take_over(folder: Path, settings: dict[str, Any], overwrite: bool) -> None:
     else:
         _refuse_other_settings(folder, publishable(old.settings), settings)
         _clear_staging(folder)
-        # A crash can leave our checkpoints beside a whole model. Without this mark, the folder is the user's.
+        # A crash can leave our checkpoints beside a whole model. If FINISHED is not among them, they are the user's.
         if old.complete and (folder / CHECKPOINTS / FINISHED).exists():
             remove(folder / CHECKPOINTS)
 
@@ -105,13 +112,13 @@ def _clear_staging(folder: Path) -> None:
 
 
 def last_checkpoint(folder: Path) -> Path | None:
-    """The newest that was written to its end."""
+    """Return the newest checkpoint that was written to its end."""
     whole = (marker.parent for marker in (folder / CHECKPOINTS).glob(f"checkpoint-*/{_WHOLE}"))
     return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
 
 def seal_checkpoint(checkpoint: Path) -> None:
-    """Mark it as whole, and only then remove the others."""
+    """Mark a checkpoint as whole, and only then remove the older ones."""
     _flush(checkpoint)
     (checkpoint / _WHOLE).touch()
     for other in set(checkpoint.parent.glob("checkpoint-*")) - {checkpoint}:
@@ -120,7 +127,7 @@ def seal_checkpoint(checkpoint: Path) -> None:
 
 
 def publish(record: TrainingRecord, saved: Path) -> None:
-    """Move the files of the finished model up from `saved`, and declare the folder complete."""
+    """Move the files of the finished model up from the folder `saved`, and record that the model is complete."""
     folder, files = (
         Path(record.path),
         tuple(sorted(path.name for path in saved.iterdir() if path.name != TRAINING_RECORD)),
@@ -140,6 +147,7 @@ def _flush(folder: Path) -> None:
 
 
 def _refuse_to_replace_theirs(folder: Path, names: Iterable[str]) -> None:
+    """Raise an error if the folder already has a file of one of these names, which must then be the user's."""
     for name in sorted(names):
         if (folder / name).exists():
             raise not_ours(folder / name)

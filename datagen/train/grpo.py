@@ -1,4 +1,4 @@
-"""GRPO with the LinTree reward."""
+"""Reinforcement learning on puzzles: TRL's GRPO with the LinTree reward."""
 
 import logging
 from typing import Any
@@ -18,10 +18,12 @@ log = logging.getLogger("datagen")
 
 
 def train_grpo(job: TrainingJob) -> None:
-    # TRL leaves special tokens out of the text, so a model could think in them for nothing.
+    # TRL strips special tokens from a completion's text. The reward is told of them, or a model could think in them
+    # at no cost.
     added = job.model.tokenizer.added_tokens_decoder
     special = {token: entry.content for token, entry in added.items() if entry.special}
 
+    # TRL logs the reward under the name of this function.
     def lintree(prompts: list[str], completions: list[str], completion_ids: list[list[int]], **_: Any) -> list[float]:
         messages = [
             [{"content": text, "special_tokens": "".join(special.get(token, "") for token in tokens[:-1])}]
@@ -49,6 +51,7 @@ def train_grpo(job: TrainingJob) -> None:
 
 
 def grpo_arguments(job: TrainingJob, prompts: list[str]) -> GRPOConfig:
+    """Build TRL's config, with as much room for a rollout as the longest prompt leaves in the model's context."""
     model, options, preset = job.model, job.options, job.preset("grpo")
     if options.engine == "vllm" and model.name == TINY:
         raise UsageError("vLLM loads a saved model; train the tiny one by sft first, and give its folder as --model")

@@ -1,4 +1,4 @@
-"""The heuristic's two stages: a fit to the rule heuristic, then policy gradient on its own searches."""
+"""Trains the learned heuristic in two stages: a fit to the rule heuristic, then policy gradient on its searches."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -19,8 +19,8 @@ from datagen.lintree.traces.solving import Solution, solve_many
 from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import HEURISTIC
 from datagen.runtime.terminal import progress
-from datagen.train.examples import stored, write_arrow
-from datagen.train.job import TrainingJob, length_grouped_sampler, processes
+from datagen.train.examples import read_arrow, write_arrow
+from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
 from datagen.train.options import Preset, TrainOptions
 from datagen_formats.chunking import chunks
 
@@ -29,12 +29,14 @@ _EPSILON = 1e-4
 
 
 def frontier_pairs(prompts: Iterable[str]) -> Iterator[Step]:
-    """Every step that the rule-based search puts on its frontier."""
+    """Yield every pair of a state and an action that the rule-based search puts on its frontier."""
     for chunk in chunks(prompts, 64):
         yield from (candidate.step for solution in solve_many(chunk) for candidate in solution.candidates)
 
 
 def fit_heuristic(job: TrainingJob) -> None:
+    """Train the network to predict the rule heuristic of each frontier pair, by squared error."""
+
     def rows() -> Iterator[tuple[list[int], int, int]]:
         with progress("listing frontier pairs") as advance:
             for steps in chunks(frontier_pairs(job.source.texts("prompt")), 1024):
@@ -42,7 +44,7 @@ def fit_heuristic(job: TrainingJob) -> None:
                 yield from ((ids, step.heuristic, len(ids)) for ids, step in zip(encoded, steps, strict=True))
                 advance(len(steps))
 
-    preset, path = job.preset("fit"), job.work / "pairs.arrow"
+    preset, path = job.preset("fit"), job.checkpoints / "pairs.arrow"
     arguments = _arguments(job, preset, preset.micro_batch_size)
     if processes().is_main_process and not path.exists():
         write_arrow(path, _PAIRS, rows())
@@ -50,14 +52,17 @@ def fit_heuristic(job: TrainingJob) -> None:
     network = Heuristic(job.model, preset.micro_batch_size)
     _run(
         job,
-        _RegressionTrainer(network, arguments, _as_rows, stored(path), optimizers=job.optimizers(network, preset)),
+        _RegressionTrainer(
+            network, arguments, _as_columns, read_arrow(path), optimizers=job.optimizers(network, preset)
+        ),
         network,
     )
 
 
 def reinforce_heuristic(job: TrainingJob) -> None:
+    """Train the network on its own searches, rewarding those that reach the goal in fewer expansions."""
     preset = job.preset("policy")
-    # Problems are searched side by side; the network itself bounds how many steps are in memory.
+    # The whole batch of problems is searched at once, since the network itself bounds how many steps are in memory.
     arguments = _arguments(job, preset, preset.batch_size)
     network = Heuristic(job.model, preset.micro_batch_size)
     prompts = datasets.Dataset.from_dict({"prompt": list(job.source.texts("prompt"))})
@@ -65,7 +70,11 @@ def reinforce_heuristic(job: TrainingJob) -> None:
 
 
 def log_probability(solution: Solution, estimates: Tensor) -> Tensor:
-    """Of the search's choices, when each is drawn from softmax(−h) over its frontier."""
+    """Return the log-probability of a search's choices, if each is drawn from softmax(−h) over its frontier.
+
+    `estimates` holds h for each of the solution's candidates. A candidate is on the frontier from the turn after its
+    parent was made until the turn in which it is expanded, which is its `sid`.
+    """
     device, never = estimates.device, solution.expansions + 1
     parents = torch.tensor([candidate.parent for candidate in solution.candidates], device=device)
     sids = torch.tensor([candidate.sid or never for candidate in solution.candidates], device=device)
@@ -75,7 +84,7 @@ def log_probability(solution: Solution, estimates: Tensor) -> Tensor:
 
 
 def advantages(rewards: Tensor) -> Tensor:
-    """`rewards` has a row for each rollout and a column for each problem."""
+    """Standardise each problem's rewards. `rewards` has a row for each rollout and a column for each problem."""
     return (rewards - rewards.mean(0)) / (rewards.std(0) + _EPSILON)
 
 
@@ -88,22 +97,21 @@ def _run(job: TrainingJob, trainer: Trainer, network: Heuristic) -> None:
     job.run(trainer, len(job.source), {}, processes().on_main_process(network.save))
 
 
-def _as_rows(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+def _as_columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return {name: [row[name] for row in rows] for name in rows[0]}
 
 
-class _RegressionTrainer(Trainer):
-    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return length_grouped_sampler(self)
-
+class _RegressionTrainer(LengthGroupedTrainer):
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
         estimates = model(inputs["input_ids"])
         return torch.nn.functional.mse_loss(estimates, torch.tensor(inputs["target"], device=estimates.device))
 
 
 class _PolicyGradientTrainer(Trainer):
+    """Searches each problem several times, and makes the searches that did better than the others more likely."""
+
     def __init__(self, network: Heuristic, arguments: TrainingArguments, prompts: Any, options: TrainOptions) -> None:
-        super().__init__(network, arguments, _as_rows, prompts)
+        super().__init__(network, arguments, _as_columns, prompts)
         self._network, self._options = network, options
         self._rewards: list[float] = []
 

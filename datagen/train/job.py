@@ -1,4 +1,4 @@
-"""What every method shares: the Trainer's arguments, the order of the rows, checkpoints and the final save."""
+"""What every training method shares: the Trainer's arguments, the order of the rows, checkpoints and the last save."""
 
 import logging
 import math
@@ -29,10 +29,11 @@ log = logging.getLogger("datagen")
 
 Arguments = TypeVar("Arguments", bound=TrainingArguments)
 
-_REPORTS = 40
+_LOG_ENTRIES = 40
 _FEW_STEPS = 10
 _BATCHES_SORTED_TOGETHER = 50
-_OURS = {
+# The fields that --trainer-args may not set, each with what to use instead.
+_RESERVED_FIELDS = {
     "output_dir": "--out",
     "per_device_train_batch_size": "--micro-batch-size",
     "gradient_accumulation_steps": "--batch-size",
@@ -41,37 +42,44 @@ _OURS = {
 
 
 def processes() -> Any:
-    """This process among those that `accelerate launch` started, or alone."""
+    """Return accelerate's view of this process, which is alone or one of those that `accelerate launch` started."""
     # The others wait while the first one tokenizes, which on a large set of samples outlasts the usual timeout.
     return PartialState(cpu=best_device().type == "cpu", timeout=timedelta(hours=12))
 
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """One stage of training: the rows, the model that it starts from, the options and the folder that it writes."""
+
     source: SplitRows
     model: LocalModel
     options: TrainOptions
     folder: Path
 
     @property
-    def work(self) -> Path:
+    def checkpoints(self) -> Path:
+        """The folder for the checkpoints, and for all else that only an unfinished run needs."""
         return self.folder / CHECKPOINTS
 
     def preset(self, stage: str) -> Preset:
         return (TINY_PRESETS if self.model.metadata.tiny else PRESETS)[stage].overridden_by(self.options)
 
     def arguments(self, kind: type[Arguments], preset: Preset, batch: int, micro_batch: int, **more: Any) -> Arguments:
-        """`batch` items make a step however many processes share it, and each holds `micro_batch` at most."""
+        """Build the Trainer's arguments, as an instance of the class `kind`.
+
+        One step takes `batch` items, however many processes share it. Each process holds at most `micro_batch` of them
+        in memory at once. `more` sets further fields, and the user's `--trainer-args` come last.
+        """
         count, large = processes().num_processes, not self.model.metadata.tiny
         if batch % count:
             raise UsageError(f"a batch of {batch} cannot be shared by {count} processes; change --batch-size")
         micro_batch = max(size for size in range(1, min(micro_batch, batch) + 1) if batch // count % size == 0)
         known = {field.name for field in fields(kind)}
-        # Renamed in transformers 5.23.
+        # This field was renamed in transformers 5.23.
         checkpointing = "activation_checkpointing" if "activation_checkpointing" in known else "gradient_checkpointing"
         on_cpu = best_device().type == "cpu"
         chosen = {
-            "output_dir": str(self.work),
+            "output_dir": str(self.checkpoints),
             "per_device_train_batch_size": micro_batch,
             "gradient_accumulation_steps": batch // count // micro_batch,
             "num_train_epochs": preset.epochs,
@@ -85,11 +93,11 @@ class TrainingJob:
             "seed": self.options.seed,
             "use_cpu": on_cpu,
             "bf16": large and has_fast_bfloat16(),
-            # The heuristic, which takes the plain arguments, bounds its own memory.
+            # Only the heuristic takes plain TrainingArguments, and it checkpoints its activations itself.
             checkpointing: large and kind is not TrainingArguments,
             "ddp_find_unused_parameters": False,
             "dataloader_pin_memory": torch.cuda.is_available(),
-            "logging_steps": 1 / _REPORTS,
+            "logging_steps": 1 / _LOG_ENTRIES,
             "logging_first_step": True,
             "logging_nan_inf_filter": False,
             "disable_tqdm": True,
@@ -97,8 +105,12 @@ class TrainingJob:
         }
         given = cast(Mapping[str, Any], self.options.trainer_args or {})
         for name in given:
-            if name in _OURS or name not in known:
-                fix = f"use {_OURS[name]}" if name in _OURS else f"see the fields of {kind.__name__}"
+            if name in _RESERVED_FIELDS or name not in known:
+                fix = (
+                    f"use {_RESERVED_FIELDS[name]}"
+                    if name in _RESERVED_FIELDS
+                    else f"see the fields of {kind.__name__}"
+                )
                 raise UsageError(f"--trainer-args cannot set {name}; {fix}")
         try:
             return kind(**chosen | more | dict(given))
@@ -106,7 +118,7 @@ class TrainingJob:
             raise UsageError(f"the trainer refuses its settings ({error}); change them") from None
 
     def optimizers(self, network: torch.nn.Module, preset: Preset) -> tuple[Any, None]:
-        """For supervised stages. None leaves the Trainer to make its AdamW."""
+        """Return the Trainer's optimiser and scheduler for a supervised stage. For None, it makes its usual one."""
         return Muon(network.named_parameters(), preset.learning_rate) if self.model.metadata.tiny else None, None
 
     def run(
@@ -116,31 +128,34 @@ class TrainingJob:
         if checkpoint := last_checkpoint(self.folder):
             log.info("going on from %s", checkpoint)
         trainer.remove_callback(PrinterCallback)
-        self._suit_short_runs(trainer)
-        saved = self.work / FINISHED
+        self._adjust_for_short_run(trainer)
+        saved = self.checkpoints / FINISHED
         try:
             with progress("training", 1000) as advance:
-                trainer.add_callback(watch := _ProgressCallback(advance))
+                trainer.add_callback(timer := _ProgressCallback(advance))
                 trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
             trainer.model.config.use_cache = True  # type: ignore[union-attr]
             save(saved) if save else trainer.save_model(str(saved))
         except torch.OutOfMemoryError:
             raise DatagenError("the GPU ran out of memory; lower --micro-batch-size, and the run goes on") from None
         except (SafetensorError, RuntimeError) as error:
-            # Neither library raises OSError for a full disk.
+            # For a full disk, safetensors and torch raise these errors and not OSError.
             if isinstance(error, RuntimeError) and "inline_container" not in str(error):
                 raise
-            raise DatagenError(f"{self.work} cannot be written ({error}); make room, then run again") from None
+            raise DatagenError(f"{self.checkpoints} cannot be written ({error}); make room, then run again") from None
         processes().wait_for_everyone()
         if processes().is_main_process and (record := TrainingRecord.load(self.folder)):
-            # A pickle of local paths, which nothing reads.
+            # This file is a pickle that holds local paths, and nothing reads it.
             (saved / "training_args.bin").unlink(missing_ok=True)
-            history = tuple(_progress(entry) for entry in trainer.state.log_history if "loss" in entry)
-            timing = {"seconds": watch.seconds, "loading_seconds": watch.loading_seconds}
+            entries: list[dict[str, Any]] = trainer.state.log_history
+            history = tuple(
+                LogEntry(entry["step"], entry["loss"], entry.get("reward")) for entry in entries if "loss" in entry
+            )
+            timing = {"seconds": timer.seconds, "loading_seconds": timer.loading_seconds}
             publish(replace(record, rows=rows, dropped=dict(dropped), history=history, **timing), saved)
         processes().wait_for_everyone()
 
-    def _suit_short_runs(self, trainer: Trainer) -> None:
+    def _adjust_for_short_run(self, trainer: Trainer) -> None:
         arguments, batches = trainer.args, len(trainer.get_train_dataloader())
         planned = math.ceil(arguments.num_train_epochs * math.ceil(batches / arguments.gradient_accumulation_steps))
         steps = self.options.max_steps or planned
@@ -152,7 +167,11 @@ class TrainingJob:
 
 
 class LengthGroupedSampler(torch.utils.data.Sampler[int]):
-    """Shuffled batches that need little padding. The seed and the epoch alone decide them, so a resumed run agrees."""
+    """Gives shuffled batches of rows of similar length, which need little padding.
+
+    The seed and the epoch alone decide the order, so a resumed run sees the batches of an undisturbed one. That is why
+    transformers' `group_by_length` is not used: it shuffles with torch's global generator.
+    """
 
     def __init__(self, lengths: Sequence[int], batch: int, seed: int) -> None:
         self._lengths, self._batch, self._seed, self._epoch = np.asarray(lengths), batch, seed, 0
@@ -171,24 +190,24 @@ class LengthGroupedSampler(torch.utils.data.Sampler[int]):
         return iter([*random.permutation(batches).ravel().tolist(), *rest.tolist()])
 
 
-def length_grouped_sampler(trainer: Any) -> LengthGroupedSampler:
-    arguments = trainer.args
-    batch = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
-    return LengthGroupedSampler(trainer.train_dataset.data["length"].to_numpy(), batch, arguments.seed)
+class LengthGroupedTrainer(Trainer):
+    """A Trainer whose batches are grouped by the `length` column of its dataset."""
 
-
-def _progress(entry: Mapping[str, Any]) -> LogEntry:
-    return LogEntry(entry["step"], entry["loss"], entry.get("reward"))
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        rows, arguments = cast(Any, self.train_dataset), self.args
+        batch = arguments.train_batch_size * arguments.gradient_accumulation_steps * arguments.world_size
+        return LengthGroupedSampler(rows.data["length"].to_numpy(), batch, arguments.seed)
 
 
 class _ProgressCallback(TrainerCallback):
-    """Reports progress, seals checkpoints, and times the gaps in which the Trainer fetches batches."""
+    """Reports progress, marks each checkpoint as whole, and times the steps and the fetching of their batches."""
 
     def __init__(self, advance: Callable[[int], None]) -> None:
         self._advance, self._shown, self._mark = advance, 0, time.perf_counter()
         self.seconds = self.loading_seconds = 0.0
 
     def _lap(self) -> float:
+        """Return the seconds since the last call."""
         before, self._mark = self._mark, time.perf_counter()
         return self._mark - before
 
@@ -208,10 +227,13 @@ class _ProgressCallback(TrainerCallback):
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if "loss" in logs:
-            _check_finite(logs["loss"], state.global_step)
+            if not math.isfinite(loss := logs["loss"]):
+                raise DatagenError(
+                    f"the loss is {loss} at step {state.global_step}; lower --learning-rate, and add --overwrite"
+                )
             reward = f", reward {logs['reward']:.4f}" if "reward" in logs else ""
             if state.is_world_process_zero:
-                log.info("step %d of %d: loss %.4f%s", state.global_step, state.max_steps, logs["loss"], reward)
+                log.info("step %d of %d: loss %.4f%s", state.global_step, state.max_steps, loss, reward)
         self._lap()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -219,8 +241,3 @@ class _ProgressCallback(TrainerCallback):
         if state.is_world_process_zero:
             seal_checkpoint(Path(args.output_dir, f"checkpoint-{state.global_step}"))
         self._lap()
-
-
-def _check_finite(loss: float, step: int) -> None:
-    if not math.isfinite(loss):
-        raise DatagenError(f"the loss is {loss} at step {step}; lower --learning-rate, and add --overwrite")

@@ -1,4 +1,4 @@
-"""Each method's first model, its dry run and its training. From here on, torch is loaded."""
+"""Starts a training job, and hands it to the trainer or the dry run of its method. This module imports torch."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +26,8 @@ _TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURIST
 
 
 def new_job(source: SplitRows, name: str, options: TrainOptions, folder: Path, method: str) -> TrainingJob:
+    """Open the model called `name`, without its weights, and check that the method can train it on these rows."""
+
     def new_tokenizer() -> Any:
         if source.dataset.kind == SAMPLES:
             return chat_tokenizer(message["content"] for row in source.rows("messages") for message in row["messages"])
@@ -42,6 +44,7 @@ def new_job(source: SplitRows, name: str, options: TrainOptions, folder: Path, m
 
 
 def train(job: TrainingJob, stage: str) -> None:
+    """Run one stage: `sft`, `grpo`, or the heuristic's `fit` and then its policy gradient, `heuristic`."""
     if torch.cuda.device_count() > 1 and processes().num_processes == 1:
         raise UsageError(
             "several GPUs are visible; run `accelerate launch --no_python datagen train ...` to use them all, "
@@ -52,17 +55,18 @@ def train(job: TrainingJob, stage: str) -> None:
 
 
 def preview(job: TrainingJob, method: str) -> TrainingPreview:
+    """Show what the method would train on, without loading any weights."""
     source, rollouts = job.source, job.options.rollouts
     if method == "sft":
-        example, tally = preview_sft(job)
-        too_long = tally.dropped.pop("too_long", 0)
+        example, counts = preview_sft(job)
+        too_long = counts.dropped.pop("too_long", 0)
         summary = [
-            f"{tally.rows:,} rows as {tally.sequences:,} sequences: {tally.tokens:,} tokens, "
-            f"{tally.trained_tokens:,} of them trained (⟦marked⟧ above)",
-            f"{too_long:,} rows are too long: the limit is {max_length(job):,} tokens, the longest {tally.longest:,}",
-            *(f"{count:,} rows are dropped: {reason}" for reason, count in tally.dropped.items()),
+            f"{counts.rows:,} rows as {counts.sequences:,} sequences: {counts.tokens:,} tokens, "
+            f"{counts.trained_tokens:,} of them trained (⟦marked⟧ above)",
+            f"{too_long:,} rows are too long: the limit is {max_length(job):,} tokens, the longest {counts.longest:,}",
+            *(f"{count:,} rows are dropped: {reason}" for reason, count in counts.dropped.items()),
         ]
-        return TrainingPreview(example.marked(job.model.tokenizer), tally.rows, too_long, "\n".join(summary))
+        return TrainingPreview(example.marked(job.model.tokenizer), counts.rows, too_long, "\n".join(summary))
     prompts = list(source.texts("prompt"))
     if method == "grpo":
         room = grpo_arguments(job, prompts).max_completion_length

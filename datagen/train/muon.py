@@ -1,4 +1,4 @@
-"""The tiny model's optimiser, with which it learns from about half the rows that Adam needs."""
+"""The tiny model's optimiser. With it, that model learns from about half the rows that it needs with Adam."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 _MOMENTUM = 0.95
-# The quintic of Jordan et al., "Muon" (2024), which drives every singular value toward 1.
+# The coefficients of the polynomial in Jordan et al., "Muon" (2024), which drives every singular value toward 1.
 _A, _B, _C = 3.4445, -4.7750, 2.0315
 
 
@@ -38,6 +38,7 @@ class Muon(torch.optim.AdamW):
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
+    """Return about the nearest orthogonal matrix, by five Newton-Schulz steps."""
     if matrix.size(0) > matrix.size(1):
         return _orthogonal(matrix.T).T
     matrix = matrix / matrix.norm().clamp(min=1e-7)

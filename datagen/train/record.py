@@ -1,4 +1,4 @@
-"""What a model's folder says of its training. Reading it needs no torch."""
+"""What `train_model` returns: the record of a run, or the preview of a dry run. Neither needs torch."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +12,7 @@ from datagen_formats.files import atomic
 
 
 class LogEntry(Struct, frozen=True, omit_defaults=True):
-    """Means over the steps since the entry before."""
+    """The mean loss and reward over the steps since the previous entry."""
 
     step: int
     loss: float
@@ -20,17 +20,20 @@ class LogEntry(Struct, frozen=True, omit_defaults=True):
 
 
 class TrainingRecord(Struct, frozen=True, kw_only=True):
+    """The settings and the history of one run. It is saved beside the weights, as `training.json`."""
+
     version: int = 1
     path: str
     settings: dict[str, Any]
-    """All that decides the weights."""
+    """All the settings that decide the weights."""
     complete: bool = False
     files: tuple[str, ...] = ()
+    """The names of the files that datagen wrote, and may therefore replace."""
     rows: int = 0
     dropped: dict[str, int] = {}
     history: tuple[LogEntry, ...] = ()
     seconds: float = 0.0
-    """In the steps of the run that finished it."""
+    """The time spent in training steps, by the last run if the training was resumed."""
     loading_seconds: float = 0.0
     """The part of `seconds` that went to fetching batches."""
 
@@ -40,6 +43,7 @@ class TrainingRecord(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
+        """Return the record in a folder, or None if the folder has none."""
         if not (path := folder / TRAINING_RECORD).is_file():
             return None
         try:
@@ -64,7 +68,7 @@ class TrainingPreview(Struct, frozen=True):
     """What a run would train on."""
 
     example: str
-    """With the trained tokens between ⟦ and ⟧."""
+    """One example, with its trained tokens between ⟦ and ⟧."""
     rows: int
     too_long: int
     summary: str

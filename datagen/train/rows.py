@@ -1,4 +1,4 @@
-"""The rows that a run trains on or is scored on."""
+"""The rows that a model is trained on or scored on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from datagen_formats.reader import Dataset
 
 @dataclass(frozen=True)
 class SplitRows:
+    """The rows of one split of one config of a dataset, or the first `limit` of them."""
+
     dataset: Dataset
     config: str
     split: str
@@ -33,6 +35,7 @@ class SplitRows:
 
     @property
     def as_input(self) -> Input:
+        """The dataset's name and a hash of the split's shards, by which a rerun notices other rows."""
         hashes = [shard.sha256 for shard in self.dataset.shards(self.config, self.split)]
         return Input(input_name(self.dataset.path), digest(hashes))
 
@@ -40,4 +43,5 @@ class SplitRows:
         return islice(self.dataset.rows(self.config, self.split, columns), self.limit)
 
     def texts(self, *columns: str) -> Iterator[str]:
+        """Yield the values of these columns, row after row."""
         return (row[name] for row in self.rows(*columns) for name in columns)

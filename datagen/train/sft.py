@@ -1,4 +1,4 @@
-"""Supervised training, on traces or on distilled samples."""
+"""Supervised fine-tuning with TRL, on traces or on distilled samples."""
 
 import logging
 from collections.abc import Iterator
@@ -18,10 +18,10 @@ from datagen.train.examples import (
     TokenizedExample,
     encode_samples,
     encode_traces,
-    stored,
+    read_arrow,
     write_arrow,
 )
-from datagen.train.job import TrainingJob, length_grouped_sampler, processes
+from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
 from datagen.train.options import TINY_TRACES, TRACE_TOKENS
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import atomic
@@ -31,30 +31,31 @@ log = logging.getLogger("datagen")
 
 
 def train_sft(job: TrainingJob) -> None:
-    trainer, tally = sft_trainer(job)
-    job.run(trainer, tally.rows, tally.dropped)
+    trainer, counts = sft_trainer(job)
+    job.run(trainer, counts.rows, counts.dropped)
 
 
 def preview_sft(job: TrainingJob) -> tuple[TokenizedExample, TokenCounts]:
-    """The first example that would be trained on, and the counts of them all."""
+    """Return the first example that would be trained on, and the counts of all the examples."""
     _check_template(job)
-    tally = TokenCounts()
-    examples = _examples(job, tally)
+    counts = TokenCounts()
+    examples = _examples(job, counts)
     first = next(examples)
     for _ in examples:
         pass
-    return first, tally
+    return first, counts
 
 
 def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
+    """Tokenize the rows and load the weights. Return the trainer, ready to start, and the counts of the rows."""
     _check_template(job)
-    preset, tally = job.preset(job.source.dataset.kind), _prepare(job)
+    preset, counts = job.preset(job.source.dataset.kind), _tokenize_to_disk(job)
     if job.source.dataset.kind == SAMPLES:
         job.model.set_task(SAMPLES)
     else:
-        job.model.set_task(job.source.config, min(TRACE_TOKENS, 2 * tally.most_trained))
+        job.model.set_task(job.source.config, min(TRACE_TOKENS, 2 * counts.most_trained))
         if job.model.metadata.tiny and job.options.epochs is None:
-            preset = replace(preset, epochs=min(preset.epochs, max(1, round(TINY_TRACES / tally.rows))))
+            preset = replace(preset, epochs=min(preset.epochs, max(1, round(TINY_TRACES / counts.rows))))
     arguments = job.arguments(
         SFTConfig,
         preset,
@@ -67,24 +68,29 @@ def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
     trainer = _LengthGroupedSFTTrainer(
         network,
         arguments,
-        train_dataset=stored(job.work / "examples.arrow"),
+        train_dataset=read_arrow(job.checkpoints / "examples.arrow"),
         processing_class=job.model.tokenizer,
         optimizers=job.optimizers(network, preset),
     )
-    return trainer, tally
+    return trainer, counts
 
 
 def max_length(job: TrainingJob) -> int:
+    """The most tokens in a row. A longer row is dropped."""
     return job.options.max_length or job.model.fit_to_context(job.preset(job.source.dataset.kind).max_length)
 
 
 def set_plain_text_template(tokenizer: Any) -> None:
-    """Traces are trained with no chat marks. With this template, a chat server adds none either."""
+    """Give the tokenizer a chat template that passes the user's message through unchanged.
+
+    Traces are trained with no chat marks, and with this template a chat server adds none either.
+    """
     opening = tokenizer.decode(tokens_of(tokenizer, [""])[0])
     tokenizer.chat_template = opening + "{{ messages[-1]['content'] }}"
 
 
 def _check_template(job: TrainingJob) -> None:
+    """Set the template for traces. For samples, warn if the template would leave the teacher's reasoning out."""
     if job.source.dataset.kind != SAMPLES:
         set_plain_text_template(job.model.tokenizer)
         return
@@ -95,38 +101,38 @@ def _check_template(job: TrainingJob) -> None:
         )
 
 
-def _examples(job: TrainingJob, tally: TokenCounts) -> Iterator[TokenizedExample]:
+def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExample]:
+    """Yield the examples of the rows that fit, and add every row to `counts`. It is an error if none fits."""
     source, tokenizer = job.source, job.model.tokenizer
     if source.dataset.kind == SAMPLES:
         rows = encode_samples(tokenizer, source.rows("messages", "tools"))
     else:
         rows = encode_traces(tokenizer, source.rows("prompt", "completion"))
     with progress("tokenizing", len(source)) as advance:
-        yield from tally.keep(rows, max_length(job), advance)
-    if not tally.rows and tally.dropped["too_long"]:
+        yield from counts.keep(rows, max_length(job), advance)
+    if not counts.rows and counts.dropped["too_long"]:
         raise DatagenError(
-            f"every row of {source.dataset.path} is over {max_length(job):,} tokens, up to {tally.longest:,}; "
+            f"every row of {source.dataset.path} is over {max_length(job):,} tokens, up to {counts.longest:,}; "
             "raise --max-length, or choose a model with a longer context"
         )
-    if not tally.rows:
+    if not counts.rows:
         raise DatagenError(f"no row of {source.dataset.path} fits the chat template; run `datagen validate` on it")
 
 
-def _prepare(job: TrainingJob) -> TokenCounts:
-    """Tokenize once, for all processes and for any resumed run."""
-    path = job.work / "examples.json"
+def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:
+    """Tokenize the rows once, in the first process. The other processes and any resumed run read the result."""
+    path = job.checkpoints / "examples.json"
     if processes().is_main_process and not path.exists():
-        tally = TokenCounts()
-        rows = ((example.tokens, example.labels, len(example.tokens)) for example in _examples(job, tally))
-        write_arrow(job.work / "examples.arrow", SCHEMA, rows)
+        counts = TokenCounts()
+        rows = ((example.tokens, example.labels, len(example.tokens)) for example in _examples(job, counts))
+        write_arrow(job.checkpoints / "examples.arrow", SCHEMA, rows)
         with atomic(path) as partial:
-            partial.write_bytes(msgspec.json.encode(tally))
-        for reason, count in tally.dropped.items():
+            partial.write_bytes(msgspec.json.encode(counts))
+        for reason, count in counts.dropped.items():
             log.warning("dropped %d of %d rows: %s", count, len(job.source), reason)
     processes().wait_for_everyone()
     return TokenCounts(**msgspec.json.decode(path.read_bytes()))
 
 
-class _LengthGroupedSFTTrainer(SFTTrainer):
-    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return length_grouped_sampler(self)
+class _LengthGroupedSFTTrainer(LengthGroupedTrainer, SFTTrainer):
+    """TRL's trainer, with batches that need little padding."""
