@@ -44,7 +44,7 @@ def write_samples(folder, *rounds):
                 sample = Sample(id=str(number), messages=messages, tools=json.dumps(TOOLS), ending="answered", **known)
                 part.add("samples", "train", sample.to_row())
             writer.commit(part.close(Counts.of(len(rounds))))
-        return writer.finish(lambda dataset: []).path
+        return writer.finish(lambda dataset, described: []).path
 
 
 def template(name):
