@@ -1,4 +1,7 @@
-"""Boards for the puzzles that we know, read from the text of prompts and states. Any other puzzle gets none."""
+"""Reads a puzzle's board and pieces from the text of its prompt and states, so that `show` can draw them.
+
+Only the built-in puzzles have boards.
+"""
 
 import re
 
@@ -24,6 +27,7 @@ def board_of(prompt: str) -> Grid | Stacks | None:
 
 
 def pieces_of(board: Grid | Stacks | None, state: str) -> Pieces | None:
+    """The cells or the stacks of blocks that the text of a state names, or None if there are none."""
     found = cells(state) if isinstance(board, Grid) else _stacks(state) if board else []
     return [list(piece) for piece in found] or None
 

@@ -1,7 +1,7 @@
-"""Rewriting our part of a card without losing what its owner wrote.
+"""Rewrites the generated part of a card without losing what the card's owner wrote.
 
-Our part lies between two comments, and the second lists a hash of each paragraph that we wrote. Any other paragraph
-is the owner's, even inside our part, and keeps its place after the paragraph that it followed.
+The generated part lies between two HTML comments, and the second lists a hash of each generated paragraph. Any other
+paragraph is the owner's, even inside that part, and keeps its place after the paragraph that it followed.
 """
 
 import hashlib
@@ -16,16 +16,19 @@ _MARK = "<!-- datagen:"
 
 
 def with_part(text: str, name: str, paragraphs: Sequence[str], draft: str = "") -> str:
-    """The card's text with our part `name` replaced or added. The owner's paragraphs in `draft` come along too."""
+    """Return the card's `text` with the generated part `name` replaced by `paragraphs`, or added at the end.
+
+    In a push, `draft` is the text of the local card, and the paragraphs that the owner added to it are carried over.
+    """
     ours = [paragraph.replace(_MARK, "<!--  datagen:") for paragraph in paragraphs]
     match = _part(name).search(text)
     before, after = (text[: match.start()], text[match.end() :]) if match else (text, "")
-    merged = _with_theirs(ours, match["text"], match["hashes"]) if match else ours
+    merged = _with_owners_paragraphs(ours, match["text"], match["hashes"]) if match else ours
     if drafted := _part(LOCAL).search(draft):
         whole = "\n\n".join([draft[: drafted.start()], drafted["text"], draft[drafted.end() :]])
-        merged = _with_theirs(merged, whole, drafted["hashes"], _paragraphs(before + after))
+        merged = _with_owners_paragraphs(merged, whole, drafted["hashes"], _paragraphs(before + after))
     elif _MARK not in draft:
-        merged = _with_theirs(merged, draft, "", _paragraphs(before + after))
+        merged = _with_owners_paragraphs(merged, draft, "", _paragraphs(before + after))
     hashes = " ".join(map(_hash, ours))
     part = "\n\n".join([f"{_MARK} begin {name} -->", *merged, f"{_MARK} end {name} {hashes} -->"])
     return "\n\n".join(piece.strip("\n") for piece in (before, part, after) if piece.strip())
@@ -36,7 +39,8 @@ def _part(name: str) -> re.Pattern[str]:
     return re.compile(rf"{_MARK} begin (?P<name>{re.escape(name)}) -->(?P<text>(?:(?!{_MARK}).)*){ending}", re.DOTALL)
 
 
-def _with_theirs(new: Sequence[str], edited: str, hashes: str, elsewhere: Sequence[str] = ()) -> list[str]:
+def _with_owners_paragraphs(new: Sequence[str], edited: str, hashes: str, elsewhere: Sequence[str] = ()) -> list[str]:
+    """Insert into `new` the paragraphs of `edited` that were not generated (`hashes`) and do not stand `elsewhere`."""
     merged, at = list(new), 0
     for paragraph in _paragraphs(edited):
         if paragraph in merged:

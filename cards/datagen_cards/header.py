@@ -19,7 +19,7 @@ _SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M
 
 
 def config_entries(manifest: Manifest, folder: str = "", prefix: str = "") -> list[Header]:
-    """The configs and splits that have rows: `datasets` refuses to load a config with an empty split."""
+    """The YAML entries of the configs and splits that have rows. `datasets` refuses a config with an empty split."""
     dataset = Dataset(Path(folder), manifest)
     return [
         {
@@ -50,7 +50,10 @@ def local_header_over(current: Header, earlier: Manifest | None, manifest: Manif
 
 
 def owners_keys(header: Header, manifest: Manifest) -> Header:
-    """What the owner added to or changed in the header of a folder's card. A card from a repo counts for nothing."""
+    """The keys that the owner added or changed in the header of a folder's card.
+
+    A card that was downloaded from a repo has none.
+    """
     generated = local_header(manifest)
     if header.get("configs") != generated["configs"]:
         return {}
@@ -58,6 +61,7 @@ def owners_keys(header: Header, manifest: Manifest) -> Header:
 
 
 def header_of(manifests: list[Manifest], configs: list[Header]) -> Header:
+    """The header for a card that describes these datasets. The first of `configs` becomes the default."""
     if not manifests:
         return {}
     kinds = [original_kind(manifest) for manifest in manifests]
@@ -74,6 +78,7 @@ def header_of(manifests: list[Manifest], configs: list[Header]) -> Header:
 
 
 def fingerprint(manifest: Manifest) -> str:
+    """A hash of all the dataset's shards, which changes whenever a row does."""
     return hashlib.sha256(" ".join(shard.sha256 for shard in manifest.shards).encode()).hexdigest()
 
 
@@ -93,7 +98,10 @@ def join_card(header: Mapping[str, Any], text: str) -> str:
 
 
 def updated(current: Header, before: Header, after: Header) -> Header:
-    """Carry our change from `before` to `after` into the `current` header, which its owner may have edited."""
+    """Apply the change from one generated header (`before`) to the next (`after`) to the `current` one.
+
+    Whatever the owner has edited in `current` stays.
+    """
     merged = dict(current)
     for key in before | after:
         old, new, now = before.get(key), after.get(key), current.get(key)

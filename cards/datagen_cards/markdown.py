@@ -1,4 +1,4 @@
-"""Markdown in which the text of users, pages and models stays text."""
+"""Builds Markdown, escaped so that text from users, pages and models is never read as markup."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Columns of figures are set to the right."""
+    """A Markdown table. Columns of figures are aligned to the right."""
     figures = [index > 0 and all(is_figure(row[index]) for row in rows) for index in range(len(header))]
     lines = [map(plain, header), ("--:" if right else "---" for right in figures), *(map(prose, row) for row in rows)]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)

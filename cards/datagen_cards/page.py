@@ -18,8 +18,8 @@ _SCRIPTS = ("dom.js", "board.js", "tree.js", "trace.js", "research.js", "records
 
 
 @dataclass(frozen=True)
-class Shelf:
-    """The rows that a page holds of one config."""
+class ConfigTab:
+    """One tab of the viewer, with the rows that it shows of one config. It has `shown` of the config's `rows`."""
 
     name: str
     rows: int
@@ -30,10 +30,12 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Page:
+class ViewerPage:
+    """Everything that the page holds. The scripts in `viewer/` receive it as JSON."""
+
     title: str
     summary: Summary | None
-    shelves: list[Shelf]
+    tabs: list[ConfigTab]
 
     def html(self) -> str:
         plots = [{"label": item.label, "svg": item.svg} for item in self.summary.distributions] if self.summary else []

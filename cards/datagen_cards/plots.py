@@ -1,4 +1,4 @@
-"""Small plots as SVG text. They carry their own white ground, so they read well on dark pages too."""
+"""Draws small plots as SVG text. Each has a white background, so it can be read on a dark page too."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -75,6 +75,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def _scale(low: float, high: float, start: float, end: float) -> Scale:
+    """The function that maps values from `low` to `high` onto the pixels from `start` to `end`."""
     return lambda value: start + (value - low) / (high - low) * (end - start)
 
 

@@ -84,7 +84,7 @@ def commands_into(manifest: Manifest, name: str) -> list[str]:
 
 
 def made_after(earlier: Iterable[str], kind: str) -> dict[str, Any]:
-    """The manifest facts that record the commands of earlier datasets."""
+    """The manifest facts that record the commands of earlier datasets and the first kind of the rows."""
     steps = list(dict.fromkeys(earlier))
     return {"converted": {"kind": kind, "commands": steps}} if steps else {}
 

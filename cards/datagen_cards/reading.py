@@ -1,4 +1,7 @@
-"""From rows to views, for every kind but traces. A row that is not what it seems is shown as a plain record."""
+"""Turns rows into the views that `show` draws, for every kind of row but traces.
+
+A row that does not have the shape of its kind is shown as a plain record.
+"""
 
 import difflib
 import json
@@ -10,14 +13,14 @@ import msgspec
 from datagen_cards.rows import Row
 from datagen_cards.views import (
     ClueView,
-    Entity,
+    EntityView,
     Facts,
     QuestionView,
     RecordView,
     ResearchView,
-    Round,
-    Section,
-    Turn,
+    RoundView,
+    SectionView,
+    TurnView,
     ViewOptions,
 )
 from datagen_formats.questions import Clue, InCategory, LinksTo, Mentions, Question
@@ -35,7 +38,7 @@ def id_of(row: Row) -> str:
 
 
 def facts_of(row: Row, shown: Collection[str]) -> Facts:
-    """Where the row lies, and its short values other than those that are `shown` already."""
+    """The row's position, its split and its short values, leaving out the columns that are `shown` elsewhere."""
     values = {"row": row.position, "split": row.split} | row.values
     scalars = ((name, value) for name, value in values.items() if isinstance(value, str | int | float))
     texts = ((name, text_of(value)) for name, value in scalars if name not in (*shown, "id", "reason"))
@@ -43,6 +46,7 @@ def facts_of(row: Row, shown: Collection[str]) -> Facts:
 
 
 def text_of(value: Any) -> str:
+    """Any value as text. A very long one is cut."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     return (
         text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} [… cut; {len(text):,} characters in all]"
@@ -72,7 +76,7 @@ def question_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
         question=question.question,
         answer=" / ".join(question.answers) or None,
         evidence=tree.evidence if tree else "",
-        entities=[Entity(node.title, list(map(_clue, node.clues))) for node in (tree.nodes if tree else ())],
+        entities=[EntityView(node.title, list(map(_clue, node.clues))) for node in (tree.nodes if tree else ())],
     )
 
 
@@ -86,7 +90,7 @@ def conversation_view(row: Row, options: ViewOptions) -> ResearchView | RecordVi
 
 
 def research_view(rows: Sequence[Row]) -> ResearchView:
-    """The rounds of one question, kept and rejected alike."""
+    """One view of all the rounds on one question, whether they were kept or rejected."""
     rounds = sorted(map(_round, rows), key=lambda item: item.number or 0)
     first = rows[0].values
     asked = next((turn.content for turn in rounds[0].turns if turn.role == "user"), "")
@@ -101,13 +105,13 @@ def research_view(rows: Sequence[Row]) -> ResearchView:
     )
 
 
-def _round(row: Row) -> Round:
+def _round(row: Row) -> RoundView:
     values = row.values
-    turns = [Turn("system", text_of(values["system"]))] if values.get("system") else []
+    turns = [TurnView("system", text_of(values["system"]))] if values.get("system") else []
     turns += map(_turn, values.get("messages") or values.get("conversations") or ())
     asked = next((turn.content for turn in turns if turn.role == "user"), "")
     number, correct, state = values.get("round"), values.get("correct"), values.get("state")
-    return Round(
+    return RoundView(
         number if isinstance(number, int) else None,
         turns,
         text_of(values["final_answer"]) if values.get("final_answer") else None,
@@ -118,8 +122,8 @@ def _round(row: Row) -> Round:
     )
 
 
-def _turn(message: Mapping[str, Any]) -> Turn:
-    """Lenient where the checks are strict, since a malformed conversation is one that people want to look at."""
+def _turn(message: Mapping[str, Any]) -> TurnView:
+    """Read a message leniently, since a malformed conversation is just the one that people want to look at."""
     role = str(message.get("role") or message.get("from"))
     calls = message.get("tool_calls")
     functions = (
@@ -127,7 +131,7 @@ def _turn(message: Mapping[str, Any]) -> Turn:
         if isinstance(calls, list)
         else []
     )
-    return Turn(
+    return TurnView(
         _ROLES.get(role, role),
         text_of(message.get("content") or message.get("value") or ""),
         text_of(message.get("reasoning_content") or message.get("reasoning") or ""),
@@ -138,15 +142,16 @@ def _turn(message: Mapping[str, Any]) -> Turn:
     )
 
 
-def _changes(before: str, after: str) -> list[Section]:
+def _changes(before: str, after: str) -> list[SectionView]:
+    """Compare a round's state with the one that it began with, section by section."""
     pairs = zip(HEADINGS, State.parse(before).sections, State.parse(after).sections, strict=True)
     sections = [_section(heading, old or "", new or "") for heading, old, new in pairs if old or new is not None]
     return sections or [_section("State", before, after)]
 
 
-def _section(heading: str, before: str, after: str) -> Section:
+def _section(heading: str, before: str, after: str) -> SectionView:
     old, new = ([line for line in text.split("\n") if line.strip()] for text in (before, after))
-    section = Section(heading, [])
+    section = SectionView(heading, [])
     for change, old_start, old_end, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if change == "equal":
             section.lines.extend(("same", line) for line in new[start:end])
@@ -174,4 +179,5 @@ def _listing(value: Any) -> str:
 
 
 def _note(value: Any) -> str:
+    """The start of a value, on one line, for a list of rows."""
     return " ".join(text_of(value)[:400].split())[:160]

@@ -1,4 +1,4 @@
-"""A few rows out of very many, by position or by value, without reading the rest."""
+"""Reads a few rows out of very many, by position or by value, without decoding the rest."""
 
 import itertools
 from bisect import bisect_left
@@ -16,7 +16,7 @@ from datagen_formats.tables import COLUMNAR, is_arrow_stream, read_batches, read
 
 _MOST_GROUPS = 50
 
-Placed = Iterator[tuple[int, pa.RecordBatch]]
+PositionedBatches = Iterator[tuple[int, pa.RecordBatch]]
 """Batches, each with the position of its first row."""
 
 
@@ -29,7 +29,9 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Group:
+class ValueGroup:
+    """How many rows have one value in a column, and the positions of the first of them."""
+
     rows: int
     positions: list[int]
 
@@ -42,8 +44,8 @@ class _File:
 
 
 @dataclass(frozen=True)
-class Rows:
-    """One config of a dataset, or one table file."""
+class RowReader:
+    """Random access to the rows of one config of a dataset, or of one table file."""
 
     files: tuple[_File, ...]
 
@@ -63,7 +65,9 @@ class Rows:
         return sum(file.rows for file in self.files)
 
     def spread(self, count: int, runs: int) -> Sequence[int]:
-        """About `count` positions, in evenly spaced runs: a run costs one batch, however long it is."""
+        """About `count` positions, in `runs` evenly spaced stretches, since neighbouring rows are cheap to read
+        together.
+        """
         if len(self) <= count:
             return range(len(self))
         runs = min(runs, count)
@@ -85,15 +89,18 @@ class Rows:
         for start, cells in self._cells(column):
             yield from (start + at for at in cells.is_in(wanted).arg_true())
 
-    def first_of_each(self, column: str, count: int) -> dict[str, Group]:
-        """The first `count` rows with each value of `column`, null being empty. Nothing if there are many values."""
-        groups: dict[str, Group] = {}
+    def first_of_each(self, column: str, count: int) -> dict[str, ValueGroup]:
+        """Find the first `count` rows with each value of `column`. Null counts as the empty text.
+
+        The result is empty if the column has too many values to browse by.
+        """
+        groups: dict[str, ValueGroup] = {}
         for start, cells in self._cells(column):
             frame = cells.fill_null("").to_frame("value").with_row_index("at", start)
             found = frame.group_by("value", maintain_order=True).agg(pl.len(), pl.col("at").head(count))
             for value, rows, positions in found.rows():
-                earlier = groups.get(value, Group(0, []))
-                groups[value] = Group(earlier.rows + rows, (earlier.positions + positions)[:count])
+                earlier = groups.get(value, ValueGroup(0, []))
+                groups[value] = ValueGroup(earlier.rows + rows, (earlier.positions + positions)[:count])
             if len(groups) > _MOST_GROUPS:
                 return {}
         return groups if any(groups) else {}
@@ -103,7 +110,7 @@ class Rows:
         start = 0
         for file in self.files:
             if file.path.suffix.lower() in COLUMNAR:
-                for at, batch in _placed(read_batches(file.path, [column]), start):
+                for at, batch in _with_positions(read_batches(file.path, [column]), start):
                     if not batch.num_columns or pa.types.is_nested(batch[column].type):
                         return
                     yield at, pl.Series(batch[column]).cast(pl.String)
@@ -115,6 +122,7 @@ class Rows:
 
 
 def _within(positions: Sequence[int], start: int, length: int) -> list[int]:
+    """Those of the sorted `positions` that lie in the `length` rows from `start`, counted from `start`."""
     return [at - start for at in positions[bisect_left(positions, start) : bisect_left(positions, start + length)]]
 
 
@@ -135,21 +143,23 @@ def _take(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -
                 return
 
 
-def _seek_arrow(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> Placed:
+def _seek_arrow(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> PositionedBatches:
+    """Yield the batches of an Arrow file that hold any of the positions."""
     with pa.OSFile(str(path)) as file:
         if is_arrow_stream(file):
-            yield from _placed(read_batches(path, columns), 0)
+            yield from _with_positions(read_batches(path, columns), 0)
             return
         names = pa.ipc.open_file(file).schema.names
         fields = [index for index, name in enumerate(names) if columns is None or name in columns]
         reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False))
         # The file's index lacks the batches' lengths, and one column is the cheapest way to learn them.
-        for index, (start, narrow) in enumerate(_placed(read_batches(path, names[:1]), 0)):
+        for index, (start, narrow) in enumerate(_with_positions(read_batches(path, names[:1]), 0)):
             if _within(positions, start, narrow.num_rows):
                 yield start, reader.get_batch(index)
 
 
-def _seek_parquet(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> Placed:
+def _seek_parquet(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> PositionedBatches:
+    """Yield the batches of those row groups of a Parquet file that hold any of the positions."""
     from pyarrow import parquet
 
     with parquet.ParquetFile(path, pre_buffer=False) as file:
@@ -157,11 +167,11 @@ def _seek_parquet(path: Path, positions: Sequence[int], columns: Sequence[str] |
         for index in range(file.num_row_groups):
             rows = file.metadata.row_group(index).num_rows
             if _within(positions, start, rows):
-                yield from _placed(file.iter_batches(1024, [index], columns, use_threads=False), start)
+                yield from _with_positions(file.iter_batches(1024, [index], columns, use_threads=False), start)
             start += rows
 
 
-def _placed(batches: Iterable[pa.RecordBatch], start: int) -> Placed:
+def _with_positions(batches: Iterable[pa.RecordBatch], start: int) -> PositionedBatches:
     for batch in batches:
         yield start, batch
         start += batch.num_rows

@@ -1,4 +1,7 @@
-"""What a dataset's rows add up to. Narrow columns are read whole; the lengths of texts come from a sample."""
+"""Statistics of a dataset, for its card and for `show`.
+
+Numeric columns are read whole, and the lengths of texts are measured on a sample.
+"""
 
 import itertools
 import re
@@ -11,7 +14,7 @@ import polars as pl
 
 from datagen_cards.kinds import TABLE, kind_of, original_kind
 from datagen_cards.plots import bar_plot, round_step, short
-from datagen_cards.rows import Rows
+from datagen_cards.rows import RowReader
 from datagen_formats.reader import Dataset
 
 _MOST_BARS = 30
@@ -28,6 +31,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Distribution:
+    """How one figure, such as the number of expansions, is spread over the rows."""
+
     label: str
     mean: float
     least: int
@@ -119,7 +124,7 @@ def _reasons(dataset: Dataset) -> Iterator[Table]:
 
 
 def _rounds(dataset: Dataset) -> Iterator[Table]:
-    """From the manifest, which still knows each round's yield where the rejects were left behind."""
+    """The yield of each round of research. It comes from the manifest, since the rejected rows may be absent."""
     if rounds := dataset.manifest.facts.get("rounds"):
         reasons = sorted({reason for item in rounds for reason in item["dropped"]})
         rows = []
@@ -170,7 +175,7 @@ def _lengths(dataset: Dataset, types: dict[str, str]) -> Iterator[Distribution |
     names = [name for name in _LENGTHS if types.get(name, "").startswith(("string", "list"))]
     if not names:
         return
-    rows = Rows.of(dataset)
+    rows = RowReader.of(dataset)
     # A research conversation is some fifty times the size of a trace.
     sample = rows.take(rows.spread(200 if "turns" in types else 2000, _SAMPLE_RUNS), names)
     for name in names:

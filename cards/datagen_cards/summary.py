@@ -1,4 +1,4 @@
-"""What `show` says of a dataset as a whole: the card's figures without its prose."""
+"""The summary that `show` gives of a whole dataset: the card's figures, without its prose."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from datagen_cards import kinds, provenance
-from datagen_cards.rows import Rows
+from datagen_cards.rows import RowReader
 from datagen_cards.statistics import Distribution, Table, measure
 from datagen_formats.errors import DatagenError
 from datagen_formats.reader import Dataset
@@ -38,7 +38,7 @@ def summarize(dataset: Dataset) -> Summary:
     )
 
 
-def summarize_table(path: Path, rows: Rows) -> Summary:
+def summarize_table(path: Path, rows: RowReader) -> Summary:
     first = [row.values for row in rows.take(range(100))]
     examples = {name: value for values in reversed(first) for name, value in values.items() if value is not None}
     names = dict.fromkeys(name for values in first for name in values)

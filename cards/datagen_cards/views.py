@@ -29,7 +29,7 @@ class ViewOptions(Struct, frozen=True):
 
 
 class Grid(Struct, frozen=True, tag="grid"):
-    """A state on it is a list of cells: the one who moves, then the boxes."""
+    """The board of Navigation or Sokoban. A state on it is a list of cells: the player's, then those of the boxes."""
 
     rows: int
     columns: int
@@ -38,7 +38,7 @@ class Grid(Struct, frozen=True, tag="grid"):
 
 
 class Stacks(Struct, frozen=True, tag="stacks"):
-    """A state is a list of stacks, each from the bottom up."""
+    """The board of Blocks World. A state on it is a list of stacks, each from the bottom up."""
 
     goal: list[list[str]] | None
     """None for a partial goal."""
@@ -46,7 +46,9 @@ class Stacks(Struct, frozen=True, tag="stacks"):
     """What the goal wants under each block that it names."""
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class StepView(Struct, frozen=True, omit_defaults=True):
+    """One node of a search. Its `sid` is its number, and the root has 0."""
+
     sid: int
     parent: int | None
     action: str | None
@@ -58,7 +60,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     faulty: bool = False
 
 
-class Wording(Struct, frozen=True):
+class TraceText(Struct, frozen=True):
     """A trace in one format."""
 
     lines: list[str]
@@ -66,7 +68,9 @@ class Wording(Struct, frozen=True):
     """For each step, the number of its line, from 1."""
 
 
-class Flaw(Struct, frozen=True):
+class FaultView(Struct, frozen=True):
+    """The first fault of a trace, or the reason why its problem was rejected."""
+
     line: int | None
     code: str
     message: str
@@ -76,17 +80,17 @@ class TraceView(_View, frozen=True, kw_only=True, tag="trace"):
     prompt: str
     board: Grid | Stacks | None
     start: Pieces | None
-    steps: list[Step] = []
+    steps: list[StepView] = []
     path: list[int] = []
     """The sids from the root to the goal, if the search reached one."""
     plan: tuple[str, ...] | None = None
-    wordings: dict[str, Wording] = {}
-    """By format; the row's own comes first."""
+    wordings: dict[str, TraceText] = {}
+    """The trace's text in each format. The row's own format comes first."""
     verdict: str = ""
-    flaw: Flaw | None = None
+    flaw: FaultView | None = None
 
 
-class Turn(Struct, frozen=True, omit_defaults=True):
+class TurnView(Struct, frozen=True, omit_defaults=True):
     role: str
     content: str
     reasoning: str = ""
@@ -94,19 +98,21 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     """Each call's name and arguments."""
 
 
-class Section(Struct, frozen=True):
+class SectionView(Struct, frozen=True):
+    """One section of a research state."""
+
     heading: str
     lines: list[tuple[Literal["same", "added", "removed"], str]]
-    """Against the state that the round began with."""
+    """Each line, marked by comparison with the state that the round began with."""
 
 
-class Round(Struct, frozen=True):
+class RoundView(Struct, frozen=True):
     number: int | None
-    turns: list[Turn]
+    turns: list[TurnView]
     answer: str | None
     correct: bool | None
     reason: str | None
-    state: list[Section]
+    state: list[SectionView]
     facts: Facts
 
 
@@ -115,7 +121,7 @@ class ResearchView(_View, frozen=True, kw_only=True, tag="research"):
 
     question: str
     answer: str | None
-    rounds: list[Round]
+    rounds: list[RoundView]
 
 
 class ClueView(Struct, frozen=True):
@@ -124,17 +130,17 @@ class ClueView(Struct, frozen=True):
     child: int | None
 
 
-class Entity(Struct, frozen=True):
+class EntityView(Struct, frozen=True):
     title: str
     clues: list[ClueView]
-    """None at all if the question names it."""
+    """Empty if the question names this article instead of describing it."""
 
 
 class QuestionView(_View, frozen=True, kw_only=True, tag="question"):
     question: str
     answer: str | None
     evidence: str
-    entities: list[Entity]
+    entities: list[EntityView]
 
 
 class RecordView(_View, frozen=True, kw_only=True, tag="record"):

@@ -1,4 +1,4 @@
-"""Which texts name something on the Hub, and the way back from a download to its name."""
+"""Tells Hub ids from local paths, and finds the Hub id of a file that was downloaded."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Address:
 
 
 def hub_address(source: str | Path) -> Address | None:
-    """None for anything that looks local, so that a mistyped path is reported as one and never leaves the machine."""
+    """Parse a Hub id. Anything that looks like a local path gives None, so a mistyped path never leaves the machine."""
     text = str(source).rstrip("/")
     scheme = SCHEME.match(text)
     if not (match := _ADDRESS.fullmatch(text, scheme.end() if scheme else 0)):

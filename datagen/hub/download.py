@@ -1,4 +1,4 @@
-"""From a Hub id to files in the Hub client's cache. What has been downloaded once also opens offline."""
+"""Downloads a dataset or a file to the Hub client's cache. What has been downloaded once also opens offline."""
 
 import glob
 import logging
@@ -12,7 +12,7 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from datagen.hub.address import Address
 from datagen.hub.errors import hub_errors
-from datagen.hub.layout import MANIFESTS, Member, members_in
+from datagen.hub.layout import MANIFESTS, RepoDataset, datasets_in
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import CARD
 
@@ -27,7 +27,7 @@ def download(address: Address, typed: str | None = None) -> Path:
         if typed:
             raise DatagenError(f"{typed} is not a file or folder here, and {error}") from None
         raise
-    members = members_in(snapshot)
+    members = datasets_in(snapshot)
     if member := _chosen(members, address):
         shards = (glob.escape(member.folder + shard.path) for shard in member.manifest.shards)
         _fetch(address.repo_id, snapshot.name, shards)
@@ -52,7 +52,8 @@ def index(repo_id: str, revision: str | None) -> Path:
         return _fetch(repo_id, revision, [*MANIFESTS, CARD, ".gitattributes"])
 
 
-def _chosen(members: list[Member], address: Address) -> Member | None:
+def _chosen(members: list[RepoDataset], address: Address) -> RepoDataset | None:
+    """The dataset of the repo that `address` names, or None if it names none or is ambiguous."""
     if address.path:
         return next((member for member in members if member.name == address.path), None)
     if not members or (len(members) > 1 and members[0].folder):

@@ -1,4 +1,4 @@
-"""The Hub client's many errors, as one sentence each."""
+"""Turns the Hub client's many errors into a `DatagenError` of one sentence."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ def hub_errors(repo_id: str, *, writing: bool = False) -> Iterator[None]:
 
 
 def _explain(error: BaseException, repo_id: str, writing: bool) -> str:
-    """Never the error's own text, which can hold a signed URL."""
+    """Say what went wrong and what to do. The error's own text is never used, since it can hold a signed URL."""
     again = "run the same command again" + ", and what has arrived is not sent twice" * writing
     if not isinstance(error, errors.HfHubHTTPError):
         return f"the Hub could not be reached for {repo_id}; check the network and HF_HUB_OFFLINE, then {again}"

@@ -4,7 +4,7 @@ The first lies at the top, as it would on disk, and its configs keep their names
 its name, and that name before each config's: `sokoban/explicit/…` is the config `sokoban-explicit`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +17,11 @@ MANIFESTS = (MANIFEST, f"*/{MANIFEST}")
 
 
 @dataclass(frozen=True)
-class Member:
+class RepoDataset:
+    """One of the datasets in a repo."""
+
     folder: str
-    """Empty, or a name and a slash."""
+    """Its folder with a closing slash, or empty if it lies at the top of the repo."""
     manifest: Manifest
 
     @property
@@ -37,25 +39,25 @@ class Member:
         return {self.folder + name for name in names}
 
 
-def members_in(snapshot: Path) -> list[Member]:
+def datasets_in(snapshot: Path) -> list[RepoDataset]:
     """The datasets whose manifests have been downloaded to `snapshot`, the top one first."""
-    return list(_members(snapshot, (path for pattern in MANIFESTS for path in sorted(snapshot.glob(pattern)))))
+    found = []
+    for path in (path for pattern in MANIFESTS for path in sorted(snapshot.glob(pattern))):
+        try:
+            folder = path.relative_to(snapshot).as_posix().removesuffix(MANIFEST)
+            found.append(RepoDataset(folder, Manifest.load(path.parent)))
+        except DatagenError:
+            # Other tools use the same file name. A manifest of datagen's that cannot be read is an error.
+            if b'"tool_version"' in path.read_bytes():
+                raise
+    return found
 
 
-def header_for(members: Sequence[Member]) -> Header:
+def header_for(members: Sequence[RepoDataset]) -> Header:
+    """The YAML header for the card of a repo that holds these datasets."""
     ordered = sorted(members, key=lambda member: member.folder)
     configs = [entry for item in ordered for entry in config_entries(item.manifest, item.folder, item.prefix)]
     if len(ordered) > 1 and not ordered[0].folder:
         # The top dataset gets long names like the others', and code that uses its short ones goes on working.
         configs += config_entries(ordered[0].manifest, prefix=f"{ordered[0].name}-")
     return header_of([member.manifest for member in ordered], configs)
-
-
-def _members(snapshot: Path, manifests: Iterable[Path]) -> Iterator[Member]:
-    for path in manifests:
-        try:
-            yield Member(path.relative_to(snapshot).as_posix().removesuffix(MANIFEST), Manifest.load(path.parent))
-        except DatagenError:
-            # Other tools use the same file name. One of ours that cannot be read is an error.
-            if b'"tool_version"' in path.read_bytes():
-                raise

@@ -1,4 +1,4 @@
-"""From what the user typed to a dataset on this machine."""
+"""Finds the local file or folder that a path or a Hub id names."""
 
 import difflib
 from pathlib import Path
@@ -26,5 +26,12 @@ def locate(source: str | Path | Dataset) -> Path:
 
 
 def open_dataset(source: str | Path | Dataset) -> Dataset:
-    """Open a finished dataset, given its folder or its Hub id."""
+    """Open a finished dataset for reading.
+
+    Args:
+        source: The dataset's folder, or its Hub id, in which case it is downloaded first.
+
+    Example:
+        first = next(datagen.open_dataset("data/blocks").rows("explicit", "test"))
+    """
     return Dataset.open(locate(source))

@@ -8,12 +8,13 @@ Item = TypeVar("Item")
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Cut `items` into lists of `size`. The last list may be shorter."""
     rest = iter(items)
     return iter(lambda: list(islice(rest, size)), [])
 
 
 def chunks_by_weight(items: Iterable[Item], weigh: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
-    """Each list ends with the item that brings it to `limit`."""
+    """Cut `items` into lists, each of which ends with the item that brings its total weight to `limit`."""
     chunk, weight = [], 0
     for item in items:
         chunk.append(item)

@@ -1,13 +1,12 @@
-"""The one place that knows which secrets a run holds, and that keeps them out of whatever it writes.
+"""Finds the secrets that a run holds, such as API keys, and keeps them out of everything that it writes.
 
-secrets = Secrets.held(base_url, extra_body)
-journal.write(secrets.redact(reply))
+For example, `Secrets.held(base_url, extra_body).redact(reply)` gives a reply that is safe to store.
 """
 
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, AnyStr, Self
 from urllib.parse import quote, unquote
@@ -60,38 +59,46 @@ class Secrets:
 
     def redact_settings(self, value: Any) -> Any:
         """A copy of nested dicts, lists and strings, with every string redacted."""
-        if isinstance(value, Mapping):
-            return {name: self.redact_settings(item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.redact_settings(item) for item in value]
-        return self.redact(value) if isinstance(value, str) else value
+        return _with_strings_changed(value, lambda text, name: self.redact(text))
 
     def found_in(self, content: bytes) -> str | None:
-        """The origin of a secret that `content` holds, such as "the value of OPENAI_API_KEY"."""
-        return next((source for secret, source in self.sources.items() if secret.encode() in content), None)
+        """If `content` holds a secret, say where that secret comes from, such as "the value of OPENAI_API_KEY"."""
+        # Looking for one byte is many times faster than looking for a string, and generated text uses few characters.
+        # So a byte that the content lacks rules out, at little cost, every secret that has this byte.
+        absent: set[int | None] = set()
+        for secret, source in self.sources.items():
+            if absent.isdisjoint(spelled := secret.encode()):
+                absent.add(lacking := next((byte for byte in spelled if byte not in content), None))
+                if lacking is None and spelled in content:
+                    return source
+        return None
 
 
 def publishable(settings: Any) -> Any:
     """Settings as they may be recorded: without the secrets that we hold, and without any that they hold themselves."""
-    return Secrets.held(settings).redact_settings(_masked_by_name(settings))
+    return Secrets.held(settings).redact_settings(_with_strings_changed(settings, _masked_by_name))
 
 
-def _masked_by_name(value: Any, name: str = "") -> Any:
-    """In a field such as `password`, even a short word is masked. Elsewhere that word is left alone."""
+def _with_strings_changed(value: Any, change: Callable[[str, str], str], name: str = "") -> Any:
+    """Copy nested dicts and lists, and pass each string through `change`, together with the name of its field."""
     if isinstance(value, Mapping):
-        return {key: _masked_by_name(item, str(key)) for key, item in value.items()}
+        return {key: _with_strings_changed(item, change, str(key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_masked_by_name(item, name) for item in value]
-    if not isinstance(value, str):
-        return value
+        return [_with_strings_changed(item, change, name) for item in value]
+    return change(value, name) if isinstance(value, str) else value
+
+
+def _masked_by_name(value: str, name: str) -> str:
+    """In a field such as `password`, even a short word is masked. Elsewhere that word is left alone."""
     if fields := _json_fields(value):
-        return value if (masked := _masked_by_name(fields)) == fields else json.dumps(masked)
+        return value if (masked := _with_strings_changed(fields, _masked_by_name)) == fields else json.dumps(masked)
     if value and _SECRET_FIELD.search(name):
         return MASK
     return _URL_PASSWORD.sub(lambda url: url[0].removesuffix(f"{url[1]}@") + f"{MASK}@", value)
 
 
 def _in_environment() -> Iterator[tuple[str, str]]:
+    """Yield each secret in the environment variables, with a phrase that says where it is."""
     for name, value in os.environ.items():
         if _SECRET_VARIABLE.search(name) and value.strip().isprintable():
             yield value.strip(), f"the value of {name}"
@@ -100,6 +107,7 @@ def _in_environment() -> Iterator[tuple[str, str]]:
 
 
 def _in_settings(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each secret in nested settings, with a phrase that says where it is. `name` is the enclosing field's."""
     if isinstance(value, str) and (fields := _json_fields(value)):
         value = fields
     if isinstance(value, Mapping):

@@ -18,6 +18,7 @@ _LINE_BREAKS = {character.encode(): b"\\u%04x" % ord(character) for character in
 
 
 def batch_lines(batch: pa.RecordBatch) -> bytes:
+    """Encode a batch as JSON lines, with polars. Columns that already hold JSON are spliced in as they are."""
     spliced: dict[str, pl.Series] = {}
     for field in batch.schema:
         if "binary" in str(field.type):
@@ -41,13 +42,13 @@ def batch_lines(batch: pa.RecordBatch) -> bytes:
 
 
 def row_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
-    """For rows that came from JSON: big integers, NaN and lone surrogates go out as they came in."""
+    """Encode rows that came from JSON, so that big integers, NaN and lone surrogates go out as they came in."""
     lines = "".join(json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n" for row in rows)
     return _on_one_line(lines.encode(errors="backslashreplace"))
 
 
 def _messages(messages: list[dict[str, Any]] | None, splice_arguments: bool) -> str:
-    """Without the null fields that Arrow's one shape for all messages adds: templates test whether a key is there."""
+    """Encode messages without the null fields that Arrow adds, since chat templates test whether a key is there."""
     for message in messages or ():
         for name in [name for name, value in message.items() if value is None and name != "content"]:
             del message[name]

@@ -62,7 +62,10 @@ class Recipe(Struct, frozen=True, kw_only=True):
         return msgspec.convert(publishable(msgspec.json.decode(msgspec.json.encode(self))), Recipe)
 
     def difference(self, new: "Recipe") -> str | None:
-        """The first thing that keeps `new` from going on with this recipe's folder. Another key is no difference."""
+        """Say what keeps `new` from going on in this recipe's folder, as words that follow "was made with".
+
+        A change of API key is no difference.
+        """
         if self.kind != new.kind:
             return f"another command, and holds {self.kind}"
         before, now = ({**recipe.published().settings, "seed": recipe.seed} for recipe in (self, new))
@@ -75,6 +78,8 @@ class Recipe(Struct, frozen=True, kw_only=True):
 
 
 class Counts(Struct, frozen=True):
+    """How many rows were read and kept, and how many were dropped for each reason."""
+
     read: int = 0
     kept: int = 0
     dropped: dict[str, int] = {}
@@ -95,6 +100,8 @@ class Column(Struct, frozen=True):
 
 
 class Shard(Struct, frozen=True):
+    """One file of rows, with its path inside the dataset's folder."""
+
     path: str
     config: str
     split: str
@@ -117,10 +124,12 @@ class Part(Struct, frozen=True):
     shards: tuple[Shard, ...]
     counts: Counts
     cursor: int = 0
-    """Where its maker goes on after this part."""
+    """The position, such as the number of a candidate problem, at which the run goes on after this part."""
 
 
 class Manifest(Struct, kw_only=True):
+    """The contents of `manifest.json`."""
+
     format_version: int = FORMAT_VERSION
     tool_version: str
     complete: bool = False

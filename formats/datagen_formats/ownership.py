@@ -1,7 +1,8 @@
-"""The one rule for every output: we replace and delete only what we wrote.
+"""The rule for every output: datagen replaces and deletes only what datagen wrote.
 
-A file is ours if a manifest or a training record lists it, if it is one of our own temporary files, or if it ends in
-our stamp. Journals and reply caches are ours too, but they were paid for, so nothing deletes them.
+A file is datagen's if a manifest or a training record lists it, if it is one of datagen's temporary files, or if it
+ends in a stamp, which is a comment that holds the hash of the rest. Journals and reply caches are datagen's too, but
+their replies were paid for, so nothing deletes them.
 """
 
 import filecmp
@@ -25,20 +26,18 @@ def stamped(markup: str) -> bytes:
     return content + _stamp(content)
 
 
-def is_stamped(path: Path) -> bool:
-    content = path.read_bytes() if path.is_file() else b""
-    return content[-_STAMP_BYTES:] == _stamp(content[:-_STAMP_BYTES])
-
-
-def is_theirs(path: Path) -> bool:
-    """Whether writing a page or a plot at `path` would destroy something that we did not write."""
-    return path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_stamped(path)))
+def belongs_to_user(path: Path) -> bool:
+    """Whether writing a page or a plot at `path` would destroy something that datagen did not write."""
+    if not path.is_file():
+        return path.exists()
+    content = path.read_bytes()
+    return bool(content) and content[-_STAMP_BYTES:] != _stamp(content[:-_STAMP_BYTES])
 
 
 def check_output(path: Path, option: str, overwrite: bool) -> None:
-    """Refuse the place for a page or a plot before any work is done."""
+    """Refuse, before any work is done, to write a page or a plot over a user's file."""
     _refuse_special(path, option)
-    if not overwrite and is_theirs(path):
+    if not overwrite and belongs_to_user(path):
         raise _in_the_way(path, option)
 
 
@@ -53,7 +52,7 @@ def output_file(path: Path, option: str, overwrite: bool) -> Iterator[Path]:
     remove_leftovers(path.parent, re.escape(path.name))
     with atomic(path) as partial:
         yield partial
-        if not overwrite and is_theirs(path) and not filecmp.cmp(path, partial, shallow=False):
+        if not overwrite and belongs_to_user(path) and not filecmp.cmp(path, partial, shallow=False):
             raise _in_the_way(path, option)
 
 
@@ -66,7 +65,7 @@ def replaceable(manifest: Manifest, folder: Path) -> set[str]:
     """The paths in `folder` that a later run may replace or delete."""
     extras = {name for name in manifest.extras if not is_paid_for(name)}
     if manifest.format_version > 1:
-        extras -= {name for name in extras if name.startswith(PLOTS) and is_theirs(folder / name)}
+        extras -= {name for name in extras if name.startswith(PLOTS) and belongs_to_user(folder / name)}
     elif manifest.complete:
         # Format 1 went on listing the scratch folder of a corpus after it had removed it.
         extras.discard("work")
@@ -74,14 +73,14 @@ def replaceable(manifest: Manifest, folder: Path) -> set[str]:
 
 
 def remove(path: Path) -> None:
-    """Remove a file or a folder of ours. Of a link, only the link goes."""
+    """Remove a file or a folder that datagen wrote. If it is a symbolic link, only the link is removed."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     path.unlink(missing_ok=True)
 
 
 def leftovers(folder: Path, names: str) -> list[Path]:
-    """The scratch files that `atomic` left in a crash, while it wrote files whose names match the pattern `names`."""
+    """The temporary files that a crash left in `folder`, for the files whose names match the pattern `names`."""
     ours = re.compile(rf"\.(?:{names})\.[0-9a-f]{{8}}{re.escape(PARTIAL)}")
     return [path for path in folder.glob(f".*{PARTIAL}") if ours.fullmatch(path.name)]
 

@@ -1,4 +1,4 @@
-"""How a schema is declared. Each kind of row declares its own, next to its record."""
+"""Helpers for declaring Arrow schemas. Each kind of row declares its own schema, next to its record."""
 
 import pyarrow as pa
 
@@ -18,3 +18,12 @@ def description_of(field: pa.Field) -> str:
 def with_reason(schema: pa.Schema) -> pa.Schema:
     """The schema of the `rejected` config that goes with a main config's schema."""
     return schema.append(column("reason", pa.string(), "Why the row was dropped."))
+
+
+def without_extensions(kind: pa.DataType) -> pa.DataType:
+    """The type with text in place of Arrow's JSON type, however nested, since Python values cannot be given that."""
+    if pa.types.is_struct(kind):
+        return pa.struct([item.with_type(without_extensions(item.type)) for item in kind])
+    return (
+        pa.list_(without_extensions(kind.value_type)) if pa.types.is_list(kind) else getattr(kind, "storage_type", kind)
+    )

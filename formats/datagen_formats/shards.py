@@ -1,4 +1,4 @@
-"""Rows to shard files. This needs no lock and no manifest, so any worker on any machine can do it."""
+"""Writes rows to shard files. It needs no lock and no manifest, so any worker on any machine can do it."""
 
 import logging
 from collections import Counter
@@ -14,12 +14,13 @@ import pyarrow as pa
 from datagen_formats.credentials import Secrets
 from datagen_formats.files import STAGING, atomic
 from datagen_formats.manifest import Counts, Part, Recipe, Shard, ShardFormat, sha256_of
+from datagen_formats.schemas import without_extensions
 
 log = logging.getLogger("datagen")
 
 SHARD_NAME = r"(?:train|rl|test|validation)-\d{5}\.(?:arrow|parquet)"
 
-# Both before compression. They keep string offsets far inside 32 bits and memory flat.
+# Both sizes are before compression. They keep Arrow's string offsets far inside 32 bits, and the use of memory flat.
 SHARD_BYTES = 256 << 20
 BATCH_BYTES = 4 << 20
 
@@ -58,16 +59,18 @@ def bounded(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 
 
 def secret_in(batch: pa.RecordBatch, secrets: Secrets) -> str | None:
-    """The origin of a secret that the batch holds in any column. Its buffers are searched as they lie in memory."""
+    """If any column holds a secret, say where it comes from. The buffers are searched as they lie in memory."""
     buffers = (buffer for column in batch.columns for buffer in column.buffers() if buffer) if secrets.sources else ()
     return next(filter(None, (secrets.found_in(buffer.to_pybytes()) for buffer in buffers)), None)
 
 
 def _redacted(batch: pa.RecordBatch, secrets: Secrets) -> pa.RecordBatch:
+    """The batch with `***` in place of any secret."""
     if not (source := secret_in(batch, secrets)):
         return batch
     log.warning("a row holds %s, which is stored as ***", source)
-    return pa.RecordBatch.from_pylist(secrets.redact_settings(batch.to_pylist()), schema=batch.schema)
+    storage = pa.schema(without_extensions(pa.struct(batch.schema)))
+    return pa.RecordBatch.from_pylist(secrets.redact_settings(batch.to_pylist()), schema=storage).cast(batch.schema)
 
 
 class PartWriter:
@@ -95,7 +98,7 @@ class PartWriter:
     def add(self, config: str, split: str, row: Mapping[str, Any]) -> None:
         """Append one row. Columns that it lacks are null."""
         self._waiting.setdefault((config, split), []).append(row)
-        self._waiting_bytes[config, split] += _rough_bytes(row.values())
+        self._waiting_bytes[config, split] += len(msgspec.msgpack.encode(row, enc_hook=str))
         if self._waiting_bytes[config, split] >= BATCH_BYTES:
             self._flush(config, split)
 
@@ -125,6 +128,8 @@ class PartWriter:
 
 
 class _OpenShard:
+    """A shard that is being written. Its file appears in the staging folder only once it is closed."""
+
     def __init__(self, layout: Layout, config: str, split: str, number: int) -> None:
         self._config, self._split = config, split
         self._name = f"{config}/{split}-{number:05}.{layout.shard_format}"
@@ -145,16 +150,3 @@ class _OpenShard:
 
     def abandon(self) -> None:
         self._stack.__exit__(InterruptedError, InterruptedError(), None)
-
-
-def _rough_bytes(values: Any) -> int:
-    total = 0
-    for value in values:
-        if isinstance(value, str | bytes):
-            total += len(value)
-        elif isinstance(value, dict):
-            total += _rough_bytes(value.values())
-        elif isinstance(value, list | tuple):
-            total += _rough_bytes(value)
-        total += 8
-    return total

@@ -23,19 +23,24 @@ SCHEMA = pa.schema(
 _BETWEEN_RESULTS = "\n</tool_response>\n<tool_response>\n"
 
 
-class UnfitError(ValueError):
+class UnconvertibleError(ValueError):
     """The shape cannot hold this conversation. The arguments are a code and a sentence."""
 
 
 def to_sharegpt(messages: Sequence[Message], tools: str | None) -> dict[str, Any]:
-    """Raises `UnfitError` for a conversation that LLaMA-Factory would skip, or would read as another."""
+    """Convert one conversation.
+
+    Raises `UnconvertibleError` if LLaMA-Factory would skip the result, or would read it as another conversation.
+    """
     system = messages[0].content if messages and messages[0].role == "system" else None
     turns: list[dict[str, str]] = []
     calls: list[str | None] = []
     for role, run in itertools.groupby(messages[system is not None :], lambda message: message.role):
         first, *more = run
         if role == "system" or (more and role != "tool") or (role == "assistant") != bool(len(turns) % 2):
-            raise UnfitError("bad_role_order", f"sharegpt has no place for a {role} message after {len(turns)} turns")
+            raise UnconvertibleError(
+                "bad_role_order", f"sharegpt has no place for a {role} message after {len(turns)} turns"
+            )
         if role == "tool":
             # With the ids gone, only the order ties a result to its call.
             results = sorted(
@@ -48,7 +53,7 @@ def to_sharegpt(messages: Sequence[Message], tools: str | None) -> dict[str, Any
             calls = [call.id for call in first.calls]
             turns.append({"from": "function_call" if calls else "gpt", "value": _reply(first)})
     if not turns or len(turns) % 2:
-        raise UnfitError("bad_role_order", "the conversation does not end with an assistant message")
+        raise UnconvertibleError("bad_role_order", "the conversation does not end with an assistant message")
     return {"conversations": turns, "system": system or "", "tools": _functions(tools)}
 
 
@@ -57,7 +62,7 @@ def _reply(message: Message) -> str:
     if not message.calls:
         return thought + message.content
     if "<tool_call>" in thought + message.content or "</think>" in (message.reasoning_content or ""):
-        raise UnfitError("raw_tool_call", "the text before a call holds a tag that would be read as the call")
+        raise UnconvertibleError("raw_tool_call", "the text before a call holds a tag that would be read as the call")
     calls = ", ".join(map(_call, message.calls))
     calls = calls if len(message.calls) == 1 else f"[{calls}]"
     # Bare JSON is the documented form. Words before a call need the tags.
@@ -66,7 +71,7 @@ def _reply(message: Message) -> str:
 
 def _call(call: ToolCall) -> str:
     if call.arguments is None:
-        raise UnfitError("arguments_not_json", f"the arguments of {call.name} are not a JSON object")
+        raise UnconvertibleError("arguments_not_json", f"the arguments of {call.name} are not a JSON object")
     # The arguments go in as they were written. In JSON a `<` is always inside a string, where this escape equals it.
     text = f'{{"name": {json.dumps(call.name, ensure_ascii=False)}, "arguments": {call.function.arguments}}}'
     return text.replace("<", "\\u003c") if "tool_call>" in text or "think>" in text else text
@@ -76,5 +81,5 @@ def _functions(tools: str | None) -> str:
     try:
         functions = [tool.get("function", tool) for tool in json.loads(tools or "[]")]
     except (ValueError, TypeError, AttributeError, RecursionError):
-        raise UnfitError("bad_tools", "tools is not a JSON list of function schemas") from None
+        raise UnconvertibleError("bad_tools", "tools is not a JSON list of function schemas") from None
     return json.dumps(functions, ensure_ascii=False) if functions else ""

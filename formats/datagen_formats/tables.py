@@ -20,7 +20,7 @@ _TEXT_BATCH_ROWS = 1024
 
 
 def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
-    """Each row as a dict. Of `columns`, those that the file lacks are left out."""
+    """Read each row as a dict. Those of `columns` that the file lacks are left out."""
     if _suffix(path) in COLUMNAR:
         for batch in read_batches(path, columns):
             yield from batch.to_pylist()
@@ -65,6 +65,7 @@ def is_arrow_stream(file: pa.OSFile) -> bool:
 
 
 def _suffix(path: Path) -> str:
+    """The file's ending in lower case. It is an error if there is no such file, or if it is no table."""
     if not path.is_file():
         raise UsageError(f"{path} is not a file; check the path")
     if path.suffix.lower() not in READABLE:

@@ -141,6 +141,11 @@ class DatasetWriter:
         return dataset
 
     def _take_over(self) -> None:
+        """Decide which parts of an earlier run to keep, and refuse if going on would destroy anything else.
+
+        There are up to three manifests: `new` is this run's, `old` is that of the dataset in the folder, and `stopped`
+        is that of a run that was interrupted, which lies in the staging folder.
+        """
         new, old, stopped = self._manifest, _manifest_in(self.folder), _manifest_in(self._staging)
         self._refuse_to_destroy(old)
         self._ours = replaceable(old, self.folder) if old else set()
@@ -166,6 +171,7 @@ class DatasetWriter:
             self._record()
 
     def _refuse_to_destroy(self, old: Manifest | None) -> None:
+        """Refuse to write over the run's own input, or over a file or folder that the earlier dataset did not own."""
         names, earlier = _names(self._manifest), _names(old) if old else set()
         owned = [self.folder.resolve() / name for name in (*names, *earlier, STAGING)]
         for path in self._reads:
@@ -176,7 +182,9 @@ class DatasetWriter:
                 raise not_ours(self.folder / name)
 
     def _refuse_other_settings(self, old: Manifest) -> None:
-        """A run that failed before it made anything does not stand in the way of its corrected command."""
+        """Refuse a folder that was made with other settings, unless that run failed before it made or paid for
+        anything.
+        """
         if not (difference := old.recipe.difference(self._manifest.recipe)):
             return
         logs = (path for name in (JOURNAL, REPLIES) for path in (self.folder / name).rglob("*.jsonl"))
@@ -186,6 +194,7 @@ class DatasetWriter:
             )
 
     def _keep_sound_parts(self, earlier: Manifest) -> None:
+        """Take over each part of the `earlier` run whose shards all match their hashes, in staging or in place."""
         self._manifest.facts = earlier.facts
         for part in earlier.parts:
             staged = {shard.path for shard in part.shards if not shard.damage(self._staging)}
@@ -198,12 +207,19 @@ class DatasetWriter:
                 self._staged |= staged
 
     def _record(self) -> None:
+        """Save the manifest in staging. Unless an earlier dataset must stay whole for now, also move the new shards
+        into place.
+        """
         self._save(self._staging)
         if not self._replacing:
             self._move_into_place()
 
     def _move_into_place(self) -> None:
-        """The manifest names each file before it arrives and until it has gone, so a crash leaves none unowned."""
+        """Move the staged shards into the folder, and delete the earlier dataset's files that are no longer listed.
+
+        The manifest is saved first, and names each file before it arrives and until it has gone. So after a crash there
+        is no file that nobody owns.
+        """
         manifest = self._manifest
         listed = {*manifest.extras, *(shard.path for shard in manifest.shards)}
         arriving = [shard for shard in manifest.shards if shard.path in self._staged]
@@ -238,6 +254,7 @@ def _manifest_in(folder: Path) -> Manifest | None:
 
 
 def _names(manifest: Manifest) -> set[str]:
+    """The names at the top of a folder that this manifest's dataset occupies."""
     return {CARD, *manifest.configs, *manifest.extras, *(Path(name).parts[0] for name in manifest.superseded)}
 
 

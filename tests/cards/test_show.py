@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import datagen
-from datagen_cards.rows import Rows
+from datagen_cards.rows import RowReader
 from tests.cards.made import write_jsonl
 
 PROMPT = "Domain: sokoban\nSize: 2x4\nWalls: (1,3)\nStart: P=(0,0) B={(0,1)}\nGoal: B={(0,3)}\n"
@@ -151,7 +151,7 @@ def test_rows_are_taken_and_found_across_batches(tmp_path, name):
         parquet.write_table(table, path, row_group_size=7)
     else:
         write_jsonl(path, table.to_pylist())
-    rows, wanted = Rows.of_file(path), [0, 6, 7, 8, 10, 50, 99]
+    rows, wanted = RowReader.of_file(path), [0, 6, 7, 8, 10, 50, 99]
     assert [(row.position, row.values["id"]) for row in rows.take(wanted)] == [(at, str(at)) for at in wanted]
     assert list(rows.find("id", map(str, wanted))) == wanted
 

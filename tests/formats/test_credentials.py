@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
+import datagen
 from datagen_formats.credentials import Secrets, publishable
 
 KEY = "k3y/Zq81+pWm0=="
@@ -64,3 +65,22 @@ def test_redacted_json_stays_valid():
         key = "k9" + "".join(rng.choices(string.ascii_letters + string.punctuation, k=20)) + "z"
         reply = json.dumps({"content": f"You sent {key}, thanks"}).encode()
         assert json.loads(Secrets.held({"api_key": key}).redact(reply)) == {"content": "You sent ***, thanks"}
+
+
+def test_a_secret_is_found_exactly_when_the_content_holds_it():
+    rng = random.Random(0)
+    for _ in range(2000):
+        keys = ["".join(rng.choices(rng.sample("abc1_", 2), k=4)) for _ in range(3)]
+        content = "".join(rng.choices(rng.sample("abc1_", 3), k=30))
+        expected = next((key for key in keys if key in content), None)
+        assert Secrets({key: key for key in keys}).found_in(content.encode()) == expected
+
+
+def test_a_key_is_masked_in_tool_arguments_that_are_stored_as_json(monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    call = {"id": "1", "type": "function", "function": {"name": "search", "arguments": {"query": KEY}}}
+    messages = [{"role": "user", "content": "Who?"}, {"role": "assistant", "content": "", "tool_calls": [call]}]
+    (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": messages}))
+    datagen.convert(tmp_path / "chats.jsonl", tmp_path / "out", to="messages")
+    [row] = datagen.open_dataset(tmp_path / "out").rows()
+    assert json.loads(row["messages"][1]["tool_calls"][0]["function"]["arguments"]) == {"query": "***"}

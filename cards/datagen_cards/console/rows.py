@@ -1,4 +1,4 @@
-"""One row in a terminal."""
+"""Prints the view of one row in a terminal, with rich."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from rich.tree import Tree
 
 from datagen_cards.console.summary import terminal
 from datagen_cards.console.traces import trace_parts
-from datagen_cards.views import Facts, QuestionView, ResearchView, Round, TraceView, Turn, View
+from datagen_cards.views import Facts, QuestionView, ResearchView, RoundView, TraceView, TurnView, View
 
 _ROLES = {"system": "magenta", "user": "cyan", "assistant": "green", "tool": "yellow"}
 _CHANGES = {"same": ("  ", ""), "added": ("+ ", "green"), "removed": ("- ", "red")}
@@ -18,6 +18,7 @@ _LINES, _CHARACTERS = 6, 600
 
 
 def print_view(view: View, full: bool) -> None:
+    """Print a row. Without `full`, long prompts and tool results are shortened."""
     console = terminal()
     console.print(Text.assemble((view.id, "bold"), (f"  {view.group}" * bool(view.group), "bold red")))
     if view.facts:
@@ -83,13 +84,13 @@ def _research(view: ResearchView, full: bool) -> Iterator[RenderableType]:
             yield Group(Text(f"state: {section.heading}", "bold blue"), *lines)
 
 
-def _outcome(item: Round) -> Text:
+def _outcome(item: RoundView) -> Text:
     mark = {True: (" (right)", "green"), False: (" (wrong)", "red"), None: ("", "")}[item.correct]
     dropped = (f", dropped: {item.reason}" * bool(item.reason), "red")
     return Text.assemble((f"Round {item.number}: ", "bold"), item.answer or "no answer", mark, dropped)
 
 
-def _turn(turn: Turn, shorten: bool) -> Group:
+def _turn(turn: TurnView, shorten: bool) -> Group:
     body = [Text(turn.reasoning.strip(), "dim italic"), Text(turn.content.strip())]
     if shorten:
         body[1] = _shortened(turn.content.strip())

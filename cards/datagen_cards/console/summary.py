@@ -1,4 +1,4 @@
-"""A dataset's summary in a terminal."""
+"""Prints the summary of a dataset in a terminal, with rich."""
 
 import math
 import shlex
@@ -15,7 +15,7 @@ _BARS = " ▁▂▃▄▅▆▇█"
 
 
 def terminal() -> Console:
-    """One that takes every string as plain text."""
+    """A console that takes every string as plain text, and never as markup."""
     return Console(markup=False, emoji=False, highlight=False)
 
 

@@ -1,4 +1,4 @@
-"""A trace in a terminal: its board, and its search as a tree."""
+"""Draws a trace in a terminal: its board, and its search as a tree."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.text import Text
 
-from datagen_cards.views import Grid, Stacks, Step, TraceView
+from datagen_cards.views import Grid, Stacks, StepView, TraceView
 
 _PLAN, _FAULT = "bold green", "bold red"
 _LABELS = {"closer": "green", "no closer": "yellow", "dead end": "red"}
@@ -37,7 +37,7 @@ def trace_parts(view: TraceView) -> Iterator[RenderableType]:
 
 
 def _grid(board: Grid, view: TraceView) -> Group:
-    """In the usual Sokoban signs, with the cells that the plan walks through and those that the search only tried."""
+    """Draw the grid in the usual Sokoban signs, and mark the cells of the plan and those that the search only tried."""
     signs = dict.fromkeys(board.walls, ("#", "bright_black"))
     on_plan = set(view.path)
     for step in sorted(view.steps, key=lambda step: step.sid in on_plan):
@@ -68,9 +68,9 @@ def _stacks(stacks: Sequence[Sequence[int | str]]) -> Text:
 
 
 def _tree(view: TraceView) -> Iterator[Text]:
-    """The plan, or else a node's largest branch, goes straight down, so that even a deep tree stays narrow."""
+    """Draw a line for each node. The plan, or else the largest branch, is not indented, so the tree stays narrow."""
     steps, on_plan = view.steps, set(view.path)
-    children: list[list[Step]] = [[] for _ in steps]
+    children: list[list[StepView]] = [[] for _ in steps]
     sizes = [1] * len(steps)
     for step in reversed(steps):
         if step.parent is not None:
@@ -86,7 +86,7 @@ def _tree(view: TraceView) -> Iterator[Text]:
             waiting += [(child, f"{margin}├─", f"{margin}│ ") for child in below if child is not main]
 
 
-def _line(step: Step, lead: str, on_plan: bool) -> Text:
+def _line(step: StepView, lead: str, on_plan: bool) -> Text:
     sign, style = ("✗", _FAULT) if step.faulty else ("●", _PLAN) if on_plan else ("○", "")
     line = Text.assemble((lead, "dim"), (f"{sign} {step.sid} {step.action or 'start'}", style), "  ", step.state)
     if step.label:
@@ -97,6 +97,7 @@ def _line(step: Step, lead: str, on_plan: bool) -> Text:
 
 
 def _context(view: TraceView) -> Iterator[Text]:
+    """The lines of the trace around its first fault."""
     if view.flaw and (at := view.flaw.line):
         lines = next(iter(view.wordings.values())).lines
         for number in range(max(1, at - _CONTEXT_LINES), min(len(lines), at + _CONTEXT_LINES) + 1):

@@ -1,4 +1,4 @@
-// The tabs, the list of rows, and the address, which is `#shelf/row/position` so that a place can be linked to.
+// The tabs, the list of rows, and the address, which is `#config/row/position` so that a place can be linked to.
 
 const { page, plots } = JSON.parse(document.getElementById("data").textContent);
 const SCREENS = { trace: traceScreen, research: researchScreen, question: questionScreen, record: recordScreen };
@@ -8,18 +8,18 @@ let listed = null;
 let keys = {};
 
 function open(name, index = 0, position = undefined) {
-  const shelf = page.shelves.find((item) => item.name === name && item.views.length);
-  for (const tab of tabBar.children) tab.setAttribute("aria-pressed", tab.value === (shelf?.name ?? OVERVIEW));
-  list.hidden = !shelf || !page.summary;
+  const config = page.tabs.find((item) => item.name === name && item.views.length);
+  for (const tab of tabBar.children) tab.setAttribute("aria-pressed", tab.value === (config?.name ?? OVERVIEW));
+  list.hidden = !config || !page.summary;
   // Browsers limit how often the address may change, and dragging the slider would pass that limit.
   const remember = (...place) => {
     clearTimeout(open.pending);
     open.pending = setTimeout(() => history.replaceState(null, "", `#${place.join("/")}`), 200);
   };
   let screen;
-  if (shelf) {
-    const view = shelf.views[index] ?? shelf.views[(index = 0)];
-    if (listed?.shelf !== shelf) listed = listRows(shelf);
+  if (config) {
+    const view = config.views[index] ?? config.views[(index = 0)];
+    if (listed?.config !== config) listed = listRows(config);
     listed.mark(index);
     remember(name, index);
     screen = SCREENS[view.kind](view, position, (at) => remember(name, index, at));
@@ -32,15 +32,15 @@ function open(name, index = 0, position = undefined) {
   screen.start?.();
   keys = {
     ...screen.keys,
-    ...(shelf && { ArrowUp: () => listed.step(index, -1), ArrowDown: () => listed.step(index, 1) }),
+    ...(config && { ArrowUp: () => listed.step(index, -1), ArrowDown: () => listed.step(index, 1) }),
   };
 }
 
-function listRows(shelf) {
-  const rows = shelf.views.map((view, index) =>
+function listRows(config) {
+  const rows = config.views.map((view, index) =>
     el(
       "button.row",
-      { onclick: () => open(shelf.name, index) },
+      { onclick: () => open(config.name, index) },
       el("b", view.id),
       el("span", view.group && badge(view.group, "bad"), view.note),
     ),
@@ -52,8 +52,8 @@ function listRows(shelf) {
     oninput: filter,
   });
   // A table without verdicts has them only for the rows that were replayed for this page.
-  const totals = new Map(Object.entries(shelf.groups));
-  const chips = [...new Set(shelf.views.map((view) => view.group).filter(Boolean))].map((name) =>
+  const totals = new Map(Object.entries(config.groups));
+  const chips = [...new Set(config.views.map((view) => view.group).filter(Boolean))].map((name) =>
     el(
       "button.chip",
       { value: name, onclick: () => choose(name) },
@@ -66,7 +66,7 @@ function listRows(shelf) {
 
   function filter() {
     const words = search.value.toLowerCase();
-    shelf.views.forEach((view, index) => {
+    config.views.forEach((view, index) => {
       const text = [view.id, view.note, view.group, view.question].join(" ").toLowerCase();
       rows[index].hidden = !text.includes(words) || (group !== null && view.group !== group);
     });
@@ -79,13 +79,13 @@ function listRows(shelf) {
     rows.find((row) => !row.hidden)?.click();
   }
 
-  const whole = shelf.shown === shelf.rows;
+  const whole = config.shown === config.rows;
   const size = whole
-    ? `All ${count(shelf.rows)} rows`
-    : `A sample of ${count(shelf.shown)} of the ${count(shelf.rows)} rows`;
+    ? `All ${count(config.rows)} rows`
+    : `A sample of ${count(config.shown)} of the ${count(config.rows)} rows`;
   list.replaceChildren(el("p.size", size), search, el("div.chips", chips), box);
   return {
-    shelf,
+    config,
     mark(index) {
       rows.forEach((row, at) => row.setAttribute("aria-pressed", at === index));
       reveal(box, rows[index], 0, false);
@@ -101,13 +101,13 @@ function listRows(shelf) {
 function openAddress() {
   const [name, index, position] = location.hash.slice(1).split("/");
   const number = (text) => (/^\d+$/.test(text) ? Number(text) : undefined);
-  open(name && page.summary ? name : page.shelves[0]?.name, number(index), number(position));
+  open(name && page.summary ? name : page.tabs[0]?.name, number(index), number(position));
 }
 
 if (page.summary) {
   const tab = (name, total) =>
     el("button", { value: name, onclick: () => open(name) }, name, total && el("span", count(total)));
-  tabBar.append(tab(OVERVIEW), ...page.shelves.map((shelf) => tab(shelf.name, shelf.rows)));
+  tabBar.append(tab(OVERVIEW), ...page.tabs.map((config) => tab(config.name, config.rows)));
 }
 addEventListener("keydown", (event) => {
   const taken = event.target.type === "search" || event.ctrlKey || event.metaKey || event.altKey;

@@ -1,1 +1,1 @@
-"""The parts of `convert`: where rows come from, what changes them, and where they go."""
+"""Converts datasets and tables to other formats and other kinds of file."""

@@ -1,4 +1,7 @@
-"""What each `--to` does to a batch. A converter sees only the columns that it reads; the rest pass it by."""
+"""The converters behind `convert --to`, each of which changes one batch of rows.
+
+A converter is given only the columns that it reads. The others pass through unchanged.
+"""
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -18,8 +21,8 @@ from datagen_formats.conversations import read_conversation
 from datagen_formats.errors import UsageError
 from datagen_formats.jsonl import JSON
 from datagen_formats.messages import MESSAGE, Message, messages_of
-from datagen_formats.schemas import column
-from datagen_formats.sharegpt import UnfitError
+from datagen_formats.schemas import column, without_extensions
+from datagen_formats.sharegpt import UnconvertibleError
 from datagen_formats.storable import storable_json, storable_text
 
 TRACE_TARGETS = ("explicit", "implicit", "tree")
@@ -39,6 +42,8 @@ class InexactArgumentsError(Exception):
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why a row cannot be converted."""
+
     code: str
     message: str
     line: int | None = None
@@ -48,7 +53,9 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Change:
+class ConvertedColumns:
+    """The result for one batch: the new columns, the refused rows by position, and the number of ambiguous steps."""
+
     arrays: Sequence[pa.Array]
     """One for each field that the converter writes."""
     refused: Mapping[int, Refusal] = field(default_factory=dict)
@@ -57,10 +64,12 @@ class Change:
 
 @dataclass(frozen=True)
 class Converter:
+    """A function, with the columns that it reads, those that it removes and those that it writes."""
+
     reads: tuple[str, ...]
     drops: tuple[str, ...]
     writes: Sequence[pa.Field]
-    apply: Callable[[Columns], Change]
+    apply: Callable[[Columns], ConvertedColumns]
 
     def order(self, names: Sequence[str]) -> list[str]:
         """The columns after the change. New ones stand where the first that they replace stood."""
@@ -69,11 +78,11 @@ class Converter:
         return list(dict.fromkeys([*(name for group in spread for name in group), *new]))
 
 
-UNCHANGED = Converter((), (), (), lambda columns: Change(()))
+UNCHANGED = Converter((), (), (), lambda columns: ConvertedColumns(()))
 
 
 def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool = False) -> Converter | None:
-    """None if rows with these columns hold nothing to convert.
+    """The converter to the format `to` for rows with these columns, or None if they hold nothing to convert.
 
     `arguments` is `auto`, `objects` or `text`. With `as_chat`, a trace is written as one assistant message.
     """
@@ -86,23 +95,32 @@ def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool
         )
         writes = column("tree", JSON, "The search as JSON nodes and edges, with the plan.") if to == "tree" else text
         converter = Converter(
-            ("prompt", "completion", "parents"), ("completion",), [writes], partial(_traces, to, as_chat)
+            ("prompt", "completion", "parents"), ("completion",), [writes], partial(_convert_traces, to, as_chat)
         )
         return converter if "completion" in names else None
     if "messages" in names:
         read = ("messages", "tools")
         if to == "sharegpt":
-            return Converter(read, read, list(sharegpt.SCHEMA), partial(_each, sharegpt.to_sharegpt, sharegpt.SCHEMA))
+            return Converter(
+                read,
+                read,
+                list(sharegpt.SCHEMA),
+                partial(_convert_conversations, sharegpt.to_sharegpt, sharegpt.SCHEMA),
+            )
         schema = pa.schema([_messages_field(arguments), *[_TOOLS] * ("tools" in names)])
-        return Converter(read, read, list(schema), partial(_each, partial(_for_trl, arguments), schema))
+        return Converter(
+            read, read, list(schema), partial(_convert_conversations, partial(_for_trl, arguments), schema)
+        )
     if pair := next((pair for pair in _PAIRS if set(pair) <= set(names)), None):
         # TRL takes a row with a `prompt` for another format, so the pair must go.
         turns = column("messages", pa.list_(_TURN), f"The {pair[0]} from the user, the {pair[1]} from the assistant.")
-        return Converter(pair, pair, [turns] if to == "messages" else list(sharegpt.SCHEMA), partial(_pairs, to, pair))
+        return Converter(
+            pair, pair, [turns] if to == "messages" else list(sharegpt.SCHEMA), partial(_pairs_as_chats, to, pair)
+        )
     return None
 
 
-def _traces(to: str, as_chat: bool, columns: Columns) -> Change:
+def _convert_traces(to: str, as_chat: bool, columns: Columns) -> ConvertedColumns:
     from datagen.lintree.traces.convert import convert_traces
 
     prompts, completions = (_trace_texts(columns[name]) for name in _PAIRS[0])
@@ -116,7 +134,7 @@ def _traces(to: str, as_chat: bool, columns: Columns) -> Change:
     texts = converted.texts.cast(JSON) if to == "tree" else converted.texts
     if as_chat:
         texts = pa.array([[{"role": "assistant", "content": text}] for text in texts.to_pylist()], pa.list_(_TURN))
-    return Change([texts], refused, converted.ambiguous)
+    return ConvertedColumns([texts], refused, converted.ambiguous)
 
 
 def _trace_texts(cells: pa.Array | list[Any]) -> pa.Array:
@@ -127,7 +145,8 @@ def _trace_texts(cells: pa.Array | list[Any]) -> pa.Array:
     return _strings([None if cell is None else text_in(cell) for cell in _values(cells)])
 
 
-def _pairs(to: str, names: tuple[str, str], columns: Columns) -> Change:
+def _pairs_as_chats(to: str, names: tuple[str, str], columns: Columns) -> ConvertedColumns:
+    """Turn two columns of text, such as a prompt and a completion, into conversations of two turns."""
     asked, answered = (_texts(columns, name) for name in names)
     rows = len(asked)
     refused = {
@@ -139,12 +158,12 @@ def _pairs(to: str, names: tuple[str, str], columns: Columns) -> Change:
     texts = pa.concat_arrays([asked, answered]).take(np.arange(2 * rows).reshape(2, rows).T.ravel())
     turns = pa.StructArray.from_arrays([pa.array(roles * rows), texts], fields=list(turn))
     lists = pa.ListArray.from_arrays(np.arange(0, 2 * rows + 1, 2, dtype=np.int32), turns)
-    return Change([lists] if to == "messages" else [lists, pa.repeat("", rows), pa.repeat("", rows)], refused)
+    return ConvertedColumns([lists] if to == "messages" else [lists, pa.repeat("", rows), pa.repeat("", rows)], refused)
 
 
-def _each(
+def _convert_conversations(
     convert: Callable[[Sequence[Message], str | None], dict[str, Any]], schema: pa.Schema, columns: Columns
-) -> Change:
+) -> ConvertedColumns:
     rows: list[dict[str, Any]] = []
     refused = {}
     for at, (messages, tools) in enumerate(zip(_values(columns["messages"]), _values(columns["tools"]), strict=True)):
@@ -152,15 +171,15 @@ def _each(
             text = tools if isinstance(tools, str | None) else storable_json(tools).decode()
             rows.append(convert(_conversation(messages, isinstance(columns["messages"], list)), text))
             continue
-        except UnfitError as error:
+        except UnconvertibleError as error:
             refused[at] = Refusal(*error.args)
         except ValueError as error:
             refused[at] = Refusal("bad_messages", f"messages is not a list of chat messages: {error}")
         rows.append({})
-    # Python values cannot be given Arrow's JSON type directly.
-    stored = [pa.list_(MESSAGE) if item.name == "messages" else item.type for item in schema]
-    arrays = (pa.array([row.get(name) for row in rows], kind) for name, kind in zip(schema.names, stored, strict=True))
-    return Change([array.cast(item.type) for array, item in zip(arrays, schema, strict=True)], refused)
+    arrays = (
+        pa.array([row.get(item.name) for row in rows], without_extensions(item.type)).cast(item.type) for item in schema
+    )
+    return ConvertedColumns(list(arrays), refused)
 
 
 def _conversation(messages: Any, from_text: bool) -> Sequence[Message]:
@@ -180,18 +199,19 @@ def _conversation(messages: Any, from_text: bool) -> Sequence[Message]:
 
 
 def _for_trl(arguments: str, messages: Sequence[Message], tools: str | None) -> dict[str, Any]:
+    """Give a conversation the shape that TRL reads, after checking that its tool arguments can be loaded as asked."""
     for call in (call for message in messages for call in message.calls) if arguments != "text" else ():
         if (values := call.arguments) is None:
-            raise UnfitError("arguments_not_json", f"the arguments of {call.name} are not a JSON object")
-        if arguments == "auto" and (nests_too_deep(values) or not _survives(values)):
+            raise UnconvertibleError("arguments_not_json", f"the arguments of {call.name} are not a JSON object")
+        if arguments == "auto" and (nests_too_deep(values) or not _loads_unchanged(values)):
             raise InexactArgumentsError
     return {"messages": msgspec.to_builtins(messages), "tools": tools}
 
 
-def _survives(value: Any) -> bool:
+def _loads_unchanged(value: Any) -> bool:
     """Whether the JSON decoder of `datasets` is sure to give this value back. It turns 0.3 into 0.30000000000000004."""
     if isinstance(value, dict | list):
-        return all(map(_survives, value.values() if isinstance(value, dict) else value))
+        return all(map(_loads_unchanged, value.values() if isinstance(value, dict) else value))
     return abs(value) < 2**63 if isinstance(value, int) else not isinstance(value, float)
 
 

@@ -1,4 +1,4 @@
-"""Converted rows as a dataset folder, a part for each input file, so that a conversion resumes."""
+"""Writes converted rows as a dataset folder. Each input file becomes one part, so a stopped conversion can go on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from datagen.dataset.convert.pieces import Piece
+from datagen.dataset.convert.files import InputFile
 from datagen.runtime.options import arguments_for
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import cores, start_workers
@@ -24,8 +24,10 @@ _MOST_WORKERS = 4
 
 
 @dataclass(frozen=True)
-class Job:
-    piece: Piece
+class ConversionJob:
+    """An input file, with the config, the split and the number of the shard that it becomes."""
+
+    file: InputFile
     config: str
     split: str
     number: int | None
@@ -34,24 +36,24 @@ class Job:
 
 def write_folder(
     source: Dataset | Path,
-    jobs: Sequence[Job],
+    jobs: Sequence[ConversionJob],
     out: Path,
     shard_format: ShardFormat,
     options: dict[str, Any],
     overwrite: bool,
 ) -> Dataset:
-    """`options` are those of `convert` that are not at their defaults."""
-    firsts = {job.config: job.piece for job in reversed(jobs)}
+    """Run the jobs, and write their rows to `out`. `options` are those of `convert` that are not at their defaults."""
+    firsts = {job.config: job.file for job in reversed(jobs)}
     schemas = {config: firsts[config].schema() for config in dict.fromkeys(job.config for job in jobs)}
     layout = Layout(out, schemas, shard_format, source.manifest.recipe if isinstance(source, Dataset) else None)
     whole = isinstance(source, Dataset) and not {"split", "config"} & options.keys()
 
-    def write(job: Job) -> Part:
+    def write(job: ConversionJob) -> Part:
         with PartWriter(layout, _name(job), job.number) as part:
-            for batch in job.piece.batches(schemas[job.config]):
+            for batch in job.file.batches(schemas[job.config]):
                 part.write(job.config, job.split, batch)
-            tally = job.piece.tally
-            counts = Counts.of(tally.rows, tally.skipped) if job.config == jobs[0].config else Counts()
+            found = job.file.counts
+            counts = Counts.of(found.rows, found.skipped) if job.config == jobs[0].config else Counts()
             if whole and isinstance(source, Dataset) and job is jobs[0]:
                 counts += Counts.of(0, source.counts.dropped)
             return part.close(counts)
@@ -67,7 +69,7 @@ def write_folder(
         return writer.finish(write_card, _facts(source, whole) if isinstance(source, Dataset) else None)
 
 
-def _name(job: Job) -> str:
+def _name(job: ConversionJob) -> str:
     return f"{job.config}/{job.split}-{job.number or 0:05}"
 
 
@@ -94,12 +96,15 @@ def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:
 
 
 def _folder_name(manifest: Manifest) -> str:
-    """What the commands on a card call a source. Its real path is nobody's business."""
+    """The name that the commands on a card use for the source folder, whose real path must not be published."""
     steps = len(provenance.commands(manifest))
     return kinds.name_of(manifest) + f"-{steps}" * (steps > 1)
 
 
 def _facts(source: Dataset, whole: bool) -> dict[str, Any]:
+    """The source's facts for the new manifest. The yield of each round is dropped unless the `whole` dataset was
+    converted.
+    """
     manifest = source.manifest
     facts = {name: value for name, value in manifest.facts.items() if whole or name != "rounds"}
     return facts | provenance.made_after(

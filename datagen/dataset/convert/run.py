@@ -1,4 +1,4 @@
-"""`convert`: the same rows in another format or another kind of file, streamed."""
+"""`convert`: write the same rows in another format or another kind of file, as a stream."""
 
 import logging
 from collections import Counter
@@ -17,8 +17,8 @@ from datagen.dataset.convert.converters import (
     InexactArgumentsError,
     converter_for,
 )
-from datagen.dataset.convert.folders import Job, write_folder
-from datagen.dataset.convert.pieces import Piece, column_names
+from datagen.dataset.convert.files import InputFile, column_names
+from datagen.dataset.convert.folders import ConversionJob, write_folder
 from datagen.hub.locate import locate
 from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import progress
@@ -39,6 +39,8 @@ Arguments = Literal["auto", "objects", "text"]
 
 @dataclass(frozen=True)
 class Conversion:
+    """What `convert` wrote."""
+
     path: Path
     rows: int
     """For a folder, those of its default config."""
@@ -70,10 +72,22 @@ def convert(
     skip_invalid: bool = False,
     overwrite: bool = False,
 ) -> Conversion:
-    """Convert a dataset, a table file, or one trace in a text file.
+    """Convert rows to another format, or to another kind of file. Columns that `to` does not concern pass through.
 
-    An `out` that ends in `.jsonl`, `.parquet` or `.arrow` is one file, and any other is a dataset folder. Columns that
-    `to` does not concern pass through. A row that cannot be converted stops the run, unless `skip_invalid`.
+    Args:
+        source: A dataset folder or its Hub id, a table file, or one trace in a text file.
+        out: One file, if it ends in `.jsonl`, `.parquet` or `.arrow`, and otherwise a dataset folder.
+        to: The format of the rows. By default they stay as they are.
+        shards: The file format of a folder's shards; by default, Arrow.
+        config: Convert this config only.
+        split: Convert this split only.
+        arguments: How `to="messages"` stores the arguments of tool calls. `auto` stores objects, unless loading them
+            would change a number.
+        skip_invalid: Leave out and count the rows that cannot be converted, instead of stopping at the first.
+        overwrite: Replace what is already at `out`.
+
+    Example:
+        datagen.convert("data/samples", "train.jsonl", to="sharegpt", split="train")
     """
     request = _Request(to, shards, config, split, arguments, skip_invalid)
     path, out = locate(source), Path(out).expanduser()
@@ -91,6 +105,7 @@ def convert(
 
 
 def _check(request: _Request, path: Path, out: Path) -> None:
+    """Refuse options that are unknown, that have no effect, or that would replace the input."""
     for name, choices in (("to", Target), ("shards", ShardFormat), ("arguments", Arguments)):
         if getattr(request, name) not in (None, *get_args(choices)):
             raise UsageError(f"--{name} {getattr(request, name)} is unknown; use {', '.join(get_args(choices))}")
@@ -116,22 +131,23 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         jobs = list(_shard_jobs(source, request, arguments, one_file=suffix in WRITABLE))
     else:
         jobs = [_table_job(source, request, arguments, to_jsonl=suffix == ".jsonl")]
-    pieces = [job.piece for job in jobs if job.config == jobs[0].config]
+    files = [job.file for job in jobs if job.config == jobs[0].config]
     if suffix in WRITABLE:
         with output_file(out, "--out", overwrite) as partial:
-            _write_file(pieces, partial, suffix)
-            if not (rows := sum(piece.tally.rows for piece in pieces)):
+            _write_file(files, partial, suffix)
+            if not (rows := sum(file.counts.rows for file in files)):
                 raise DatagenError(f"no row of {path} can be converted; run without --skip-invalid to see why")
-        skipped = sum((piece.tally.skipped for piece in pieces), Counter[str]())
+        skipped = sum((file.counts.skipped for file in files), Counter[str]())
     else:
         options = {name: value for name, value in vars(request).items() if value not in (None, False, "auto")}
         made = write_folder(source, jobs, out, request.shards or "arrow", options, overwrite)
         inherited = source.counts.dropped if isinstance(source, Dataset) else {}
         rows, skipped = made.counts.kept, Counter(made.counts.dropped) - Counter(inherited)
-    return Conversion(out, rows, sum(piece.tally.ambiguous for piece in pieces), dict(skipped))
+    return Conversion(out, rows, sum(file.counts.ambiguous for file in files), dict(skipped))
 
 
-def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: bool) -> Iterator[Job]:
+def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: bool) -> Iterator[ConversionJob]:
+    """Yield one job for each shard of the dataset that is to be converted."""
     for config, name in _configs(dataset, request, one_file).items():
         shards, splits = dataset.shards(config, request.split), dataset.splits(config)
         if not shards and config in (request.config, dataset.default_config):
@@ -148,9 +164,11 @@ def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: b
         first_row, numbers = 0, Counter[str]()
         for shard in dataset.shards(config):
             if request.split in (None, shard.split):
-                piece = Piece(dataset.file(shard), names, converter, request.skip_invalid, str(dataset.path), first_row)
-                piece = replace(piece, label=shard.split if labelled else None)
-                yield Job(piece, name, shard.split, numbers[shard.split])
+                file = InputFile(
+                    dataset.file(shard), names, converter, request.skip_invalid, str(dataset.path), first_row
+                )
+                file = replace(file, label=shard.split if labelled else None)
+                yield ConversionJob(file, name, shard.split, numbers[shard.split])
             first_row += shard.rows
             numbers[shard.split] += 1
 
@@ -169,7 +187,7 @@ def _configs(dataset: Dataset, request: _Request, one_file: bool) -> dict[str, s
     return {config: config for config in (first, *["implicit"] * both)}
 
 
-def _table_job(path: Path, request: _Request, arguments: str, to_jsonl: bool) -> Job:
+def _table_job(path: Path, request: _Request, arguments: str, to_jsonl: bool) -> ConversionJob:
     # JSON lines need no schema, so the first rows are enough to choose a converter.
     if not (names := column_names(path, 1000 if to_jsonl else None)):
         raise DatagenError(f"{path} has no rows; there is nothing to convert")
@@ -180,7 +198,7 @@ def _table_job(path: Path, request: _Request, arguments: str, to_jsonl: bool) ->
     converter = _converter(
         to, [*names, "tools"] if to_jsonl and "messages" in names else names, arguments, str(path), [path]
     )
-    return Job(Piece(path, names, converter, request.skip_invalid, str(path)), "default", "train", None)
+    return ConversionJob(InputFile(path, names, converter, request.skip_invalid, str(path)), "default", "train", None)
 
 
 def _converter(
@@ -195,25 +213,25 @@ def _converter(
     raise UsageError(f"--to {to} needs the columns {needs}; {place} has {', '.join(names)}")
 
 
-def _write_file(pieces: Sequence[Piece], path: Path, suffix: str) -> None:
-    def counted() -> Iterator[Piece]:
-        with progress("converting", len(pieces)) as advance:
-            for piece in pieces:
-                yield piece
+def _write_file(files: Sequence[InputFile], path: Path, suffix: str) -> None:
+    def counted() -> Iterator[InputFile]:
+        with progress("converting", len(files)) as advance:
+            for file in files:
+                yield file
                 advance(1)
 
     if suffix == ".jsonl":
-        with path.open("wb") as file:
-            file.writelines(lines for piece in counted() for lines in piece.lines())
+        with path.open("wb") as out:
+            out.writelines(lines for file in counted() for lines in file.lines())
         return
-    schema = pieces[0].schema()
+    schema = files[0].schema()
     with batch_writer(path, schema, "parquet" if suffix == ".parquet" else "arrow") as writer:
-        for batch in (batch for piece in counted() for batch in piece.batches(schema)):
+        for batch in (batch for file in counted() for batch in file.batches(schema)):
             writer.write_batch(batch)
 
 
 def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> Conversion:
-    """One trace. It stays text, under its prompt if it has one, unless `out` names a table."""
+    """Convert one trace from a text file. It stays text, under its prompt if it has one, unless `out` names a table."""
     from datagen.lintree.traces.texts import read_trace_file
 
     if request.to is None:

@@ -1,4 +1,4 @@
-"""A repo as it stands at one commit, and the card that it gets when a dataset is added or replaced."""
+"""The state of a Hub repo at one commit, and the card that it gets when a dataset is added or replaced."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 
 from datagen.hub.download import index
-from datagen.hub.layout import Member, header_for, members_in
+from datagen.hub.layout import RepoDataset, datasets_in, header_for
 from datagen_cards.card import read_card
 from datagen_cards.edits import with_part
 from datagen_cards.header import Header, join_card, owners_keys, split_card, updated
@@ -23,13 +23,13 @@ from datagen_formats.reader import Dataset
 
 @dataclass(frozen=True)
 class Repo:
-    """With no commit, a repo that does not exist yet."""
+    """A repo's files, datasets (`members`) and card. If `commit` is None, the repo does not exist yet."""
 
     id: str
     commit: str | None = None
     private: bool = True
     files: Mapping[str, RepoFile] = field(default_factory=dict)
-    members: Sequence[Member] = ()
+    members: Sequence[RepoDataset] = ()
     header: Header = field(default_factory=dict)
     text: str = ""
 
@@ -46,17 +46,19 @@ class Repo:
             header, text = split_card((snapshot / CARD).read_text("utf-8")) if CARD in files else ({}, "")
         except (yaml.YAMLError, UnicodeError) as error:
             raise DatagenError(f"the card of {repo_id} cannot be read ({error}); fix it on the Hub") from None
-        return cls(repo_id, info.sha, bool(info.private), files, members_in(snapshot), header, text)
+        return cls(repo_id, info.sha, bool(info.private), files, datasets_in(snapshot), header, text)
 
-    def member(self, name: str) -> Member | None:
+    def member(self, name: str) -> RepoDataset | None:
         return next((member for member in self.members if member.name == name), None)
 
     def folder_for(self, name: str, *, may_be_top: bool) -> str:
+        """The folder of the repo in which the dataset `name` goes. The first dataset may lie at the top."""
         if member := self.member(name):
             return member.folder
         return "" if may_be_top and not self.members and MANIFEST not in self.files else f"{name}/"
 
     def has(self, path: str, content: bytes | Path) -> bool:
+        """Whether the repo already has this very content at `path`."""
         if not (file := self.files.get(path)):
             return False
         if file.lfs:
@@ -65,7 +67,8 @@ class Repo:
         blob = content.read_bytes() if isinstance(content, Path) else content
         return file.blob_id == hashlib.sha1(b"blob %d\0" % len(blob) + blob, usedforsecurity=False).hexdigest()
 
-    def refuse_to_replace_theirs(self, new: Member) -> None:
+    def refuse_name_clash(self, new: RepoDataset) -> None:
+        """Refuse to push `new` if one of its files or configs has the name of one that belongs to something else."""
         old = self.member(new.name)
         ours = _config_names(header_for(self.members))
         configs = _config_names(header_for(self._with(new))) & _config_names(self.header) - ours
@@ -73,7 +76,7 @@ class Repo:
         if taken := sorted(files) or [f"a config {name}" for name in sorted(configs)]:
             raise DatagenError(f"{self.id} has {taken[0]}, which is not this dataset's; push under another --name")
 
-    def card_with(self, new: Member, paragraphs: Sequence[str], local: Dataset) -> str:
+    def card_with(self, new: RepoDataset, paragraphs: Sequence[str], local: Dataset) -> str:
         """The repo's card with the part about `new` rewritten. What the user wrote in the `local` card comes along."""
         after = header_for(self._with(new))
         header = updated(self.header, header_for(self.members), after)
@@ -84,7 +87,7 @@ class Repo:
                 header[key] = value
         return join_card(header, with_part(self.text, new.name, paragraphs, draft))
 
-    def _with(self, new: Member) -> list[Member]:
+    def _with(self, new: RepoDataset) -> list[RepoDataset]:
         return [*(member for member in self.members if member.name != new.name), new]
 
 

@@ -10,14 +10,13 @@ from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperation
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
-from datagen.dataset.push.contents import Contents
-from datagen.dataset.push.leaks import refuse_leaks
 from datagen.dataset.push.repo import Repo
+from datagen.dataset.push.upload import Upload, refuse_leaks
 from datagen.dataset.validate.run import validate
 from datagen.hub.errors import LOG_IN, hub_errors
-from datagen.hub.layout import Member
+from datagen.hub.layout import RepoDataset
 from datagen.hub.locate import open_dataset
-from datagen_cards.card import Home, paragraphs
+from datagen_cards.card import CardLocation, paragraphs
 from datagen_cards.kinds import kind_of, name_of
 from datagen_cards.statistics import measure
 from datagen_formats.errors import DatagenError, UsageError
@@ -32,7 +31,7 @@ _UPLOAD_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
-class Pushed:
+class PushResult:
     """What a push changed or, in a dry run, would change."""
 
     url: str
@@ -56,11 +55,22 @@ def push(
     rejected: bool = False,
     raw: bool = False,
     dry_run: bool = False,
-) -> Pushed:
-    """Validate a dataset and put it on the Hub, in place of the one of the same `name` that the repo may hold.
+) -> PushResult:
+    """Validate a dataset, and upload it to the Hugging Face Hub as Parquet, in one commit.
 
-    `name` is by default the puzzle or the kind of the dataset. A new repo is private unless `public`. `rejected` and
-    `raw` also upload the dropped rows and the journal of a distillation.
+    Args:
+        source: A dataset folder, or its Hub id.
+        repo_id: The dataset repo, as `owner/name`. It is created if it does not exist.
+        name: The dataset's name among others in the repo; by default, its puzzle or its kind. A dataset of the same
+            name is replaced.
+        public: Make a new repo public instead of private.
+        rejected: Also upload the dropped rows.
+        raw: Also upload the journal of a distillation, which holds its raw rounds.
+        dry_run: Only report what would be added and deleted.
+
+    Example:
+        result = datagen.push("data/blocks", "OWNER/lintree", dry_run=True)
+        print(result.added)
     """
     if not re.fullmatch(r"[^/]+/[^/]+", repo_id):
         raise UsageError(f"{repo_id} is not a Hub id; write it as owner/name")
@@ -75,8 +85,8 @@ def push(
 
     api = HfApi()
     with TemporaryDirectory(prefix="datagen-") as scratch, hub_errors(repo_id, writing=True), disable_progress_bars():
-        contents = Contents(dataset, measure(dataset), rejected, raw, Path(scratch))
-        refuse_leaks(contents)
+        upload = Upload(dataset, measure(dataset), rejected, raw, Path(scratch))
+        refuse_leaks(upload)
         for _ in range(_ATTEMPTS):
             repo = Repo.read(api, repo_id)
             if repo.commit is None and not dry_run:
@@ -86,7 +96,7 @@ def push(
                 log.warning("%s exists and stays private; --public applies to new repos only", repo_id)
             folder = repo.folder_for(name or name_of(dataset.manifest), may_be_top=name is None)
             try:
-                return _push(contents, _Commit(api, repo, dry_run), folder, repo.private if repo.commit else not public)
+                return _push(upload, _Commit(api, repo, dry_run), folder, repo.private if repo.commit else not public)
             except HfHubHTTPError as error:
                 if error.response.status_code != 412:
                     raise
@@ -127,14 +137,14 @@ class _Commit:
         ).oid
 
 
-def _push(contents: Contents, commit: _Commit, folder: str, private: bool) -> Pushed:
-    dataset, repo = contents.dataset, commit.repo
+def _push(upload: Upload, commit: _Commit, folder: str, private: bool) -> PushResult:
+    dataset, repo = upload.dataset, commit.repo
     # The names are known before any shard is converted, so a clash costs no upload.
-    repo.refuse_to_replace_theirs(Member(folder, contents.manifest()))
-    for path, content in contents.files():
+    repo.refuse_name_clash(RepoDataset(folder, upload.manifest()))
+    for path, content in upload.files():
         commit.add(folder + path, content)
-    new = Member(folder, contents.manifest())
-    text = list(paragraphs(dataset, new.manifest, contents.statistics, Home(repo.id, folder, new.prefix)))
+    new = RepoDataset(folder, upload.manifest())
+    text = list(paragraphs(dataset, new.manifest, upload.statistics, CardLocation(repo.id, folder, new.prefix)))
     commit.add(CARD, repo.card_with(new, text, dataset).encode())
 
     old = repo.member(new.name)
@@ -142,10 +152,11 @@ def _push(contents: Contents, commit: _Commit, folder: str, private: bool) -> Pu
     oid = commit.send(deleted, f"{'Update' if old else 'Add'} {new.name} with datagen")
     configs = tuple(new.prefix + config for config in Dataset(dataset.path, new.manifest).configs)
     url, address = f"{commit.api.endpoint}/datasets/{repo.id}", f"{repo.id}/{folder}".rstrip("/")
-    return Pushed(url, address, configs, private, commit.added, deleted, oid)
+    return PushResult(url, address, configs, private, commit.added, deleted, oid)
 
 
 def _refuse_unsound(dataset: Dataset) -> None:
+    """Refuse a dataset that is empty or fails validation."""
     if not dataset.shards():
         raise DatagenError(f"{dataset.path} has no kept rows, so there is nothing to push")
     # A model's outputs are published with their mistakes, so for those only the folder has to be sound.

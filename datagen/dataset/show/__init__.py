@@ -1,1 +1,1 @@
-"""The parts of `show` that need more than a row: choosing rows, and replaying traces."""
+"""Shows a dataset, or one of its rows, in the terminal or as an HTML page."""

@@ -1,4 +1,4 @@
-"""Which rows `show` opens, and the view that fits each."""
+"""Chooses the rows that `show` opens, and gives each the view of its kind."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -8,27 +8,27 @@ from pkgutil import resolve_name
 from typing import Any, Self
 
 from datagen_cards.kinds import DatasetKind, kind_of_columns, kind_of_config
-from datagen_cards.page import Shelf
+from datagen_cards.page import ConfigTab
 from datagen_cards.reading import is_conversation, research_view
-from datagen_cards.rows import Row, Rows
+from datagen_cards.rows import Row, RowReader
 from datagen_cards.views import View, ViewOptions
 from datagen_formats.errors import DatagenError
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
 
 _RUNS = 10
-# These are seen through the explicit traces: the one by a switch, the others as labels on the steps.
+# These configs get no tab beside the explicit traces, which have a switch for the format and labels on their steps.
 _FOLDED = ("implicit", "steps", "frontier")
 
 
 @dataclass(frozen=True)
-class Browser:
-    """The rows of a dataset by config, or those of a table file."""
+class RowChooser:
+    """Finds rows in the configs of a dataset, or in a table file. `place` is how an error names the source."""
 
     place: str
-    configs: dict[str, Rows]
-    """Those to look in, in order."""
-    everything: dict[str, Rows]
+    configs: dict[str, RowReader]
+    """The configs to look in, in order."""
+    everything: dict[str, RowReader]
     """All the configs, in which a row's labels and a question's dropped rounds are found."""
     kinds: dict[str, DatasetKind]
     """The kind of each config. A table file has none, since its rows may differ."""
@@ -37,21 +37,21 @@ class Browser:
     @classmethod
     def of_dataset(cls, dataset: Dataset, config: str | None, split: str | None, both_formats: bool) -> Self:
         names = [config] if config else dataset.configs
-        configs = {name: rows for name in names if (rows := Rows.of(dataset, name, split))}
+        configs = {name: rows for name in names if (rows := RowReader.of(dataset, name, split))}
         if not configs and (config or split):
             have = "; ".join(f"{name} ({', '.join(dataset.splits(name))})" for name in dataset.configs) or "none"
             raise DatagenError(f"{dataset.path} has no rows in {config or '*'}/{split or '*'}; it has {have}")
-        everything = {name: Rows.of(dataset, name) for name in dataset.configs}
+        everything = {name: RowReader.of(dataset, name) for name in dataset.configs}
         kinds = {name: kind_of_config(dataset.manifest, name) for name in configs}
         return cls(str(dataset.path), configs, everything, kinds, both_formats)
 
     @classmethod
     def of_table(cls, path: Path, both_formats: bool) -> Self:
-        configs = {"rows": Rows.of_file(path)}
+        configs = {"rows": RowReader.of_file(path)}
         return cls(str(path), configs, configs, {}, both_formats)
 
     def by_row(self, position: int) -> View:
-        config, rows = next(iter(self.configs.items()), ("", Rows(())))
+        config, rows = next(iter(self.configs.items()), ("", RowReader(())))
         if not 0 <= position < len(rows):
             raise DatagenError(f"{self.place} has {len(rows):,} rows there, counted from 0; use another --row")
         return self._views(config, rows.take([position]))[0]
@@ -65,8 +65,8 @@ class Browser:
                 return rounds[0]
         raise DatagenError(f"{self.place} has no row with the id {wanted!r}; `show --row 0` opens the first")
 
-    def shelves(self, limit: int) -> Iterator[Shelf]:
-        """Up to `limit` rows of each config."""
+    def tabs(self, limit: int) -> Iterator[ConfigTab]:
+        """Yield the tabs of the HTML page, each with up to `limit` rows of one config."""
         for config, rows in self.configs.items():
             if config in _FOLDED and "explicit" in self.configs:
                 continue
@@ -81,9 +81,10 @@ class Browser:
             questions = [str(row.values["question_id"]) for row in chosen if row.values.get("question_id") is not None]
             whole = config != REJECTED and len(questions) == len(chosen) and self._rounds(config, questions)
             totals = {name: group.rows for name, group in groups.items() if name}
-            yield Shelf(config, len(rows), len(chosen), totals, whole or self._views(config, chosen))
+            yield ConfigTab(config, len(rows), len(chosen), totals, whole or self._views(config, chosen))
 
     def _rounds(self, config: str, questions: Sequence[str]) -> list[View]:
+        """For each of these question ids, one view of its rounds in this config and among the rejected rows."""
         configs = dict.fromkeys([config, REJECTED])
         sources = [self.everything[name] for name in configs if name in self.everything]
         found = [row for rows in sources for row in rows.take(rows.find("question_id", questions))]

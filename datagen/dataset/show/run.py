@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from datagen.dataset.show.choosing import Browser, view_of
+from datagen.dataset.show.choosing import RowChooser, view_of
 from datagen.hub.locate import locate
 from datagen.runtime.options import at_least, refuse_unused
 from datagen.runtime.terminal import printable
 from datagen_cards.console.rows import print_view
 from datagen_cards.console.summary import print_summary
-from datagen_cards.page import Page, Shelf
+from datagen_cards.page import ConfigTab, ViewerPage
 from datagen_cards.rows import Row
 from datagen_cards.summary import summarize, summarize_table
 from datagen_cards.views import View, ViewOptions
@@ -40,10 +40,21 @@ def show(
     full: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Print the summary of a dataset or table, or the one row with this `id` or at this `row`.
+    """Print the summary of a dataset or one of its rows, or write either as an HTML page that works offline.
 
-    With `html`, write a page instead, which holds that row or up to `limit` rows of each config. A text file is read as
-    one trace. `full` prints long messages whole. `overwrite` lets the page replace a file that datagen did not write.
+    Args:
+        source: A dataset folder or its Hub id, a table file, or one trace in a text file.
+        id: Show the row with this id, the article with this title, or the rounds on the question with this id.
+        row: Show the row at this position, counted from 0.
+        config: Look in this config only.
+        split: Look in this split only.
+        html: Write the page to this file instead of printing.
+        limit: The most rows of each config that the page holds.
+        full: Print prompts and tool results whole.
+        overwrite: Let the page replace a file that datagen did not write.
+
+    Example:
+        datagen.show("data/blocks", row=0)
     """
     at_least(1, limit=limit)
     path, page = locate(source), None if html is None else Path(html).expanduser()
@@ -67,19 +78,19 @@ def show(
     dataset = Dataset.open(path) if path.is_dir() else None
     if dataset or path.suffix.lower() in READABLE:
         both = page is not None
-        browser = Browser.of_dataset(dataset, config, split, both) if dataset else Browser.of_table(path, both)
-        view = browser.by_id(id) if id is not None else browser.by_row(row) if row is not None else None
+        chooser = RowChooser.of_dataset(dataset, config, split, both) if dataset else RowChooser.of_table(path, both)
+        view = chooser.by_id(id) if id is not None else chooser.by_row(row) if row is not None else None
     else:
         view = _text_view(path, page is not None)
 
     if view and page:
-        _write(Page(view.id, None, [Shelf("row", 1, 1, {}, [view])]), page, overwrite)
+        _write(ViewerPage(view.id, None, [ConfigTab("row", 1, 1, {}, [view])]), page, overwrite)
     elif view:
         print_view(_as_text(view), full)
     else:
-        summary = summarize(dataset) if dataset else summarize_table(path, browser.configs["rows"])
+        summary = summarize(dataset) if dataset else summarize_table(path, chooser.configs["rows"])
         if page:
-            _write(Page(summary.title, summary, list(browser.shelves(limit))), page, overwrite)
+            _write(ViewerPage(summary.title, summary, list(chooser.tabs(limit))), page, overwrite)
         else:
             print_summary(_as_text(summary), printable(str(path if isinstance(source, Dataset) else source)))
 
@@ -94,12 +105,12 @@ def _text_view(path: Path, both_formats: bool) -> View:
     )
 
 
-def _write(page: Page, path: Path, overwrite: bool) -> None:
+def _write(page: ViewerPage, path: Path, overwrite: bool) -> None:
     with output_file(path, "--html", overwrite) as partial:
         partial.write_bytes(stamped(_as_text(page).html()))
-    for shelf in page.shelves:
-        if shelf.shown < shelf.rows:
-            log.info("%s: a sample of %s of the %s rows", shelf.name, f"{shelf.shown:,}", f"{shelf.rows:,}")
+    for tab in page.tabs:
+        if tab.shown < tab.rows:
+            log.info("%s: a sample of %s of the %s rows", tab.name, f"{tab.shown:,}", f"{tab.rows:,}")
 
 
 def _as_text(record: Record) -> Record:

@@ -1,4 +1,4 @@
-"""A row's trace as a view: replayed, with its parents recovered and its first fault found."""
+"""Builds the view of a search trace: replays it, recovers each node's parent and finds its first fault."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from datagen.lintree.traces.verdicts import Verdict, verify
 from datagen_cards.boards import board_of, pieces_of
 from datagen_cards.reading import facts_of, id_of, record_view
 from datagen_cards.rows import Row
-from datagen_cards.views import Flaw, RecordView, Step, TraceView, ViewOptions, Wording
+from datagen_cards.views import FaultView, RecordView, StepView, TraceText, TraceView, ViewOptions
 from datagen_formats.lintree.prompt import parse_prompt
 from datagen_formats.lintree.tree import Trace, TraceNode, parse_trace
 
@@ -35,7 +35,7 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         prompt=prompt,
         board=board,
         start=pieces_of(board, parse_prompt(prompt).get("Start", "")),
-        flaw=Flaw(None, reason, str(values["detail"])) if reason and values.get("detail") else None,
+        flaw=FaultView(None, reason, str(values["detail"])) if reason and values.get("detail") else None,
     )
     if reason and not completion:
         return unsolved
@@ -46,7 +46,7 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
     fault = verdict.fault
     nodes = [node for node in trace.nodes if node.line <= min(MOST_LINES, (fault and fault.line) or MOST_LINES)]
     steps = [
-        Step(
+        StepView(
             *(node.sid, node.parent, node.action, node.state[:_LINE_CHARACTERS], pieces_of(board, node.state)),
             node.blocked,
             *_label(options.step_labels, node),
@@ -54,7 +54,7 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         )
         for node in nodes
     ]
-    wordings = {verdict.format: _wording(completion, trace)}
+    wordings = {verdict.format: _trace_text(completion, trace)}
     if options.both_formats and verdict.valid and (board or trace.explicit):
         wordings |= _other_format(prompt if board else None, completion, trace)
     return replace(
@@ -67,18 +67,19 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         plan=trace.plan,
         wordings=wordings,
         verdict=_in_words(verdict),
-        flaw=Flaw(fault.line, fault.code, fault.message) if fault else None,
+        flaw=FaultView(fault.line, fault.code, fault.message) if fault else None,
     )
 
 
 def _parents(values: Mapping[str, Any], verdict: Verdict) -> tuple[int, ...]:
-    """The row's own, if they can be parents at all: a replay has to guess where two nodes give the same child."""
+    """The row's `parents` if they are plausible, since a replay must guess where two nodes give the same child."""
     stored = values.get("parents")
     fit = isinstance(stored, list) and all(type(sid) is int and 0 <= sid <= at for at, sid in enumerate(stored))
     return tuple(stored) if fit and stored and len(stored) == verdict.expansions and verdict.valid else verdict.parents
 
 
 def _label(labels: Mapping[str, Any] | None, node: TraceNode) -> tuple[Any, int | None]:
+    """Whether a step came closer to the goal, and the distance that is left, from the `steps` config."""
     if not labels or not 0 < node.sid <= len(labels["labels"]):
         return "", None
     closer, reachable, distance = (labels[name][node.sid - 1] for name in ("labels", "reachable", "distance"))
@@ -86,27 +87,28 @@ def _label(labels: Mapping[str, Any] | None, node: TraceNode) -> tuple[Any, int 
 
 
 def _path(nodes: list[TraceNode]) -> list[int]:
+    """The sids from the root to the last node, or nothing if they are not connected."""
     path = [nodes[-1].sid]
     while (parent := nodes[path[-1]].parent) is not None:
         path.append(parent)
     return path[::-1] if path[-1] == 0 else []
 
 
-def _wording(completion: str, trace: Trace) -> Wording:
+def _trace_text(completion: str, trace: Trace) -> TraceText:
     lines = completion.rstrip().split("\n")
     shown = [line.rstrip()[:_LINE_CHARACTERS] for line in lines[:MOST_LINES]]
     shown += [f"[… {len(lines) - MOST_LINES:,} more lines]"] * (len(lines) > MOST_LINES)
-    return Wording(shown, [node.line for node in trace.nodes if node.line <= MOST_LINES])
+    return TraceText(shown, [node.line for node in trace.nodes if node.line <= MOST_LINES])
 
 
-def _other_format(prompt: str | None, completion: str, trace: Trace) -> dict[str, Wording]:
+def _other_format(prompt: str | None, completion: str, trace: Trace) -> dict[str, TraceText]:
     other = "implicit" if trace.explicit else "explicit"
     prompts, completions = (
         pa.array([text.encode(errors="replace")], pa.string()) for text in (prompt or "", completion)
     )
     parents = pa.array([[node.parent for node in trace.nodes[1:]]], pa.list_(pa.int32()))
     text = convert_traces(prompts if prompt else None, completions, other, parents).texts[0].as_py()
-    return {other: _wording(text, parse_trace(text))}
+    return {other: _trace_text(text, parse_trace(text))}
 
 
 def _in_words(verdict: Verdict) -> str:

@@ -1,1 +1,1 @@
-"""The checks behind `datagen validate`, one module for each thing that is checked."""
+"""Checks datasets. The table in `datagen_cards.kinds` says which checker each kind has."""

@@ -24,7 +24,9 @@ def codes(folder, corpus, *rows, split=None):
             for row in rows:
                 part.add("questions", split or split_of(row["root"]), row)
             writer.commit(part.close(Counts.of(len(rows))))
-        return {error.code for error in datagen.validate(writer.finish(lambda dataset: []), corpus=corpus).errors}
+        return {
+            error.code for error in datagen.validate(writer.finish(lambda dataset, earlier: []), corpus=corpus).errors
+        }
 
 
 def with_tree(row, change):

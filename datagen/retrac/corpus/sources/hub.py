@@ -11,7 +11,7 @@ from huggingface_hub import HfApi, metadata_load
 from datagen.hub.address import Address
 from datagen.hub.download import index
 from datagen.hub.errors import hub_errors
-from datagen.hub.layout import members_in
+from datagen.hub.layout import datasets_in
 from datagen.retrac.corpus.sources.licensing import UNKNOWN, Terms
 from datagen.retrac.corpus.sources.source import ArticleSource
 from datagen.retrac.corpus.sources.table import Tables
@@ -38,7 +38,7 @@ def hub_source(address: Address, config: str | None, tables: Tables) -> ArticleS
     if MANIFEST in in_repo:
         # A repo that datagen pushed says whose text it holds.
         with hub_errors(repo_id):
-            members = members_in(index(repo_id, info.sha))
+            members = datasets_in(index(repo_id, info.sha))
         credits = (
             credit for member in members if member.files & set(names) for credit in member.manifest.recipe.credits
         )

@@ -1,4 +1,4 @@
-"""One input file on its way through a converter, in blocks of a few megabytes."""
+"""Passes one input file through a converter, in blocks of a few megabytes."""
 
 import itertools
 import json
@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from datagen.dataset.convert.converters import Change, Converter
+from datagen.dataset.convert.converters import ConvertedColumns, Converter
 from datagen_formats.chunking import chunks_by_weight
 from datagen_formats.errors import DatagenError
 from datagen_formats.jsonl import batch_lines, row_lines
@@ -25,15 +25,15 @@ _SPLIT = column("split", pa.string(), "The split that the row came from.")
 
 
 @dataclass
-class Tally:
+class ConversionCounts:
     rows: int = 0
     ambiguous: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A shard or a table file. `tally` fills as the piece is read."""
+class InputFile:
+    """A shard or a table file, with the columns `names`. Its `counts` grow as it is read."""
 
     path: Path
     names: Sequence[str]
@@ -44,18 +44,18 @@ class Piece:
     first_row: int = 0
     label: str | None = None
     """The value of an added `split` column."""
-    tally: Tally = field(default_factory=Tally)
+    counts: ConversionCounts = field(default_factory=ConversionCounts)
 
     def schema(self) -> pa.Schema:
-        fields = {item.name: item for item in (*self._passing(), *self.converter.writes)}
+        fields = {item.name: item for item in (*self._unchanged_fields(), *self.converter.writes)}
         ordered = [fields[name] for name in self.converter.order(self.names) if name in fields]
         return pa.schema([*ordered, *[_SPLIT] * bool(self.label)])
 
     def batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        """The converted rows. `schema` is this piece's or, among shards, that of any of them."""
+        """The converted rows. `schema` is this file's or, among shards, that of any of them."""
         written = [item.name for item in self.converter.writes]
         passing = pa.schema(item for item in schema if item.name not in written and not (self.label and item == _SPLIT))
-        for block, change in self._changes():
+        for block, change in self._converted_blocks():
             batch = self._to_arrow(block, passing) if isinstance(block, list) else block
             arrays = {name: batch[name] for name in passing.names} | dict(zip(written, change.arrays, strict=True))
             if self.label:
@@ -68,7 +68,7 @@ class Piece:
         if self.path.suffix.lower() in COLUMNAR:
             yield from map(batch_lines, self.batches(self.schema()))
             return
-        for rows, change in self._changes():
+        for rows, change in self._converted_blocks():
             new: Iterable[Row] = itertools.repeat({})
             if change.arrays:
                 batch = pa.RecordBatch.from_arrays(change.arrays, schema=pa.schema(self.converter.writes))
@@ -80,7 +80,8 @@ class Piece:
         names = (name for name in self.converter.order(list(old)) if name in old or new[name] is not None)
         return {name: new[name] if name in new else old[name] for name in names}
 
-    def _changes(self) -> Iterator[tuple[Any, Change]]:
+    def _converted_blocks(self) -> Iterator[tuple[Any, ConvertedColumns]]:
+        """Yield each block, which is an Arrow batch or a list of dicts, with the converter's result for it."""
         start, reads = self.first_row, self.converter.reads
         columnar = self.path.suffix.lower() in COLUMNAR
         for block in read_batches(self.path) if columnar else _blocks(read_rows(self.path)):
@@ -93,32 +94,37 @@ class Piece:
                 at = min(change.refused)
                 refusal = change.refused[at].at(f"{self.place}, row {start + at}")
                 raise DatagenError(f"{refusal}; fix it, or leave such rows out with --skip-invalid")
-            self.tally.rows += len(block) - len(change.refused)
-            self.tally.ambiguous += change.ambiguous
-            self.tally.skipped.update(refusal.code for refusal in change.refused.values())
+            self.counts.rows += len(block) - len(change.refused)
+            self.counts.ambiguous += change.ambiguous
+            self.counts.skipped.update(refusal.code for refusal in change.refused.values())
             start += len(block)
             yield block, change
 
-    def _passing(self) -> Sequence[pa.Field]:
+    def _unchanged_fields(self) -> Sequence[pa.Field]:
+        """The Arrow fields of the columns that the converter does not remove."""
         names = [name for name in self.names if name not in self.converter.drops]
         try:
             return list(next(read_batches(self.path, names)).schema) if names else []
         except DatagenError as error:
             # Text was read once already for its names, so all that can be wrong with it is the mix of types.
-            raise error if self.path.suffix.lower() in COLUMNAR else self._misfit(error.__context__) from None
+            raise (
+                error if self.path.suffix.lower() in COLUMNAR else self._mixed_types_error(error.__context__)
+            ) from None
 
     def _to_arrow(self, rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:
         try:
             return pa.RecordBatch.from_pylist(rows, schema=schema)
         except (pa.ArrowException, OverflowError, UnicodeError) as error:
-            raise self._misfit(error) from None
+            raise self._mixed_types_error(error) from None
 
-    def _misfit(self, cause: BaseException | None) -> DatagenError:
+    def _mixed_types_error(self, cause: BaseException | None) -> DatagenError:
         return DatagenError(f"{self.place} has values that fit no Arrow column ({cause}); fix them, or write .jsonl")
 
 
 def column_names(path: Path, most_rows: int | None) -> list[str]:
-    """In text, a column may first appear in any row."""
+    """The names of a table's columns. In a text file a column may first appear in any row, so up to `most_rows` are
+    read.
+    """
     if path.suffix.lower() in COLUMNAR:
         return [name for batch in itertools.islice(read_batches(path), 1) for name in batch.schema.names]
     return list(dict.fromkeys(name for row in itertools.islice(read_rows(path), most_rows) for name in row))
