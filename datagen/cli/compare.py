@@ -1,3 +1,5 @@
+"""`datagen compare`: compare search strategies and scorers, and print the results as tables."""
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,15 +24,15 @@ def compare(
         list[str] | None, Option(help=f"trajectory, best-of-N, {', '.join(STRATEGIES)}; repeatable; by default, all.")
     ] = None,
     scorer: Annotated[list[str] | None, Option(help=f"{SCORER_HELP} Repeatable; by default, rule.")] = None,
-    split: Annotated[str | None, Option(help="By default test, if there is one.")] = None,
+    split: Annotated[str | None, Option(help="The split to search; by default test, if there is one.")] = None,
     limit: Annotated[int, Option(help="The most problems from each dataset.")] = 1000,
     seed: Seed = 0,
     plot: Annotated[Path, Option(help="The SVG file for the plot of solve rate against cost.")] = Path(
         "data/compare.svg"
     ),
-    journal: Annotated[Path, Option(help="Where a model's replies are kept, to be paid for once.")] = Path(
-        "data/compare"
-    ),
+    journal: Annotated[
+        Path, Option(help="The folder that caches a model's replies, so that each is paid for once.")
+    ] = Path("data/compare"),
     overwrite: Annotated[
         bool, Option("--overwrite", help="Let the plot replace a file that datagen did not write.")
     ] = False,
@@ -83,7 +85,10 @@ def _say_results(comparison: "Comparison") -> None:
                 f"{result.solve_rate:.1%} ± {100 * (result.solve_rate_se or 0):.1f}",
                 *[f"{result.solve_rate * share:.1%}"] * (share < 1),
                 f"{result.endings['pruned'] / comparison.problems:.1%}",
-                *(_shown(getattr(result, cost), ",.1f") for cost in ("plan_length", "expansions", "scored", *paid)),
+                *(
+                    _format_number(getattr(result, cost), ",.1f")
+                    for cost in ("plan_length", "expansions", "scored", *paid)
+                ),
                 f"{1000 * result.seconds:,.3f}",
             ]
             for result in comparison.results
@@ -99,8 +104,8 @@ def _say_calibration(calibration: "Calibration") -> None:
     _say_table(
         ["by", "", "steps", "AUROC", "top-1", "top-1 if possible", "wrong if high"],
         [
-            [by, name, f"{each.steps:,}", _shown(each.auroc, ".3f")]
-            + [_shown(rate, ".1%") for rate in (each.top1, each.top1_if_possible, each.wrong_if_high)]
+            [by, name, f"{each.steps:,}", _format_number(each.auroc, ".3f")]
+            + [_format_number(rate, ".1%") for rate in (each.top1, each.top1_if_possible, each.wrong_if_high)]
             for by, name, each in [("all", "", calibration.overall), *groups]
         ],
     )
@@ -120,12 +125,12 @@ def _say_calibration(calibration: "Calibration") -> None:
     )
 
 
-def _shown(value: float | None, form: str) -> str:
+def _format_number(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
 def _say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Two columns of names, then figures."""
+    """Print a table whose first two columns hold names, aligned left, and whose other columns hold figures."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
         say("  ".join(cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at]) for at, cell in enumerate(row)))

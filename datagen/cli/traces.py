@@ -1,3 +1,5 @@
+"""`datagen traces`: make a dataset of search traces."""
+
 from typing import Annotated, Any
 
 from typer import Option
@@ -26,12 +28,14 @@ def traces(
         list[str] | None,
         Option("--from", metavar="PATH", help="Search the problems of this file, folder or dataset; repeatable."),
     ] = None,
-    split: Annotated[str | None, Option(help="Where those go; by default train, or a dataset's own splits.")] = None,
+    split: Annotated[
+        str | None, Option(help="The split for problems from --from; by default train, or a dataset's own splits.")
+    ] = None,
     search: Annotated[str, Option(help=f"{', '.join(STRATEGIES)}.")] = "best-first",
     scorer: Annotated[str, Option(help=SCORER_HELP)] = "rule",
     labels: Annotated[bool, Option("--labels", help="Add optimal_length, and the steps and frontier configs.")] = False,
     solver_states: Annotated[
-        int, Option(help="The most states in a search for one label, or it is null.")
+        int, Option(help="The most states that the solver may visit for one label; past that, the label is null.")
     ] = SOLVER_STATES,
     out: Out = None,
     overwrite: Overwrite = False,

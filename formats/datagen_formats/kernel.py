@@ -1,7 +1,8 @@
-"""How Python source becomes machine code.
+"""The decorators and primitives with which numba compiles Python into *kernels*, the machine code of the hot paths.
 
-Kernels never allocate and hold no GIL: Python hands them their arrays, and more room when they ask for it.
-Bytes are signed, because numba turns arithmetic that mixes signed and unsigned integers into floats.
+Kernels never allocate memory and do not hold the GIL. Python hands them their arrays, and calls them again with larger
+ones when they report that an array is full. Bytes are signed, because numba turns arithmetic that mixes signed and
+unsigned integers into floats.
 """
 
 import hashlib
@@ -33,9 +34,9 @@ BYTES = numba.types.int8[::1]
 INTS = numba.types.int32[::1]
 
 int64 = cast(Callable[[Any], int], np.int64)
-"""To a 64-bit integer. numba compiles a function once more for each width, or constant, that it is called with."""
+"""Convert to a 64-bit integer. Otherwise numba compiles a callee once more for each integer type or constant passed."""
 
-# Without the runtime there is no reference counting, which would cost more than the puzzles' rules do.
+# Turning off numba's runtime (`_nrt`) removes reference counting, which would cost more than the puzzles' rules do.
 _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
@@ -49,17 +50,17 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call. It becomes part of its callers."""
+    """Compile a function that only kernels call. It is inlined into its callers."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def public_helper(function: Function) -> Function:
-    """As `helper`, for one that users see. It takes longer to compile, and is safe to call from Python."""
+    """Compile a helper that users may call. It takes longer to compile, but is safe to call from Python too."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
 def view(function: Function) -> Function:
-    """As `helper`, for a function that returns a slice, which numba allows only once it is pasted into its caller."""
+    """Compile a helper that returns a slice of an array, which numba allows only if the helper is inlined first."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
@@ -82,7 +83,7 @@ stack_array: Callable[[int, Any], Any] = intrinsic(prefer_literal=True)(_stack_a
 
 
 def _address(context: Any, builder: Any, array: Any, at: Any, length: Any) -> Any:
-    """Where `length` bytes of an array start. They are checked whenever numba checks its own indexing."""
+    """Return the address of `array[at]`. If numba checks bounds, check that `length` bytes from there are inside."""
     array = context.make_array(BYTES)(context, builder, array)
     if context.enable_boundscheck:
         for end in (at, builder.add(at, length)):
@@ -113,12 +114,14 @@ def _word_at(_: Any, data: Any, at: Any) -> Any:
 
 
 word_at: Callable[[Bytes, int], np.uint64] = intrinsic(_word_at)
-"""`word_at(data, at)` in a kernel is eight bytes as one number."""
+"""`word_at(data, at)` in a kernel reads eight bytes as one unsigned number."""
 
 
 @cache
 def _cache_folder() -> str:
-    """A folder named after all kernel source, since numba misses a change to a callee in another file."""
+    """Return a cache folder named by a hash of all kernel source, since numba misses changes to a callee in another
+    file.
+    """
     packages = (find_spec(name) for name in ("datagen_formats", "datagen"))
     roots = [Path(package.origin).parent for package in packages if package and package.origin]
     digest = hashlib.sha256(repr((numba.__version__, numba.config.BOUNDSCHECK)).encode())
@@ -129,6 +132,8 @@ def _cache_folder() -> str:
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Tells the user, once, why the first run is slow."""
+
     given = False
 
     def on_start(self, started: Any) -> None:

@@ -11,12 +11,15 @@ from datagen_formats.kernel import Ints, view
 
 
 class Ragged(NamedTuple):
+    """Rows of bytes, numbers or records, stored one after another in `data`."""
+
     data: NDArray[Any]
     offsets: Ints
     """Row `i` is `data[offsets[i] : offsets[i + 1]]`."""
 
     @staticmethod
     def empty(rows: int, room: int, dtype: DTypeLike = np.int8) -> "Ragged":
+        """Allocate `rows` empty rows, with space for `room` items in all, for a kernel to fill."""
         return Ragged(np.empty(room, dtype), np.zeros(rows + 1, np.int32))
 
     @staticmethod
@@ -34,7 +37,7 @@ class Ragged(NamedTuple):
 
     @staticmethod
     def of_arrow(strings: pa.Array) -> "Ragged":
-        """A null becomes an empty row."""
+        """View an Arrow array of strings as rows of bytes. A null becomes an empty row."""
         strings = strings if strings.type == pa.string() else strings.cast(pa.string())
         _, offsets, data = (strings.fill_null("") if strings.null_count else strings).buffers()
         first = 0 if strings.null_count else strings.offset
@@ -44,7 +47,7 @@ class Ragged(NamedTuple):
 
     @staticmethod
     def of_arrow_lists(lists: pa.Array) -> "Ragged":
-        """Lists of whole numbers. A column of anything else gives empty rows."""
+        """Copy an Arrow array of lists of whole numbers. An array of any other type gives empty rows."""
         if not (pa.types.is_list(lists.type) and pa.types.is_integer(lists.type.value_type)):
             return Ragged.empty(len(lists), 0, np.int32)
         return Ragged(numbers_in(lists.values).astype(np.int32), numbers_in(lists.offsets).copy())
@@ -69,25 +72,27 @@ class Ragged(NamedTuple):
         return text_of(self.row(index))
 
     def between(self, start: int, stop: int | None = None) -> "Ragged":
-        """These rows, without a copy."""
+        """Return the rows from `start` up to `stop`, without copying them."""
         return Ragged(self.data, self.offsets[start : None if stop is None else stop + 1])
 
     def where(self, wanted: NDArray[np.bool_]) -> "Ragged":
-        """A compact copy of the wanted rows."""
+        """Return a compact copy of the rows that are marked in `wanted`."""
         data, lengths = self.data[self.offsets[0] : self.offsets[-1]], self.lengths
         return Ragged(data[np.repeat(wanted, lengths)], offsets_of(lengths[wanted]))
 
     def strings(self) -> pa.Array:
+        """View rows of bytes as an Arrow array of strings."""
         data = self.data[: self.offsets[-1]]
         return pa.Array.from_buffers(pa.string(), self.rows, [None, pa.py_buffer(self.offsets), pa.py_buffer(data)])
 
     def lists(self, items: pa.Array) -> pa.Array:
-        """`items`, one for each item of these rows, cut into lists as these rows are."""
+        """Cut `items` into an Arrow array of lists that have the same lengths as these rows."""
         return pa.ListArray.from_arrays(numbers(self.offsets - self.offsets[0]), items)
 
 
 @view
 def row_of(ragged: Ragged, index: int) -> NDArray[Any]:
+    """Return one row inside a kernel, where the methods of `Ragged` cannot be called."""
     return ragged.data[ragged.offsets[index] : ragged.offsets[index + 1]]
 
 
@@ -104,12 +109,12 @@ def text_of(data: NDArray[Any]) -> str:
 
 
 def numbers(values: NDArray[Any]) -> pa.Array:
-    """As `pa.array`, which would spend a third of a second importing pandas."""
+    """Turn a numpy array into an Arrow array. `pa.array` would spend a third of a second importing pandas."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
 def numbers_in(array: pa.Array) -> NDArray[Any]:
-    """The reverse of `numbers`, for whole numbers. A null becomes -1."""
+    """Turn an Arrow array of whole numbers into a numpy array. A null becomes -1."""
     array = array.cast(pa.int64()).fill_null(-1) if array.null_count else array
     return np.frombuffer(array.buffers()[1] or b"", str(array.type))[array.offset : array.offset + len(array)]

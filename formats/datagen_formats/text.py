@@ -1,7 +1,8 @@
-"""Writing and reading text inside kernels.
+"""Writes and reads text inside kernels.
 
-Each function takes a position and returns the position after its text. A read that fails returns `FAILED`, and so
-does any read that starts there, so a chain of reads needs one check at its end.
+Each function takes a position in an array of bytes, and returns the position after the text that it wrote or read. A
+read that fails returns `FAILED`, and so does any read that starts at `FAILED`. So a chain of reads needs only one
+check, at its end.
 """
 
 from collections.abc import Callable
@@ -37,14 +38,14 @@ def _takes_literals(function: Callable[[Bytes, int, Bytes], int]) -> Callable[[B
 
 @_takes_literals
 def put(out: Bytes, at: int, text: Bytes) -> int:
-    """Write `text`."""
+    """Write `text`, which is a string literal or an array of bytes, and return the position after it."""
     copy(out, at, text)
     return at + len(text)
 
 
 @_takes_literals
 def skip(text: Bytes, at: int, expected: Bytes) -> int:
-    """Read exactly `expected`."""
+    """Return the position after `expected` if the text continues with exactly that, and `FAILED` otherwise."""
     if at < 0 or at + len(expected) > len(text):
         return FAILED
     found = text[at:]
@@ -56,7 +57,7 @@ def skip(text: Bytes, at: int, expected: Bytes) -> int:
 
 @_takes_literals
 def skip_past(text: Bytes, at: int, wanted: Bytes) -> int:
-    """Read up to the end of the first `wanted`."""
+    """Return the position after the next occurrence of `wanted`, or `FAILED` if there is none."""
     if at >= 0:
         rest = text[at:]
         for start in range(len(rest) - len(wanted) + 1):
@@ -77,7 +78,7 @@ def is_blank(byte: int) -> bool:
 
 @public_helper
 def skip_blanks(text: Bytes, at: int) -> int:
-    """Read any spaces, tabs and line ends."""
+    """Return the position after any spaces, tabs and line ends."""
     while 0 <= at < len(text) and is_blank(text[at]):
         at += 1
     return at
@@ -85,7 +86,7 @@ def skip_blanks(text: Bytes, at: int) -> int:
 
 @public_helper
 def put_number(out: Bytes, at: int, number: int) -> int:
-    """Write a number that is not negative."""
+    """Write a number that is not negative, and return the position after it."""
     if number < 10:
         out[at] = ZERO + number
         return at + 1
@@ -101,7 +102,7 @@ def put_number(out: Bytes, at: int, number: int) -> int:
 
 @public_helper
 def read_number(text: Bytes, at: int) -> tuple[int, int]:
-    """Read a number of up to nine digits, and give it with the position."""
+    """Read a number of up to nine digits. Return the number and the position after it."""
     number, end = 0, at
     while 0 <= end < len(text) and 0 <= text[end] - ZERO <= 9:
         if end - at == _MAX_DIGITS:

@@ -1,7 +1,10 @@
-"""Blocks World: restack blocks, one clear block at a time.
+"""Blocks World: restack blocks, moving one uncovered block at a time.
 
-Blocks are numbered in the order of their names. A state holds each block's support. A world holds the number of
-blocks, each one's support in the goal, each one's name, and for each block the one that the goal puts on it.
+Blocks are numbered in the order of their names. A block's *support* is what it stands on: another block, or `TABLE`. A
+state holds each block's support. A world holds the number of blocks and then three lists: each block's support in the
+goal, each block's name, and the block that the goal puts on each block.
+
+The public functions here are the fields of `BLOCKS`. The class `Puzzle` says what each must do.
 """
 
 import re
@@ -20,7 +23,7 @@ TABLE = -1
 ANYWHERE = -2
 """The support of a block that a partial goal does not mention."""
 _NOTHING = -3
-_NAMES, _A = 127, ord("A")
+_NAME_COUNT, _A = 127, ord("A")
 # With equal weights the towers are taller, and the default dataset takes a quarter more expansions than the paper's.
 _STACK_WEIGHT, _TABLE_WEIGHT = 4, 5
 
@@ -67,7 +70,7 @@ def _stack_at_random(random: Random, supports: Bytes) -> None:
 
 @kernel
 def actions(world: Bytes, state: Bytes, out: Ints) -> int:
-    """An action is three bytes: the block, where it is, and where it goes."""
+    """List the legal actions. An action's number packs three bytes: the block, its support, and its new support."""
     covers, tops = stack_array(MAX_BLOCKS, np.int8), stack_array(MAX_BLOCKS, np.int8)
     _find_covers(state, covers)
     stacks = count = 0
@@ -94,13 +97,16 @@ def step(world: Bytes, state: Bytes, action: int, child: Bytes) -> None:
 
 @kernel
 def heuristic(world: Bytes, state: Bytes) -> int:
-    """The blocks that are out of place, or above one that is."""
+    """Count the blocks that are out of place, or above a block that is."""
     return _moves_left(world, state, False)
 
 
 @kernel
 def bound(world: Bytes, state: Bytes) -> int:
-    """The heuristic, and one more for each block that must move twice: it covers a block that it must end above."""
+    """Count as `heuristic` does, plus one for each block that must move twice.
+
+    A block must move twice if it is misplaced and lies above a block that the goal also puts below it.
+    """
     return _moves_left(world, state, True)
 
 
@@ -118,25 +124,28 @@ def bounds_after(world: Bytes, state: Bytes, before: int, actions: Ints, out: In
 def _moves_left(world: Bytes, state: Bytes, tight: bool) -> int:
     count = 0
     for block in range(len(state)):
-        count += _own_moves(world, state, block, int64(state[block]), tight)
+        count += _moves_of_block(world, state, block, int64(state[block]), tight)
     return count
 
 
 @helper
 def _moves_left_after(world: Bytes, state: Bytes, before: int, actions: Ints, out: Ints, tight: bool) -> None:
-    """Nothing stands on a block that moves, so its own share is all that can change."""
+    """Write each child's estimate. Nothing stands on a block that moves, so only that block's own count changes."""
     lifted, others = -1, before
     for nth in range(len(actions)):
         block, onto = actions[nth] >> 16, (actions[nth] & 255) + TABLE
         if block != lifted:
-            lifted, others = block, before - _own_moves(world, state, block, int64(state[block]), tight)
-        out[nth] = others + _own_moves(world, state, block, onto, tight)
+            lifted, others = block, before - _moves_of_block(world, state, block, int64(state[block]), tight)
+        out[nth] = others + _moves_of_block(world, state, block, onto, tight)
 
 
 @helper
-def _own_moves(world: Bytes, state: Bytes, block: int, support: int, tight: bool) -> int:
-    """How often the block must still move, if it stands on `support`."""
-    if _is_good(world, state, block, support):
+def _moves_of_block(world: Bytes, state: Bytes, block: int, support: int, tight: bool) -> int:
+    """Return a lower bound on how often the block must still move if it stands on `support`.
+
+    The bound is 0 or 1. With `tight` it can also be 2, as `bound` explains.
+    """
+    if _is_well_placed(world, state, block, support):
         return 0
     under = int64(world[1 + block]) if tight else TABLE
     while under >= 0 and not _is_in_stack(state, support, under):
@@ -145,7 +154,8 @@ def _own_moves(world: Bytes, state: Bytes, block: int, support: int, tight: bool
 
 
 @helper
-def _is_good(world: Bytes, state: Bytes, block: int, support: int) -> bool:
+def _is_well_placed(world: Bytes, state: Bytes, block: int, support: int) -> bool:
+    """Tell whether the block, standing on `support`, and all the blocks below it can stay where they are."""
     while True:
         wanted = world[1 + block]
         # A block that may be anywhere is still in the way of one that the goal puts in its place.
@@ -167,7 +177,10 @@ def _is_in_stack(state: Bytes, top: int, block: int) -> bool:
 
 @kernel
 def family(world: Bytes, state: Bytes) -> np.uint64:
-    """A hash that renaming the blocks does not change: each block is known only by what lies under it."""
+    """Return a hash that does not change when the blocks are renamed, so that renamed problems share a split.
+
+    Each block is identified by its heights in the start and the goal, and by those of its supports.
+    """
     count, goal = len(state), _goal(world)
     marks = stack_array(MAX_BLOCKS, np.uint64)
     for block in range(count):
@@ -181,7 +194,7 @@ def family(world: Bytes, state: Bytes) -> np.uint64:
 
 @helper
 def _height(supports: Bytes, block: int) -> int:
-    """The blocks under this one. In a ring of blocks, it is the number of all blocks."""
+    """Count the blocks below this one. If the supports form a ring, return the number of all blocks."""
     height = 0
     while supports[block] >= 0 and height < len(supports):
         block, height = supports[block], height + 1
@@ -246,7 +259,7 @@ def show_prompt(world: Bytes, state: Bytes, out: Bytes, at: int) -> int:
 
 @helper
 def _put_name(out: Bytes, at: int, world: Bytes, block: int) -> int:
-    """Names run from A to Z, then AA, AB and so on."""
+    """Write a block's name. Names run from A to Z, then AA, AB and so on."""
     if block == TABLE:
         return put(out, at, "TABLE")
     name = _names(world)[block]
@@ -259,14 +272,18 @@ def _put_name(out: Bytes, at: int, world: Bytes, block: int) -> int:
 
 @kernel
 def read_prompt(text: Bytes, at: int, world: Bytes, state: Bytes) -> tuple[int, int]:
-    start, goal, number = stack_array(_NAMES, np.int8), stack_array(_NAMES, np.int8), stack_array(_NAMES, np.int8)
+    start, goal, number = (
+        stack_array(_NAME_COUNT, np.int8),
+        stack_array(_NAME_COUNT, np.int8),
+        stack_array(_NAME_COUNT, np.int8),
+    )
     at = _read_supports(text, skip(text, skip_blanks(text, at), "Start: "), start)
     goal_at = skip(text, skip_blanks(text, at), "Goal: ")
     if _read_supports(text, goal_at, goal) == FAILED:
         return 0, 0
 
     count, is_partial = 0, skip(text, goal_at, "ON{") != FAILED
-    for name in range(_NAMES):
+    for name in range(_NAME_COUNT):
         number[name] = count if start[name] != ANYWHERE else _NOTHING
         count += start[name] != ANYWHERE
         if (start[name] == ANYWHERE) != (goal[name] == ANYWHERE) and not (is_partial and goal[name] == ANYWHERE):
@@ -274,7 +291,7 @@ def read_prompt(text: Bytes, at: int, world: Bytes, state: Bytes) -> tuple[int, 
     if not 0 < count <= MAX_BLOCKS:
         return 0, 0
     world[0] = count
-    for name in range(_NAMES):
+    for name in range(_NAME_COUNT):
         block = number[name]
         if block != _NOTHING:
             state[block] = number[start[name]] if start[name] >= 0 else start[name]
@@ -288,7 +305,7 @@ def read_prompt(text: Bytes, at: int, world: Bytes, state: Bytes) -> tuple[int, 
 
 @helper
 def _read_supports(text: Bytes, at: int, supports: Bytes) -> int:
-    """Read `S{ 0:A<B ; 1:C }` or `ON{ B:A ; C:TABLE }` into each name's support."""
+    """Read `S{ 0:A<B ; 1:C }` or `ON{ B:A ; C:TABLE }` into `supports`, which is indexed by name."""
     supports[:] = ANYWHERE
     in_stacks = skip(text, at, "S{ ") != FAILED
     at = skip(text, at, "S{ ") if in_stacks else skip(text, at, "ON{ ")
@@ -314,14 +331,14 @@ def _read_name(text: Bytes, at: int) -> tuple[int, int]:
     if skip(text, at, "TABLE") != FAILED:
         return TABLE, skip(text, at, "TABLE")
     name = -1
-    while 0 <= at < len(text) and 0 <= text[at] - _A < 26 and name < _NAMES:
+    while 0 <= at < len(text) and 0 <= text[at] - _A < 26 and name < _NAME_COUNT:
         name, at = 26 * (name + 1) + text[at] - _A, at + 1
-    return name, at if 0 <= name < _NAMES else FAILED
+    return name, at if 0 <= name < _NAME_COUNT else FAILED
 
 
 @helper
 def _can_stand(supports: Bytes) -> bool:
-    """Every support exists and bears one block, and there is no ring."""
+    """Tell whether every support exists and bears only one block, and no blocks form a ring."""
     covers = stack_array(MAX_BLOCKS, np.int8)
     _find_covers(supports, covers)
     for block in range(len(supports)):
@@ -335,7 +352,7 @@ def _can_stand(supports: Bytes) -> bool:
 
 @helper
 def _find_covers(supports: Bytes, covers: Bytes) -> None:
-    """For each block, the one that stands on it."""
+    """Write, for each block, the block that stands on it, or `_NOTHING`."""
     covers[: len(supports)] = _NOTHING
     for block in range(len(supports)):
         if supports[block] >= 0:

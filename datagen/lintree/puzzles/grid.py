@@ -1,7 +1,7 @@
-"""What Navigation and Sokoban share: a grid of walls, four moves, and their text.
+"""What Navigation and Sokoban share: a grid with walls, the four moves, and their text.
 
-A grid's world is its rows, its columns, one byte a cell that is 1 for a wall, and then the goal's cells.
-A list of cells is a row and a column for each.
+The world of a grid puzzle holds the number of rows, the number of columns, one byte for each cell (1 for a wall), and
+then the cells of the goal. A list of cells takes two bytes for each cell: its row and its column.
 """
 
 from collections.abc import Iterable
@@ -31,18 +31,19 @@ def cell_bytes(cells: Iterable[Cell]) -> bytes:
 
 
 @helper
-def place(world: Bytes, row: int, column: int) -> int:
-    """Where a cell's byte is in the world."""
+def cell_index(world: Bytes, row: int, column: int) -> int:
+    """Return the index in the world of the byte that says whether this cell is a wall."""
     return 2 + row * int64(world[1]) + column
 
 
 @helper
-def goal_at(world: Bytes) -> int:
-    return place(world, world[0], 0)
+def goal_index(world: Bytes) -> int:
+    """Return the index in the world at which the cells of the goal start."""
+    return cell_index(world, world[0], 0)
 
 
 @helper
-def moved(row: int, column: int, move: int) -> Cell:
+def neighbour(row: int, column: int, move: int) -> Cell:
     return row + _DOWN[move], column + _RIGHT[move]
 
 
@@ -53,7 +54,7 @@ def is_inside(world: Bytes, row: int, column: int) -> bool:
 
 @helper
 def is_floor(world: Bytes, row: int, column: int) -> bool:
-    return is_inside(world, row, column) and not world[place(world, row, column)]
+    return is_inside(world, row, column) and not world[cell_index(world, row, column)]
 
 
 @kernel
@@ -71,38 +72,39 @@ def put_cell(out: Bytes, at: int, row: int, column: int) -> int:
 
 @helper
 def put_grid(out: Bytes, at: int, world: Bytes) -> int:
-    """The `Size` and `Walls` lines."""
+    """Write the `Size` and `Walls` lines of a prompt."""
     at = put_number(out, put(out, at, "Size: "), int64(world[0]))
     at = put_number(out, put(out, at, "x"), int64(world[1]))
     at = put(out, at, "\nWalls:")
     for row in range(world[0]):
         for column in range(world[1]):
-            # Written always and kept only for a wall: a branch here would be a coin toss, and costs more.
+            # Every cell is written, but the position advances only for a wall. An unpredictable branch is slower.
             end = put_cell(out, put(out, at, " "), row, column)
-            at += (end - at) * world[place(world, row, column)]
+            at += (end - at) * world[cell_index(world, row, column)]
     return put(out, at, "\n")
 
 
 @helper
 def read_grid(text: Bytes, at: int, world: Bytes) -> int:
+    """Read the `Size` and `Walls` lines of a prompt into `world`."""
     rows, at = read_number(text, skip(text, skip_blanks(text, at), "Size: "))
     columns, at = read_number(text, skip(text, at, "x"))
     if at == FAILED or rows > MAX_SIDE or columns > MAX_SIDE:
         return FAILED
     world[0], world[1] = rows, columns
-    world[2 : goal_at(world)] = 0
+    world[2 : goal_index(world)] = 0
     at = skip_blanks(text, skip(text, skip_blanks(text, at), "Walls:"))
     while skip(text, at, "(") != FAILED:
         row, column, at = _read_cell(text, at, world)
         if at != FAILED:
-            world[place(world, row, column)] = 1
+            world[cell_index(world, row, column)] = 1
         at = skip_blanks(text, at)
     return at
 
 
 @helper
 def read_floor(text: Bytes, at: int, world: Bytes, cell: Bytes) -> int:
-    """Read a cell that is no wall into `cell`."""
+    """Read `(row,column)` into `cell`. The read fails if that cell is a wall or lies outside the grid."""
     row, column, at = _read_cell(text, at, world)
     if at == FAILED or not is_floor(world, row, column):
         return FAILED

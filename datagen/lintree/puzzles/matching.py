@@ -1,4 +1,4 @@
-"""The cheapest way to pair cells with cells."""
+"""Sokoban's heuristic: the cheapest way to assign each box a target of its own."""
 
 import numpy as np
 
@@ -10,7 +10,11 @@ _FAR = 1 << 20
 
 @helper
 def cheapest_matching(boxes: Bytes, targets: Bytes) -> int:
-    """The least total Manhattan distance, by the Hungarian method. Both are equally long lists of cells."""
+    """Return the least total Manhattan distance of any pairing of boxes with targets, by the Hungarian method.
+
+    The arguments are equally long lists of cells. The prices are the method's dual variables, and `holder` gives the
+    box that is assigned to each target.
+    """
     count = len(boxes) // 2
     box_price, target_price = stack_array(STATE_BYTES, np.int32), stack_array(STATE_BYTES, np.int32)
     holder, came_from = stack_array(STATE_BYTES, np.int32), stack_array(STATE_BYTES, np.int32)

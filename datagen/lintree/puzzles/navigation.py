@@ -1,14 +1,17 @@
-"""Navigation: walk from one cell of a grid to another. A state is the agent's cell."""
+"""Navigation: walk from one cell of a grid to another. A state is the agent's cell.
+
+The functions here are the fields of `NAVIGATION`. The class `Puzzle` says what each must do.
+"""
 
 import numpy as np
 
 from datagen.lintree.puzzles.grid import (
     MOVES,
-    goal_at,
+    cell_index,
+    goal_index,
     is_floor,
     is_inside,
-    moved,
-    place,
+    neighbour,
     put_cell,
     put_grid,
     read_floor,
@@ -40,7 +43,7 @@ def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[i
     """Scatter walls, drop the agent, and draw the goal among the cells that are far enough from it."""
     size, shortest = int64(numbers[0]), numbers[1]
     world[0] = world[1] = size
-    for cell in range(2, goal_at(world)):
+    for cell in range(2, goal_index(world)):
         world[cell] = below(random, 10) < _WALLS_IN_TEN
     state[0], state[1] = below(random, size), below(random, size)
     if not is_floor(world, state[0], state[1]):
@@ -54,22 +57,22 @@ def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[i
     if near == count:
         return 0, 0
     row, column = divmod(reached[near + below(random, count - near)], size + 2)
-    goal = goal_at(world)
+    goal = goal_index(world)
     world[goal], world[goal + 1] = row - 1, column - 1
     return goal + 2, 2
 
 
 @helper
 def _flood(world: Bytes, start: Bytes, reached: Ints, distances: Ints) -> int:
-    """List the cells that can be reached, nearest first, and give their count.
+    """Write the cells that can be reached from `start`, nearest first, with their distances. Return their number.
 
-    Cells are numbered on the grid with a frame of walls around it, which spares the inner loop all its branches.
+    Cells are numbered as if a frame of walls surrounded the grid, so that the inner loop needs no bounds test.
     """
     width = world[1] + 2
     closed = stack_array(_FRAMED_CELLS, np.int8)
     closed[: (world[0] + 2) * width] = 1
     for row in range(world[0]):
-        put(closed, (row + 1) * width + 1, world[place(world, row, 0) : place(world, row + 1, 0)])
+        put(closed, (row + 1) * width + 1, world[cell_index(world, row, 0) : cell_index(world, row + 1, 0)])
     reached[0], distances[0] = (start[0] + 1) * width + start[1] + 1, 0
     closed[reached[0]] = 1
     done, count = 0, 1
@@ -85,7 +88,7 @@ def _flood(world: Bytes, start: Bytes, reached: Ints, distances: Ints) -> int:
 
 @kernel
 def mean_distance(world: Bytes, cells: Bytes) -> float:
-    """The mean length of a shortest path, over all ordered pairs of these connected cells."""
+    """Return the mean length of a shortest path over all ordered pairs of these cells, which must be connected."""
     reached, distances = stack_array(_FRAMED_CELLS, np.int32), stack_array(_FRAMED_CELLS, np.int32)
     is_listed, width, total = stack_array(_FRAMED_CELLS, np.int8), world[1] + 2, 0
     is_listed[: (world[0] + 2) * width] = 0
@@ -101,7 +104,7 @@ def mean_distance(world: Bytes, cells: Bytes) -> float:
 def actions(world: Bytes, state: Bytes, out: Ints) -> int:
     count = 0
     for move in range(MOVES):
-        row, column = moved(state[0], state[1], move)
+        row, column = neighbour(state[0], state[1], move)
         out[count] = move
         count += is_floor(world, row, column)
     return count
@@ -109,7 +112,7 @@ def actions(world: Bytes, state: Bytes, out: Ints) -> int:
 
 @kernel
 def step(world: Bytes, state: Bytes, move: int, child: Bytes) -> None:
-    child[0], child[1] = moved(state[0], state[1], move)
+    child[0], child[1] = neighbour(state[0], state[1], move)
 
 
 @kernel
@@ -125,7 +128,7 @@ def show_state(world: Bytes, state: Bytes, out: Bytes, at: int) -> int:
 @kernel
 def show_blocked(world: Bytes, state: Bytes, nth: int, out: Bytes, at: int) -> int:
     for move in range(MOVES):
-        row, column = moved(state[0], state[1], move)
+        row, column = neighbour(state[0], state[1], move)
         if is_inside(world, row, column) and not is_floor(world, row, column):
             if nth == 0:
                 at = put(out, show_move(world, move, out, at), " -> ")
@@ -146,7 +149,7 @@ def read_prompt(text: Bytes, at: int, world: Bytes, state: Bytes) -> tuple[int, 
     at = read_floor(text, skip(text, read_grid(text, at, world), "Start: A="), world, state)
     if at == FAILED:
         return 0, 0
-    goal = goal_at(world)
+    goal = goal_index(world)
     at = read_floor(text, skip(text, skip_blanks(text, at), "Goal: A="), world, world[goal:])
     return (0, 0) if at == FAILED else (goal + 2, 2)
 

@@ -1,4 +1,8 @@
-"""One problem, for Python code that looks at a state at a time. Bulk work calls the same rules from kernels."""
+"""Problems: the `Problem` class for Python code, and the conversion between prompts and packed problems.
+
+`Problem` looks at one state at a time, and calls the same compiled rules that the kernels use for bulk work. The
+`Domain:` line of a prompt is read and written here, and the other lines by the puzzle that it names.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,11 +15,11 @@ from datagen.lintree.puzzles.registry import PUZZLES
 from datagen.lintree.puzzles.rng import hash_bytes
 from datagen.lintree.puzzles.rules import (
     MAX_ACTIONS,
-    PIECE_BYTES,
     PROBLEM_BYTES,
     PROMPT_BYTES,
     RULES,
     STATE_BYTES,
+    TEXT_BYTES,
     WORLD_BYTES,
     unpack,
 )
@@ -26,13 +30,22 @@ from datagen_formats.ragged import Ragged, row_of, text_of
 from datagen_formats.text import FAILED, is_blank, put, skip, skip_past
 
 State = bytes
-"""Equal states have equal bytes."""
+"""A state of a puzzle. Equal states have equal bytes."""
 
 
 @dataclass(frozen=True)
 class Problem:
+    """One problem of a puzzle, whose states can be explored from Python.
+
+    Example:
+        problem = datagen.Problem.parse(row["prompt"])
+        for action, state in problem.moves(problem.start).items():
+            print(action, problem.show(state), problem.heuristic(state))
+    """
+
     puzzle: Puzzle = field(repr=False)
     packed: bytes
+    """The length of a state, then the start state, then the world."""
 
     @staticmethod
     def of(puzzle: Puzzle, world: bytes, start: State) -> "Problem":
@@ -40,7 +53,7 @@ class Problem:
 
     @staticmethod
     def parse(prompt: str) -> "Problem":
-        """The last problem in the prompt."""
+        """Read the last problem in the prompt. Raise `DatagenError` if there is none."""
         puzzles, problems = read_problems(Ragged.of_texts([prompt]))
         if puzzles[0] is None or not problems.lengths[0]:
             raise DatagenError(f"{quoted(prompt)} is no problem; give a prompt as `datagen traces` writes it")
@@ -65,11 +78,11 @@ class Problem:
         return as_array(self.packed[1 + self.packed[0] :])
 
     def show(self, state: State) -> str:
-        out = np.empty(PIECE_BYTES, np.int8)
+        out = np.empty(TEXT_BYTES, np.int8)
         return text_of(out[: _show_state(self.puzzle.rules, self.world, as_array(state), out)])
 
     def show_action(self, action: int) -> str:
-        out = np.empty(PIECE_BYTES, np.int8)
+        out = np.empty(TEXT_BYTES, np.int8)
         return text_of(out[: _show_action(self.puzzle.rules, self.world, action, out)])
 
     def heuristic(self, state: State) -> int:
@@ -79,43 +92,45 @@ class Problem:
         return self.heuristic(state) == 0
 
     def moves(self, state: State) -> dict[str, State]:
-        """Each legal action, in order, with the state that it gives."""
+        """Map the text of each legal action, in order, to the state that it gives."""
         return {self.show_action(action): child for action, child in self.successors(state)}
 
     def successors(self, state: State) -> list[tuple[int, State]]:
-        """The same, with the actions as the puzzle numbers them."""
+        """List the number of each legal action, in order, with the state that it gives."""
         actions, children = np.empty(MAX_ACTIONS, np.int32), np.empty((MAX_ACTIONS, len(state)), np.int8)
         count = _moves(self.puzzle.rules, self.world, as_array(state), actions, children)
         return list(zip(actions[:count].tolist(), map(bytes, children[:count]), strict=True))
 
     def blocked(self, state: State) -> list[str]:
-        """The moves that get a `BLOCKED` line after this state, as `ACTION -> OBSTACLE`."""
+        """List the moves that get a `BLOCKED` line after this state, each as `ACTION -> OBSTACLE`."""
         moves: list[str] = []
-        out = np.empty(PIECE_BYTES, np.int8)
+        out = np.empty(TEXT_BYTES, np.int8)
         while end := _show_blocked(self.puzzle.rules, self.world, as_array(state), len(moves), out):
             moves.append(text_of(out[:end]))
         return moves
 
 
 def as_array(data: bytes) -> Bytes:
+    """Copy bytes into the writable array of signed bytes that kernels take."""
     return np.frombuffer(bytearray(data), np.int8)
 
 
 @helper
-def key_of(data: Bytes) -> np.uint64:
-    """The 64-bit hash by which a problem or a state is known."""
+def hash_of(data: Bytes) -> np.uint64:
+    """Return the 64-bit hash that identifies a problem or a state."""
     return hash_bytes(np.uint64(0), data)
 
 
 @helper
 def apply(rules: Record, world: Bytes, state: Bytes, action: int, child: Bytes) -> None:
+    """Write into `child` the state that a legal action gives from `state`."""
     put(child, 0, state)
     rule.step(rules, world, state, action, child)
 
 
 @kernel
 def _key(packed: Bytes) -> np.uint64:
-    return key_of(packed)
+    return hash_of(packed)
 
 
 @kernel
@@ -156,14 +171,14 @@ NO_DOMAIN = -1
 
 
 def read_problems(prompts: Ragged) -> tuple[list[Puzzle | None], Ragged]:
-    """Each prompt's puzzle, and its last problem, which is empty if it cannot be read."""
-    domains, _, problems = read_with_rules(prompts)
+    """Return each prompt's puzzle and its last problem, packed. The row of an unreadable problem is empty."""
+    domains, _, problems = read_prompts(prompts)
     puzzles = [*PUZZLES.values(), None]
     return [puzzles[domain] for domain in domains.tolist()], problems
 
 
-def read_with_rules(prompts: Ragged) -> tuple[Ints, Records, Ragged]:
-    """Each prompt's place in `PUZZLES`, the rules at those places, and the problems."""
+def read_prompts(prompts: Ragged) -> tuple[Ints, Records, Ragged]:
+    """Return each prompt's index in `PUZZLES`, the rules of the puzzles by that index, and the packed problems."""
     domains, starts = np.empty(prompts.rows, np.int32), np.empty(prompts.rows, np.int32)
     _find_domains(prompts, Ragged.of_texts(PUZZLES), domains, starts)
     puzzle_rules = np.zeros(len(PUZZLES), RULES)
@@ -188,15 +203,17 @@ def put_prompt(out: Bytes, at: int, rules: Record, name: Bytes, world: Bytes, st
 
 @helper
 def put_problem(out: Bytes, at: int, world: Bytes, start: Bytes) -> int:
+    """Write a packed problem, and return the position after it."""
     out[at] = len(start)
     return put(out, put(out, at + 1, start), world)
 
 
 @kernel
 def _find_domains(prompts: Ragged, names: Ragged, domains: Ints, starts: Ints) -> None:
+    """For each prompt, write the index of the puzzle that it names, and the position after that name."""
     for row in range(len(domains)):
         text = row_of(prompts, row)
-        # The last one, since rules and a worked example may come first.
+        # The last `Domain:` line counts, since the rules and a worked example may come first.
         name_at, later = FAILED, skip_past(text, 0, "Domain: ")
         while later != FAILED:
             name_at, later = later, skip_past(text, later, "Domain: ")
@@ -209,7 +226,7 @@ def _find_domains(prompts: Ragged, names: Ragged, domains: Ints, starts: Ints) -
 
 @kernel
 def _read_all(prompts: Ragged, puzzle_rules: Records, domains: Ints, starts: Ints, out: Ragged) -> int:
-    """Read as many as there is room for, and give their count."""
+    """Read prompts into packed problems until `out` is full, and return how many were read."""
     world, state = stack_array(WORLD_BYTES, np.int8), stack_array(STATE_BYTES, np.int8)
     at = int64(0)
     for row in range(len(domains)):

@@ -1,4 +1,4 @@
-"""What a puzzle is made of."""
+"""The interface of a puzzle: the functions that define it, and the options of its generator."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ from datagen_formats.kernel import Bytes, Ints, Record, kernel
 
 @dataclass(frozen=True)
 class Shape:
-    """Which problems a generator makes."""
+    """The size of the problems that a generator makes. `Puzzle.shape` builds it from the user's options."""
 
     numbers: Sequence[int] = ()
-    """What `sample` is given."""
+    """The whole numbers that are passed to the puzzle's `sample` function."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The options that say so, with their defaults filled in."""
+    """The options that gave this shape, with their defaults filled in. The dataset's card shows them."""
     most: int | None = None
-    """No more problems than this exist."""
+    """An upper bound on the number of distinct problems, if one is known."""
 
 
 @kernel
@@ -31,49 +31,63 @@ def _nothing_blocked(world: Bytes, state: Bytes, nth: int, out: Bytes, at: int) 
 
 @kernel
 def _own_family(world: Bytes, state: Bytes) -> np.uint64:
+    """Put each problem in a family of its own. This is the default for `Puzzle.family`."""
     return hash_bytes(hash_bytes(np.uint64(0), world), state)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Puzzle:
-    """A puzzle's rules, written once in Python that numba can compile.
+    """A puzzle's rules, as functions over byte arrays that numba can compile. docs/new-puzzle.md has an example.
 
-    The first byte of a world is the problem's `size`. Each `show_*` writes at `at` and returns where it ended.
+    A `state` holds what actions change, and a `world` holds the rest of the problem, such as the walls and the goal.
+    The first byte of the world goes into the `size` column. Each `show_*` function writes text into `out` at the
+    position `at`, and returns the position after that text.
     """
 
     name: str
     sample: Callable[[Random, Ints, Bytes, Bytes], tuple[int, int]]
-    """`(random, numbers, world, state)`: write a problem and give the two lengths, or (0, 0) to be called again."""
+    """`(random, numbers, world, state)`: write a random problem, and return the lengths of its world and its state.
+    Return (0, 0) to be called again.
+    """
     read_prompt: Callable[[Bytes, int, Bytes, Bytes], tuple[int, int]]
-    """`(text, at, world, state)`: the same, from the lines after `Domain:`; (0, 0) if they are no problem."""
+    """`(text, at, world, state)`: read the lines after `Domain:`, and return the lengths of the world and the state.
+    Return (0, 0) if the lines hold no valid problem.
+    """
     show_prompt: Callable[[Bytes, Bytes, Bytes, int], int]
-    """`(world, state, out, at)`: the lines after `Domain:`."""
+    """`(world, state, out, at)`: write the lines of the prompt that follow `Domain:`."""
     actions: Callable[[Bytes, Bytes, Ints], int]
-    """`(world, state, out)`: write the legal actions in order, and give their count."""
+    """`(world, state, out)`: write the numbers of the legal actions in order, and return how many there are."""
     step: Callable[[Bytes, Bytes, int, Bytes], None]
     """`(world, state, action, child)`: apply a legal action to `child`, which starts as a copy of `state`."""
     heuristic: Callable[[Bytes, Bytes], int]
-    """`(world, state)`: zero at a goal and nowhere else. If no action lowers it by more than one, A* is optimal."""
+    """`(world, state)`: estimate the distance to the goal, which must be zero at a goal and nowhere else. If no action
+    lowers the estimate by more than one, A* finds shortest plans.
+    """
     show_state: Callable[[Bytes, Bytes, Bytes, int], int]
-    """`(world, state, out, at)`."""
+    """`(world, state, out, at)`: write the state on one line."""
     show_action: Callable[[Bytes, int, Bytes, int], int]
-    """`(world, action, out, at)`: one word."""
+    """`(world, action, out, at)`: write the action as one word."""
     show_blocked: Callable[[Bytes, Bytes, int, Bytes, int], int] = _nothing_blocked
-    """`(world, state, nth, out, at)`: the nth blocked move as `ACTION -> OBSTACLE`, or nothing if there are fewer."""
+    """`(world, state, nth, out, at)`: write the nth blocked move as `ACTION -> OBSTACLE`, or nothing if there is none.
+    """
     read_action: Callable[[Bytes, Bytes], int] | None = None
-    """`(world, text)`: the action that is written so, or any number if none is. It spares replay showing them all."""
+    """`(world, text)`: return the action that has this text, or any number if none has. Without this function, replay
+    writes out every legal action to find the one that matches.
+    """
     heuristics_after: Callable[[Bytes, Bytes, int, Ints, Ints], None] | None = None
-    """`(world, state, heuristic, actions, out)`: a quicker way to each child's heuristic, given the state's."""
+    """`(world, state, heuristic, actions, out)`: write the heuristic of each child, given that of the state. This is
+    only worth having if it is quicker than calling `heuristic` on each child.
+    """
     bound: Callable[[Bytes, Bytes], int] | None = None
-    """A tighter heuristic with the same guarantees, for A*."""
+    """`(world, state)`: a tighter heuristic for A*, which must give the same guarantees as `heuristic`."""
     bounds_after: Callable[[Bytes, Bytes, int, Ints, Ints], None] | None = None
     """The same as `heuristics_after`, for `bound`."""
     is_dead_end: Callable[[Bytes, Bytes], bool] | None = None
-    """`(world, state)`: true only if no goal can be reached. Only the labels of built-in puzzles rely on it."""
+    """`(world, state)`: return true only if no goal can be reached. It speeds up the labels of built-in puzzles."""
     family: Callable[[Bytes, Bytes], np.uint64] = _own_family
-    """A hash that problems share if they must share a split."""
+    """`(world, state)`: return a hash that is equal for problems that must share a split, such as mirror images."""
     shape: Callable[..., Shape] = Shape
-    """From the generator's options, as keywords, to a `Shape`."""
+    """Takes the generator's options as keywords, and returns a `Shape`."""
     enumerable: bool = True
     """Whether the solver should try to list all of a problem's states before it searches from each one."""
     about: str = ""
@@ -81,17 +95,17 @@ class Puzzle:
 
     @cached_property
     def rules(self) -> Record:
-        """The addresses of the compiled rules; 0 for one that the puzzle lacks."""
+        """The addresses of the compiled functions, which kernels call. The address of a missing function is 0."""
         addresses = (address_of(self._compiled[name]) if name in self._compiled else 0 for name in SIGNATURES)
         return np.array([tuple(addresses)], RULES)[0]
 
     @cached_property
     def plain_rules(self) -> Record:
-        """`rules` without the shortcuts, each of which is a promise that nothing checks."""
+        """`rules` without the optional shortcuts. Nothing checks a user's shortcuts, so exact labels avoid them."""
         shortcuts = ("heuristics_after", "bound", "bounds_after", "is_dead_end")
         return np.array([tuple(0 if name in shortcuts else self.rules[name] for name in SIGNATURES)], RULES)[0]
 
     @cached_property
     def _compiled(self) -> dict[str, Any]:
-        """Held for as long as the addresses are."""
+        """The compiled functions. They are kept here because their addresses are valid only while they exist."""
         return {name: compile_rule(name, function) for name in SIGNATURES if (function := getattr(self, name))}

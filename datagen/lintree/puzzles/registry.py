@@ -13,7 +13,15 @@ PUZZLES = dict(BUILT_IN)
 
 
 def add_puzzle(puzzle: Puzzle) -> None:
-    """Let this process generate, search, verify and convert the puzzle, under its name."""
+    """Register a puzzle under its name, so that this process can generate, search, verify and convert it.
+
+    Args:
+        puzzle: Its name must be a short lower-case word that no built-in puzzle has.
+
+    Example:
+        datagen.add_puzzle(datagen.Puzzle(name="sliding", sample=sample, ...))
+        datagen.make_traces("sliding", train=20, rl=0, test=5)
+    """
     if puzzle.name in BUILT_IN or not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", puzzle.name):
         raise UsageError(f"a new puzzle cannot be called {puzzle.name!r}; use another short, lower-case word")
     PUZZLES[puzzle.name] = puzzle

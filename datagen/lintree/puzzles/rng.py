@@ -1,4 +1,4 @@
-"""Hashes and random numbers for kernels. Problem ids and splits rest on these, so they are part of the data format."""
+"""Hashes and random numbers for kernels. Problem ids and splits depend on them, so they are part of the data format."""
 
 import hashlib
 
@@ -8,20 +8,20 @@ from numpy.typing import NDArray
 from datagen_formats.kernel import Bytes, helper, int64, public_helper, word_at
 
 Random = NDArray[np.uint64]
-"""A SplitMix64 generator: an array of one number."""
+"""The state of a SplitMix64 random number generator, as an array of one number."""
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 
 
 def seed_of(*parts: object) -> np.uint64:
-    """A seed that is unrelated to that of any other parts."""
+    """Derive a seed from any values. Different values give unrelated seeds."""
     return np.uint64(int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8]))
 
 
 @helper
 def mix(key: np.uint64, value: int | np.uint64) -> np.uint64:
-    """A hash of a hash and a number."""
+    """Mix a number into a hash, and return the new hash."""
     bits = (key ^ np.uint64(value)) + _STEP
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -30,6 +30,7 @@ def mix(key: np.uint64, value: int | np.uint64) -> np.uint64:
 
 @helper
 def hash_bytes(key: np.uint64, data: Bytes) -> np.uint64:
+    """Mix an array of bytes into a hash, eight bytes at a time, and return the new hash."""
     if len(data) < 8:
         word = np.uint64(len(data))
         for byte in data:
@@ -42,12 +43,12 @@ def hash_bytes(key: np.uint64, data: Bytes) -> np.uint64:
 
 @public_helper
 def below(random: Random, count: int) -> int:
-    """A whole number from 0 to `count - 1`."""
+    """Draw a whole number from 0 to `count - 1`. `random` is the generator that a puzzle's `sample` is given."""
     random[0] += _STEP
     return int64((mix(random[0], 0) >> _HALF) * np.uint64(count) >> _HALF)
 
 
 @helper
 def uniform(random: Random) -> float:
-    """A number between 0 and 1, and neither of them."""
+    """Draw a number that lies strictly between 0 and 1."""
     return (below(random, 2**32) + 0.5) / 2**32

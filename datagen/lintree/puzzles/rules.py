@@ -1,7 +1,9 @@
-"""A puzzle's rules as function pointers, so that every other kernel is written and compiled once for all puzzles.
+"""Lets kernels call a puzzle's functions through pointers, so that each kernel is compiled once for all puzzles.
 
-A `state` is what actions change and a `world` is the rest of the problem. Equal states must have equal bytes.
-A `problem` is both in one row: the length of a state, the start state, then the world.
+A kernel gets a `RULES` record with the addresses, and calls, for example, `rule.heuristic(rules, world, state)`.
+
+A `state` is what actions change, and a `world` is the rest of the problem. Equal states must have equal bytes. A packed
+`problem` holds both in one array: the length of a state, then the start state, then the world.
 """
 
 from collections.abc import Callable
@@ -20,8 +22,8 @@ STATE_BYTES = 127
 WORLD_BYTES = 16_384
 PROBLEM_BYTES = 1 + STATE_BYTES + WORLD_BYTES
 MAX_ACTIONS = 10_000
-PIECE_BYTES = 1_024
-"""The text of one state, action or blocked move."""
+TEXT_BYTES = 1_024
+"""The longest text of one state, action or blocked move."""
 PROMPT_BYTES = 200_000
 
 _INT, _SIZES = types.int64, types.UniTuple(types.int64, 2)
@@ -48,7 +50,7 @@ RULES = np.dtype([(name, np.uintp) for name in SIGNATURES])
 
 
 def compile_rule(name: str, function: Any) -> Any:
-    """numba's result of compiling the rule, or of loading it from the cache."""
+    """Compile one of a puzzle's functions, or load it from the cache, and return numba's compile result."""
     signature = SIGNATURES[name]
     if is_jitted(function):
         # By its arguments alone, which is how it is cached when another rule calls it.
@@ -63,9 +65,9 @@ def address_of(compiled: Any) -> int:
 
 
 def _caller(name: str) -> Any:
-    """`rule(rules, ...)` in a kernel calls the function whose address is in that field of a `RULES` record.
+    """Make the function that a kernel uses to call the rule of this name, given a `RULES` record and the arguments.
 
-    numba's own `FunctionType` does the same, but looks each address up in Python on every call from there.
+    numba's own `FunctionType` can do the same, but it looks each address up again on every call from Python.
     """
     signature = SIGNATURES[name]
 
@@ -105,5 +107,5 @@ family: Callable[..., np.uint64] = _caller("family")
 
 @view
 def unpack(problem: Bytes) -> tuple[Bytes, Bytes]:
-    """The world and the start state."""
+    """Split a packed problem into its world and its start state."""
     return problem[1 + problem[0] :], problem[1 : 1 + problem[0]]

@@ -1,10 +1,10 @@
-"""Random problems for a split. Candidate `i` is a function of the seed, the split and `i` alone."""
+"""Draws random problems for a split. Candidate number `i` depends only on the seed, the split and `i`."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import key_of, put_problem
+from datagen.lintree.puzzles.problem import hash_of, put_problem
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import mix, seed_of
 from datagen.lintree.puzzles.rules import PROBLEM_BYTES, STATE_BYTES, WORLD_BYTES
@@ -12,7 +12,7 @@ from datagen_formats.errors import UsageError
 from datagen_formats.kernel import Ints, Record, int64, kernel, stack_array
 from datagen_formats.ragged import Ragged, row_of
 
-# A problem's split is where its family's hash falls among a hundred. This is part of the data format.
+# A problem belongs to the split whose range holds its family hash modulo 100. This is part of the data format.
 SPLIT_SHARES = {"train": range(45), "rl": range(45, 90), "test": range(90, 100)}
 
 _TRIES = 20_000
@@ -20,6 +20,7 @@ _GAVE_UP = -1
 
 
 def sample_problems(puzzle: Puzzle, shape: Shape, seed: int, split: str, candidates: range) -> Ragged:
+    """Return the packed problems with these candidate numbers. None starts at its goal, but some may repeat."""
     numbers, share, stream = np.array(shape.numbers, np.int32), SPLIT_SHARES[split], seed_of(seed, split)
     pieces = []
     while candidates:
@@ -32,7 +33,23 @@ def sample_problems(puzzle: Puzzle, shape: Shape, seed: int, split: str, candida
     return Ragged.joined(pieces)
 
 
-def keys_of(problems: Ragged) -> NDArray[np.uint64]:
+def check_enough_exist(shape: Shape, wanted: dict[str, int]) -> None:
+    """Refuse at once a number of rows that a split of this shape certainly cannot supply."""
+    if shape.most is None:
+        return
+    for split, count in wanted.items():
+        # The limit is the split's nominal share plus a fifth. With few problems the real share can be far from the
+        # nominal one, so the limit is then all problems, and sampling soon finds the true number.
+        share = 120 * len(SPLIT_SHARES[split]) if shape.most > 100_000 else 10_000
+        if 10_000 * count > shape.most * share:
+            raise UsageError(
+                f"--{split} {count:,} is more than exist: {split} holds {len(SPLIT_SHARES[split])} in 100 "
+                f"of at most {shape.most:,} problems; ask for fewer, or for larger ones"
+            )
+
+
+def hashes_of(problems: Ragged) -> NDArray[np.uint64]:
+    """Return the hash of each packed problem."""
     keys = np.empty(problems.rows, np.uint64)
     _hash_all(problems, keys)
     return keys
@@ -40,7 +57,10 @@ def keys_of(problems: Ragged) -> NDArray[np.uint64]:
 
 @kernel
 def _sample_all(rules: Record, numbers: Ints, stream: np.uint64, first: int, low: int, high: int, out: Ragged) -> int:
-    """Sample as many as there is room for, and give their count."""
+    """Sample problems until `out` is full, and return how many were written, or `_GAVE_UP`.
+
+    A draw is kept only if its family hash modulo 100 is at least `low` and below `high`.
+    """
     world_room, state_room = stack_array(WORLD_BYTES, np.int8), stack_array(STATE_BYTES, np.int8)
     random = stack_array(1, np.uint64)
     for row in range(len(out.offsets) - 1):
@@ -64,4 +84,4 @@ def _sample_all(rules: Record, numbers: Ints, stream: np.uint64, first: int, low
 @kernel
 def _hash_all(problems: Ragged, keys: NDArray[np.uint64]) -> None:
     for row in range(len(keys)):
-        keys[row] = key_of(row_of(problems, row))
+        keys[row] = hash_of(row_of(problems, row))

@@ -1,13 +1,16 @@
-"""Sokoban: push every box onto a target. A state is the player's cell, then the boxes' cells in order."""
+"""Sokoban: push every box onto a target. A state is the player's cell, then the boxes' cells in sorted order.
+
+The functions here are the fields of `SOKOBAN`. The class `Puzzle` says what each must do.
+"""
 
 import numpy as np
 
 from datagen.lintree.puzzles.grid import (
     MOVES,
-    goal_at,
+    cell_index,
+    goal_index,
     is_floor,
-    moved,
-    place,
+    neighbour,
     put_cell,
     put_grid,
     read_floor,
@@ -49,52 +52,54 @@ def sample(random: Random, numbers: Ints, world: Bytes, state: Bytes) -> tuple[i
     """Dig a room, set the boxes on their targets, and play backwards, so that the level can be solved."""
     size, length = int64(numbers[0]), 2 + 2 * numbers[1]
     world[0] = world[1] = size
-    _dig(random, world, numbers[2])
+    _dig_room(random, world, numbers[2])
     placed = 0
     while placed < length:
         row, column = below(random, size), below(random, size)
         if not _is_taken(world, state[:placed], row, column):
             state[placed], state[placed + 1] = row, column
             placed += 0 if placed and row == state[0] and column == state[1] else 2
-    _sort(state[2:length])
-    end = put(world, goal_at(world), state[2:length])
+    _sort_cells(state[2:length])
+    end = put(world, goal_index(world), state[2:length])
     _play_backwards(random, world[:end], state[:length])
     return (end, length) if heuristic(world[:end], state[:length]) >= numbers[3] else (0, 0)
 
 
 @helper
-def _dig(random: Random, world: Bytes, floor: int) -> None:
-    """Wander inside the outer wall, clearing each cell and one beside it."""
-    world[2 : goal_at(world)] = 1
+def _dig_room(random: Random, world: Bytes, floor: int) -> None:
+    """Fill the grid with walls, then clear `floor` cells along a random walk that stays inside the outer wall."""
+    world[2 : goal_index(world)] = 1
     last = world[0] - 2
     row, column, heading = 1 + below(random, last), 1 + below(random, last), below(random, MOVES)
     while floor > 0:
-        for cell_row, cell_column in ((row, column), moved(row, column, below(random, MOVES))):
-            cell = place(world, min(max(cell_row, 1), last), min(max(cell_column, 1), last))
+        for cell_row, cell_column in ((row, column), neighbour(row, column, below(random, MOVES))):
+            cell = cell_index(world, min(max(cell_row, 1), last), min(max(cell_column, 1), last))
             floor -= world[cell]
             world[cell] = 0
         if below(random, 10) < _TURNS_IN_TEN:
             heading = below(random, MOVES)
-        row, column = moved(row, column, heading)
+        row, column = neighbour(row, column, heading)
         row, column = min(max(row, 1), last), min(max(column, 1), last)
 
 
 @helper
 def _play_backwards(random: Random, world: Bytes, state: Bytes) -> None:
-    """Wander, and pull a box along whenever that takes it farther from the target that it started on."""
-    targets = world[goal_at(world) - 2 :]
+    """Walk the player at random, pulling a box along whenever that takes it farther from the target it started on."""
+    targets = world[goal_index(world) - 2 :]
     for _ in range(_MOVES_BACK_PER_SIDE * world[0]):
-        row, column = moved(state[0], state[1], below(random, MOVES))
+        row, column = neighbour(state[0], state[1], below(random, MOVES))
         if not _is_taken(world, state, row, column):
             box = _box_at(state, 2 * state[0] - row, 2 * state[1] - column)
-            if box != _NO_BOX and _apart(state, targets[box:]) > _apart(state[box:], targets[box:]):
+            if box != _NO_BOX and _manhattan_distance(state, targets[box:]) > _manhattan_distance(
+                state[box:], targets[box:]
+            ):
                 state[box], state[box + 1] = state[0], state[1]
             state[0], state[1] = row, column
-    _sort(state[2:])
+    _sort_cells(state[2:])
 
 
 @helper
-def _apart(cell: Bytes, other: Bytes) -> int:
+def _manhattan_distance(cell: Bytes, other: Bytes) -> int:
     return int(abs(cell[0] - other[0]) + abs(cell[1] - other[1]))
 
 
@@ -102,9 +107,9 @@ def _apart(cell: Bytes, other: Bytes) -> int:
 def actions(world: Bytes, state: Bytes, out: Ints) -> int:
     count = 0
     for move in range(MOVES):
-        row, column = moved(state[0], state[1], move)
+        row, column = neighbour(state[0], state[1], move)
         if _box_at(state, row, column) != _NO_BOX:
-            row, column = moved(row, column, move)
+            row, column = neighbour(row, column, move)
         out[count] = move
         count += not _is_taken(world, state, row, column)
     return count
@@ -112,25 +117,25 @@ def actions(world: Bytes, state: Bytes, out: Ints) -> int:
 
 @kernel
 def step(world: Bytes, state: Bytes, move: int, child: Bytes) -> None:
-    row, column = moved(state[0], state[1], move)
+    row, column = neighbour(state[0], state[1], move)
     child[0], child[1] = row, column
     box = _box_at(state, row, column)
     if box != _NO_BOX:
-        child[box], child[box + 1] = moved(row, column, move)
-        _sort(child[2:])
+        child[box], child[box + 1] = neighbour(row, column, move)
+        _sort_cells(child[2:])
 
 
 @kernel
 def heuristic(world: Bytes, state: Bytes) -> int:
-    return cheapest_matching(state[2:], world[goal_at(world) :])
+    return cheapest_matching(state[2:], world[goal_index(world) :])
 
 
 @kernel
 def heuristics_after(world: Bytes, state: Bytes, before: int, moves: Ints, out: Ints) -> None:
-    """Only a push changes the heuristic."""
+    """Write each child's heuristic. It is computed only for a push, since no other move changes it."""
     child = stack_array(STATE_BYTES, np.int8)[: len(state)]
     for nth in range(len(moves)):
-        row, column = moved(state[0], state[1], moves[nth])
+        row, column = neighbour(state[0], state[1], moves[nth])
         out[nth] = before
         if _box_at(state, row, column) != _NO_BOX:
             put(child, 0, state)
@@ -143,13 +148,13 @@ def is_dead_end(world: Bytes, state: Bytes) -> bool:
     lost = False
     for box in range(2, len(state), 2):
         row, column = int64(state[box]), int64(state[box + 1])
-        lost = lost or _is_lost(world, row, column) or _is_jammed(world, state, row, column)
+        lost = lost or _is_stuck_at_wall(world, row, column) or _is_jammed(world, state, row, column)
     return lost
 
 
 @helper
 def _is_jammed(world: Bytes, state: Bytes, row: int, column: int) -> bool:
-    """Whether this box is off target in a square of four boxes and walls, none of which can move first."""
+    """Tell whether this box is off target in a 2x2 square of boxes and walls, in which no box can ever move."""
     jammed = False
     for beside in ((row - 1, column - 1), (row - 1, column + 1), (row + 1, column - 1), (row + 1, column + 1)):
         jammed = jammed or (
@@ -157,7 +162,7 @@ def _is_jammed(world: Bytes, state: Bytes, row: int, column: int) -> bool:
             and _is_taken(world, state, row, beside[1])
             and _is_taken(world, state, beside[0], beside[1])
         )
-    return jammed and _box_at(world[goal_at(world) - 2 :], row, column) == _NO_BOX
+    return jammed and _box_at(world[goal_index(world) - 2 :], row, column) == _NO_BOX
 
 
 @helper
@@ -166,9 +171,9 @@ def _is_taken(world: Bytes, state: Bytes, row: int, column: int) -> bool:
 
 
 @helper
-def _is_lost(world: Bytes, row: int, column: int) -> bool:
-    """Whether a box here is in a corner, or against a wall that it can neither leave nor follow to a target."""
-    targets = world[goal_at(world) - 2 :]
+def _is_stuck_at_wall(world: Bytes, row: int, column: int) -> bool:
+    """Tell whether a box on this cell is in a corner, or at a wall that it can neither leave nor follow to a target."""
+    targets = world[goal_index(world) - 2 :]
     for move in range(MOVES):
         if _can_slide(world, row, column, move):
             at_row, at_column = row, column
@@ -176,19 +181,23 @@ def _is_lost(world: Bytes, row: int, column: int) -> bool:
                 # Moves come in opposite pairs, so `move ^ 2` is across this one.
                 if _can_slide(world, at_row, at_column, move ^ 2) or _box_at(targets, at_row, at_column) != _NO_BOX:
                     return False
-                at_row, at_column = moved(at_row, at_column, move)
+                at_row, at_column = neighbour(at_row, at_column, move)
     return _box_at(targets, row, column) == _NO_BOX
 
 
 @helper
 def _can_slide(world: Bytes, row: int, column: int, move: int) -> bool:
-    ahead, behind = moved(row, column, move), moved(row, column, move ^ 1)
+    ahead, behind = neighbour(row, column, move), neighbour(row, column, move ^ 1)
     return is_floor(world, ahead[0], ahead[1]) and is_floor(world, behind[0], behind[1])
 
 
 @helper
 def _box_at(state: Bytes, row: int, column: int) -> int:
-    """Where in the state the box on this cell is."""
+    """Return the index in the state of the box on this cell, or `_NO_BOX`.
+
+    The first two bytes are skipped as the player's cell. To search the targets, pass a slice that starts two bytes
+    early.
+    """
     found = _NO_BOX
     for box in range(2, len(state), 2):
         if (state[box] == row) & (state[box + 1] == column):
@@ -197,8 +206,8 @@ def _box_at(state: Bytes, row: int, column: int) -> int:
 
 
 @helper
-def _sort(cells: Bytes) -> None:
-    """Insertion sort, since a push leaves one cell out of place."""
+def _sort_cells(cells: Bytes) -> None:
+    """Sort a list of cells in place. Insertion sort is quickest, since a push leaves only one cell out of order."""
     for last in range(2, len(cells), 2):
         row, column, at = cells[last], cells[last + 1], last
         while at and (cells[at - 2], cells[at - 1]) > (row, column):
@@ -216,7 +225,7 @@ def show_state(world: Bytes, state: Bytes, out: Bytes, at: int) -> int:
 @kernel
 def show_prompt(world: Bytes, state: Bytes, out: Bytes, at: int) -> int:
     at = show_state(world, state, out, put(out, put_grid(out, at, world), "Start: "))
-    at = _put_boxes(out, put(out, at, "\nGoal: "), world[goal_at(world) :])
+    at = _put_boxes(out, put(out, at, "\nGoal: "), world[goal_index(world) :])
     return put(out, at, "\n")
 
 
@@ -234,19 +243,19 @@ def read_prompt(text: Bytes, at: int, world: Bytes, state: Bytes) -> tuple[int, 
     boxes, at = _read_boxes(text, skip(text, at, " "), world, state[2:])
     if at == FAILED or _box_at(state[: 2 + boxes], state[0], state[1]) != _NO_BOX:
         return 0, 0
-    goal = goal_at(world)
+    goal = goal_index(world)
     targets, at = _read_boxes(text, skip(text, skip_blanks(text, at), "Goal: "), world, world[goal:])
     return (0, 0) if at == FAILED or targets != boxes else (goal + targets, 2 + boxes)
 
 
 @helper
 def _read_boxes(text: Bytes, at: int, world: Bytes, cells: Bytes) -> tuple[int, int]:
-    """Read distinct cells into `cells`, and give the bytes that they take with the position."""
+    """Read `B={...}` into `cells`. Return the number of bytes written, and the position after the text."""
     length, at = int64(0), skip(text, at, "B={")
     while at != FAILED and skip(text, at, "}") == FAILED and length < 2 * MAX_BOXES:
         at = read_floor(text, skip(text, at, ",") if length else at, world, cells[length:])
         length += 2
-    _sort(cells[:length])
+    _sort_cells(cells[:length])
     for cell in range(2, length, 2):
         if cells[cell] == cells[cell - 2] and cells[cell + 1] == cells[cell - 1]:
             return 0, FAILED

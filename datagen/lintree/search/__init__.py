@@ -1,1 +1,1 @@
-"""Search strategies over one tree, one budget and one scorer interface. They emit events, and know no text."""
+"""The search strategies, which share one tree, one loop and one scorer interface. They give events, not text."""

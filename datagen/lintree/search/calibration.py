@@ -1,4 +1,8 @@
-"""How well a scorer tells the steps that lead closer to the goal, judged against the exact labels."""
+"""Measures how well a scorer recognises the steps that lead closer to the goal, against the exact solver's labels.
+
+`collect_probes` samples nodes from real searches, and labels every legal step from them. `calibrate_scorer` has a
+scorer score those steps, and `calibrate` turns the scores into the report that `datagen compare` prints.
+"""
 
 import math
 import random
@@ -28,7 +32,7 @@ _RIDGE = 1e-3
 
 @dataclass(frozen=True)
 class ScoredSteps:
-    """One entry a step. The steps from one node are next to each other."""
+    """Parallel arrays with one entry for each step. The steps from one node are next to each other."""
 
     problems: Numbers
     nodes: Numbers
@@ -40,6 +44,8 @@ class ScoredSteps:
 
 @dataclass(frozen=True)
 class CalibrationBin:
+    """The steps whose predicted probability is between `low` and `high`, and the share that really are closer."""
+
     low: float
     high: float
     steps: int
@@ -49,12 +55,14 @@ class CalibrationBin:
 
 @dataclass(frozen=True)
 class ScorerQuality:
+    """How well a scorer did on one group of steps."""
+
     steps: int
     auroc: float | None
     top1: float
-    """How often a node's best-scored step is closer; ties share the credit."""
+    """How often a node's best-scored step is closer to the goal. Tied steps share the credit."""
     top1_if_possible: float | None
-    """The same, of the nodes that have a closer step."""
+    """The same rate among the nodes that have a closer step at all."""
     wrong_if_high: float | None
     """Of the steps with a probability of at least 0.8, the share that are not closer."""
     bins: tuple[CalibrationBin, ...]
@@ -62,14 +70,17 @@ class ScorerQuality:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The report on one scorer: for all steps, and `by` domain, plan length and strategy."""
+
     scorer: str
     overall: ScorerQuality
     by: dict[str, dict[str, ScorerQuality]]
     unjudged: int
-    """Steps left out because the scorer gave no verdict, or the solver no label."""
+    """The number of steps left out because the scorer gave no verdict or the solver gave no label."""
 
 
 def calibrate(scorer: str, steps: ScoredSteps, unjudged: int) -> Calibration:
+    """Turn the scores into probabilities by logistic regression, and compare those with the labels."""
     margins = _margins(steps)
     # Each half of the problems is predicted by the fit to the other half.
     probabilities = np.empty(len(margins))
@@ -88,7 +99,7 @@ def calibrate(scorer: str, steps: ScoredSteps, unjudged: int) -> Calibration:
 
 
 def _margins(steps: ScoredSteps) -> Floats:
-    """Each score less its best sibling's, since a raw score says more about the node than about the step."""
+    """Subtract the best sibling's score from each score, since a raw score says more about the node than the step."""
     best = np.full(steps.nodes.max() + 1, -math.inf)
     np.maximum.at(best, steps.nodes, steps.scores)
     return np.where(steps.scores > -math.inf, steps.scores - np.nan_to_num(best[steps.nodes]), -math.inf)
@@ -104,7 +115,7 @@ def _sigmoid(logits: Floats) -> Floats:
 
 
 def _fit(features: Floats, labels: Flags) -> Floats:
-    """Logistic regression by Newton's method. The ridge keeps a perfect scorer's weights finite."""
+    """Fit a logistic regression by Newton's method. The ridge term keeps a perfect scorer's weights finite."""
     weights = np.zeros(features.shape[1])
     for _ in range(25):
         predicted = _sigmoid(features @ weights)
@@ -138,7 +149,7 @@ def _quality(nodes: Numbers, margins: Floats, probabilities: Floats, closer: Fla
 
 
 def _auroc(scores: Floats, labels: Flags) -> float | None:
-    """The chance that a closer step outranks another step, a tie counting half."""
+    """Return the chance that a closer step outranks a step that is not closer. A tie counts as one half."""
     others = np.sort(scores[~labels])
     beaten = (others.searchsorted(scores[labels], "left") + others.searchsorted(scores[labels], "right")).sum()
     return float(beaten / (2 * len(others) * labels.sum())) if labels.any() and len(others) else None
@@ -157,17 +168,22 @@ _LENGTH_BAND = 5
 
 @dataclass(frozen=True)
 class Probe:
+    """A step with its exact label. `closer` is None if the solver could not settle it."""
+
     step: Step
     problem: int
     node: int
     closer: bool | None
     length: str
-    """The band that the problem's shortest plan falls in."""
+    """The range of lengths that holds the problem's shortest plan, such as `05-09`."""
     strategy: str
 
 
 def collect_probes(sets: Sequence[Sequence[Problem]], searches: Sequence[SearchSettings]) -> list[Probe]:
-    """From the first problems of each set. Each step costs the solver a search, and perhaps a model a call."""
+    """Label steps from the first problems of each dataset.
+
+    Their number is limited, since each step costs the solver a search and may cost a model a call.
+    """
     probes: list[Probe] = []
     solver, numbers, nodes = ExactSolver(_SOLVER_STATES), count(), count()
     for problems in sets:
@@ -203,7 +219,7 @@ def _probes_of(
 
 
 def calibrate_scorer(name: str, scorer: AnyScorer, probes: Sequence[Probe], seed: int) -> Calibration | None:
-    """None if no step got both a verdict and a label."""
+    """Score the probes and report on the scores. Return None if no step has both a verdict and a label."""
     steps = [probe.step for probe in probes]
     if callable(scorer):
         scores = np.array([score.value if isinstance(score, Score) else float(score) for score in scorer(steps)])

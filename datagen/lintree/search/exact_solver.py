@@ -1,10 +1,11 @@
-"""Exact distances to the goal, for step labels and the oracle.
+"""Finds exact distances to the goal, for step labels and for the oracle scorer.
 
-Where a problem's states can be listed, one sweep back from its goals settles them all. Elsewhere each state gets
-its own search. What neither settles within the budget is `UNKNOWN`, never a guess.
+If all of a problem's states fit in memory, the solver builds their graph, and one breadth-first sweep back from the
+goals gives every distance. Otherwise it runs a search from each state that it is asked about. A distance that neither
+method finds within the budget is `UNKNOWN`, never a guess.
 
-That search is A* only for the built-in puzzles, whose bounds are known never to overestimate. Nothing can check that
-of a user's heuristic short of solving without it, so those puzzles are searched breadth-first, by their moves alone.
+That search is A* only for the built-in puzzles, whose heuristics are known never to overestimate. A user's heuristic
+cannot be checked for that, so a user's puzzle is searched breadth-first.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import Problem, State, apply, as_array, key_of
+from datagen.lintree.puzzles.problem import Problem, State, apply, as_array, hash_of
 from datagen.lintree.puzzles.puzzle import Puzzle
 from datagen.lintree.puzzles.registry import BUILT_IN
 from datagen.lintree.puzzles.rules import MAX_ACTIONS, STATE_BYTES, unpack
@@ -26,7 +27,7 @@ from datagen_formats.ragged import Ragged, offsets_of, row_of
 from datagen_formats.text import put
 
 UNREACHABLE, UNKNOWN = -1, -2
-# States are listed once a problem and searched once a node, so a list may be this much longer than a search.
+# The graph is built once for each problem, while a search runs for each node, so the graph may be this much larger.
 _LISTED_PER_SEARCHED = 16
 _EDGES_PER_STATE = 4
 _FIRST_SLOTS = 1 << 14
@@ -39,7 +40,7 @@ _STATUS = np.dtype([(name, np.int32) for name in ("generation", "slots", "listed
 
 
 class _StateGraph(NamedTuple):
-    """Every state that can be reached from a problem's start, and the edges that lead into each."""
+    """Every state that can be reached from a problem's start, with a linked list of the edges that lead into each."""
 
     states: Bytes
     vertices: Records
@@ -51,7 +52,10 @@ class _StateGraph(NamedTuple):
 
 
 class ExactSolver:
-    """No search holds more than `states` states. Not for use by two threads."""
+    """Gives the distance from a state to the nearest goal, or else `UNREACHABLE` or `UNKNOWN`.
+
+    No search holds more than `states` states. A solver must not be shared between threads.
+    """
 
     def __init__(self, states: int = SOLVER_STATES) -> None:
         self._states, self._trees = states, dict[bool, SearchTree]()
@@ -67,7 +71,7 @@ class ExactSolver:
         self._graph_problem: Problem | None = None
 
     def distance(self, problem: Problem, state: State) -> int:
-        """For a state that can be reached from the problem's start."""
+        """Return the distance of one state, which must be reachable from the problem's start."""
         tree, rules = self._search_for(problem.puzzle)
         if problem != self._graph_problem:
             _prepare(self._graph, tree, rules, problem.world, as_array(problem.start), problem.puzzle.enumerable)
@@ -75,7 +79,7 @@ class ExactSolver:
         return _distance(self._graph, tree, rules, problem.world, as_array(state))
 
     def distances(self, puzzle: Puzzle, problems: Ragged, events: Ragged) -> Ragged:
-        """For each node of each search, the root first."""
+        """Return one row for each search, with the distance of each of its nodes, the root first."""
         self._graph_problem = None
         tree, rules = self._search_for(puzzle)
         offsets = offsets_of(events.lengths + 1)
@@ -88,7 +92,7 @@ class ExactSolver:
         return out
 
     def _search_for(self, puzzle: Puzzle) -> tuple[SearchTree, Record]:
-        """The tree to search in, and those of the puzzle's rules that an exact answer may rest on."""
+        """Return the tree to search in, and those of the puzzle's rules that an exact answer may rely on."""
         is_admissible = puzzle in BUILT_IN.values()
         if is_admissible not in self._trees:
             settings = SearchSettings(
@@ -124,7 +128,7 @@ def _label_all(
 
 @kernel
 def _distance(graph: _StateGraph, tree: SearchTree, rules: Record, world: Bytes, state: Bytes) -> int:
-    slot = graph.table[find_slot(graph.table[: graph.status.slots], graph.status.generation, key_of(state))]
+    slot = graph.table[find_slot(graph.table[: graph.status.slots], graph.status.generation, hash_of(state))]
     if graph.status.is_complete and slot.generation == graph.status.generation:
         return int(graph.vertices[slot.value].distance)
     if is_dead_end(rules, world, state):
@@ -137,7 +141,7 @@ def _distance(graph: _StateGraph, tree: SearchTree, rules: Record, world: Bytes,
 
 @kernel
 def _prepare(graph: _StateGraph, tree: SearchTree, rules: Record, world: Bytes, start: Bytes, enumerable: bool) -> None:
-    """List the problem's states if the puzzle asks for that, or if a blind search from each node would cost more."""
+    """Build the problem's graph if the puzzle asks for that, or if a blind search from each node would cost more."""
     if not enumerable and tree.settings.strategy != ASTAR:
         enumerable = run_search(tree, rules, world, start) != SOLVED
         enumerable |= tree.counters.nodes * _LISTED_PER_SEARCHED > len(tree.nodes)
@@ -146,6 +150,7 @@ def _prepare(graph: _StateGraph, tree: SearchTree, rules: Record, world: Bytes, 
 
 @kernel
 def _build_graph(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes, enumerable: bool) -> None:
+    """List the states, and sweep back from the goals to set their distances. Without `enumerable`, empty the graph."""
     graph.status.listed = 0
     _index_states(graph, len(start), min(_FIRST_SLOTS, len(graph.table)))
     goals = _list_states(graph, rules, world, start) if enumerable else -1
@@ -165,7 +170,7 @@ def _build_graph(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes, 
 
 @helper
 def _list_states(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes) -> int:
-    """List the states and queue the goals among them. Give the number of goals, or -1 if there was no room."""
+    """List the states and queue the goals among them. Return the number of goals, or -1 if the graph is too small."""
     status, width = graph.status, put(graph.states, 0, start)
     actions, estimates = stack_array(MAX_ACTIONS, np.int32), stack_array(MAX_ACTIONS, np.int32)
     _vertex_of_new_state(graph, width).heuristic = abs(rule.heuristic(rules, world, start))
@@ -189,7 +194,8 @@ def _list_states(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes) 
                 vertex.heuristic = abs(
                     estimates[nth] if rules.heuristics_after else rule.heuristic(rules, world, child)
                 )
-                # To miss a dead end costs only time, and a step that leaves the heuristic as it was seldom makes one.
+                # Missing a dead end only costs time, so the test is skipped after a step that left the heuristic
+                # unchanged, which seldom leads into one.
                 if vertex.heuristic != estimate and is_dead_end(rules, world, child):
                     vertex.heuristic = UNREACHABLE
             graph.edges[edges].source, graph.edges[edges].previous = done, vertex.last_edge_in
@@ -201,8 +207,8 @@ def _list_states(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes) 
 
 @helper
 def _vertex_of_new_state(graph: _StateGraph, width: int) -> Record:
-    """Look up the state that lies just past the list, and add it if it is new."""
-    status, key = graph.status, key_of(nth_state(graph.states, width, graph.status.listed))
+    """Return the vertex of the state that was just written past the end of the list. Add it if the state is new."""
+    status, key = graph.status, hash_of(nth_state(graph.states, width, graph.status.listed))
     slot = find_slot(graph.table[: status.slots], status.generation, key)
     if graph.table[slot].generation != status.generation:
         set_slot(graph.table, slot, status.generation, key, status.listed)
@@ -213,9 +219,9 @@ def _vertex_of_new_state(graph: _StateGraph, width: int) -> Record:
 
 @helper
 def _index_states(graph: _StateGraph, width: int, slots: int) -> None:
-    """Begin a table of that many slots, with the states that are listed so far."""
+    """Start a hash table of this many slots, and enter the states that are listed so far."""
     status = graph.status
     status.generation, status.slots = status.generation + 1, slots
     for index in range(status.listed):
-        key = key_of(nth_state(graph.states, width, index))
+        key = hash_of(nth_state(graph.states, width, index))
         set_slot(graph.table, find_slot(graph.table[:slots], status.generation, key), status.generation, key, index)

@@ -1,6 +1,7 @@
-"""A hash table from 64-bit keys to numbers.
+"""A hash table from 64-bit keys to whole numbers, for use in kernels. It uses linear probing and never grows itself.
 
-A slot is in use if its era is the current one, so a new era empties the table at no cost.
+Each slot records the *generation* in which it was written, and counts as free in any other generation. So the table is
+emptied at no cost by starting a new generation.
 """
 
 import numpy as np
@@ -12,13 +13,13 @@ SLOT = np.dtype([("key", np.uint64), ("value", np.int32), ("generation", np.int3
 
 
 def new_table(keys: int) -> Records:
-    """Room for that many keys. Eras count from 1."""
+    """Allocate a table for this many keys. Generations must count from 1."""
     return np.zeros(1 << (keys * 3 // 2 + 1).bit_length(), SLOT)
 
 
 @helper
 def find_slot(table: Records, generation: int, key: np.uint64) -> int:
-    """The slot that holds the key, or else the free one that should."""
+    """Return the slot that holds the key, or else the free slot in which it belongs."""
     mask = len(table) - 1
     slot = int64(key) & mask
     while table[slot].generation == generation and table[slot].key != key:
@@ -33,19 +34,23 @@ def set_slot(table: Records, slot: int, generation: int, key: np.uint64, value: 
 
 @kernel
 def rehash(table: Records, larger: Records, generation: int) -> None:
+    """Copy the entries of this generation into a larger table."""
     for slot in table:
         if slot.generation == generation:
             set_slot(larger, find_slot(larger, generation, slot.key), generation, slot.key, slot.value)
 
 
 class KeySet:
-    """The keys seen so far, up to a number that is known beforehand, in 24 to 48 bytes each."""
+    """A set of 64-bit keys whose largest size is known beforehand. It takes 24 to 48 bytes for each key."""
 
     def __init__(self, most: int) -> None:
         self._table = new_table(most)
 
     def add(self, keys: NDArray[np.uint64], wanted: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:
-        """Add the wanted keys in order until `most` were new. For each key looked at, tell if it was a repeat."""
+        """Add the keys marked in `wanted`, in order, and stop when `most` new ones have been added.
+
+        Return, for each key up to that point, whether it was already in the set.
+        """
         repeated = np.zeros(len(keys), np.bool_)
         return repeated[: _add(self._table, keys, wanted, most, repeated)]
 

@@ -1,4 +1,8 @@
-"""The local-state baseline: a model with an MLP head, which scores one step and sees none of the search."""
+"""The scorer behind `--scorer head:FOLDER`: a language model with a small head that estimates the distance to the goal.
+
+It is the paper's local-state baseline, so it sees one step and nothing of the search. `datagen train --method
+heuristic` trains it. Importing this file needs torch.
+"""
 
 import re
 from collections.abc import Sequence
@@ -21,12 +25,12 @@ _START = re.compile(r"^Start: .*\n", re.MULTILINE)
 
 
 def text_of(step: Step) -> str:
-    """The problem without its start, then the state and the action."""
+    """Return what the model reads for a step: the problem without its start, then the state and the action."""
     return f"{_START.sub('', step.prompt)}State: {step.state}\nAction: {step.action}"
 
 
 class Heuristic(nn.Module):
-    """h(state, action, goal): lower is nearer to the goal."""
+    """Estimates h(state, action, goal) from the hidden state of a step's last token. Lower is nearer to the goal."""
 
     def __init__(self, model: LocalModel, micro_batch: int) -> None:
         super().__init__()
@@ -72,7 +76,7 @@ class Heuristic(nn.Module):
 
 
 def load_scorer(folder: Path) -> Scorer:
-    """The scorer in the `--out` folder of `datagen train --method heuristic`."""
+    """Load the scorer from the `--out` folder of `datagen train --method heuristic`."""
     folder = folder.expanduser()
     model = open_model(str(folder)) if folder.is_dir() else None
     if model is None or model.metadata.task != HEURISTIC:

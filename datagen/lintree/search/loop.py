@@ -1,7 +1,8 @@
-"""The one search loop.
+"""The search loop, which every strategy and every scorer shares.
 
-`advance` makes one node and proposes its children, scored by the rule heuristic. A kernel just calls it again;
-a scorer outside the kernel first writes its own scores over those.
+`start_search` adds the root. Each call of `advance` then expands one node and adds its children, scored by the rule
+heuristic. A compiled search simply calls `advance` again. A Python scorer first overwrites the children's scores with
+its own. tree.py describes the fields that are used here, and strategies.py decides which node comes next.
 """
 
 import math
@@ -9,7 +10,7 @@ import math
 import numpy as np
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import apply, key_of
+from datagen.lintree.puzzles.problem import apply, hash_of
 from datagen.lintree.puzzles.rng import hash_bytes, uniform
 from datagen.lintree.search.hash_table import find_slot, set_slot
 from datagen.lintree.search.strategies import admit_children, allows_repeat, choose_next
@@ -17,6 +18,7 @@ from datagen.lintree.search.tree import ASTAR, BEAM, NO_NODE, WAITING, SearchTre
 from datagen_formats.kernel import Bytes, Record, helper, int64, kernel
 from datagen_formats.text import put
 
+# The names of the first five codes below. RUNNING and FULL mean that the search has not ended yet.
 ENDINGS = ("solved", "exhausted", "over_budget", "pruned", "invalid")
 SOLVED, EXHAUSTED, OVER_BUDGET, PRUNED, INVALID, RUNNING, FULL = range(7)
 
@@ -27,6 +29,7 @@ _TAKEN = 2**31 - 1
 
 @kernel
 def start_search(tree: SearchTree, rules: Record, world: Bytes, start: Bytes) -> None:
+    """Empty the tree, and add the root node."""
     counters = tree.counters
     counters.generation += 1
     counters.width, counters.proposing = len(start), NO_NODE
@@ -41,13 +44,16 @@ def start_search(tree: SearchTree, rules: Record, world: Bytes, start: Bytes) ->
 
     put(tree.states, 0, start)
     root = _add_node(tree, NO_NODE, 0, 0, 0, _estimate(tree, rules, world, start))
-    root.key, root.visits = key_of(start), 1
+    root.key, root.visits = hash_of(start), 1
     set_slot(tree.table, find_slot(tree.table, counters.generation, root.key), counters.generation, root.key, 0)
 
 
 @kernel
 def advance(tree: SearchTree, rules: Record, world: Bytes) -> int:
-    """Give an ending, or `RUNNING`, or `FULL` to ask for the same call on an enlarged tree."""
+    """Expand one node and add its children. Return how the search ended, or `RUNNING` if it goes on.
+
+    `FULL` means that the tree is too small. The caller then enlarges the tree and calls again.
+    """
     counters, settings = tree.counters, tree.settings
     if counters.proposing == NO_NODE:
         index = _next_node(tree, rules, world) if counters.expanded else 0
@@ -71,7 +77,7 @@ def advance(tree: SearchTree, rules: Record, world: Bytes) -> int:
 
 @helper
 def run_search(tree: SearchTree, rules: Record, world: Bytes, start: Bytes) -> int:
-    """Search with no scorer but the kernel's own."""
+    """Run a whole search with the rule or the random scorer, and return how it ended."""
     start_search(tree, rules, world, start)
     return advance_to_end(tree, rules, world)
 
@@ -86,6 +92,7 @@ def advance_to_end(tree: SearchTree, rules: Record, world: Bytes) -> int:
 
 @helper
 def _ending_of_empty_frontier(counters: Record) -> int:
+    """Tell how a search ended that has no node left to expand."""
     if counters.goals:
         return SOLVED
     if counters.unscored:
@@ -97,7 +104,7 @@ def _ending_of_empty_frontier(counters: Record) -> int:
 
 @helper
 def _add_children(tree: SearchTree, rules: Record, world: Bytes) -> int:
-    """Add the children of the growing node, unless their states have been seen."""
+    """Add the children of the node that was just expanded, except those whose states are already in the tree."""
     counters, table, is_astar = tree.counters, tree.table, tree.settings.strategy == ASTAR
     parent, state = tree.nodes[counters.proposing], nth_state(tree.states, counters.width, counters.proposing)
     actions, estimates = tree.actions[counters.listed :], tree.estimates[counters.listed :]
@@ -122,7 +129,7 @@ def _add_children(tree: SearchTree, rules: Record, world: Bytes) -> int:
             apply(rules, world, state, actions[nth], child)
             if tree.settings.skips_dead_ends and is_dead_end(rules, world, child):
                 continue
-            key = key_of(child)
+            key = hash_of(child)
             slot = find_slot(table, counters.generation, key)
             if table[slot].generation != counters.generation or allows_repeat(
                 tree.settings, tree.nodes[table[slot].value], depth
@@ -140,9 +147,11 @@ def _add_children(tree: SearchTree, rules: Record, world: Bytes) -> int:
 
 @helper
 def _offer_next_child(tree: SearchTree, index: int) -> None:
-    """Of many siblings few are ever made, so they join the frontier one at a time, each when the last has left it.
+    """Add the best child of this node that has not been added yet.
 
-    The trace is the same. A child's state is not worked out, or found to be a repeat, until its turn comes.
+    When a node has many children, few of them are ever expanded. So a lazy search adds them one at a time, each when
+    the one before leaves the frontier. A child's state is not computed, or found to be a repeat, until then. The trace
+    is the same as if all had been added at once.
     """
     parent = tree.nodes[index]
     estimates, best, least = tree.estimates[parent.first_child : parent.first_child + parent.children], 0, _TAKEN
@@ -157,6 +166,7 @@ def _offer_next_child(tree: SearchTree, index: int) -> None:
 
 @helper
 def _next_node(tree: SearchTree, rules: Record, world: Bytes) -> int:
+    """Return the node to expand next, or `NO_NODE`. Nodes whose state has already been expanded are skipped."""
     may_repeat = tree.settings.strategy == BEAM or tree.settings.is_lazy
     while True:
         admit_children(tree)
@@ -167,12 +177,15 @@ def _next_node(tree: SearchTree, rules: Record, world: Bytes) -> int:
 
 @helper
 def _claim(tree: SearchTree, rules: Record, world: Bytes, index: int) -> bool:
-    """Let this node stand for its state, unless another path to that state has been made."""
+    """Register this node as the one for its state. Return false if another node with that state has been expanded.
+
+    The state of a child that was added lazily is computed here, and its next sibling joins the frontier.
+    """
     node, generation, width = tree.nodes[index], tree.counters.generation, tree.counters.width
     if node.key == _NO_KEY:
         state = nth_state(tree.states, width, index)
         apply(rules, world, nth_state(tree.states, width, node.parent), node.action, state)
-        node.key = key_of(state)
+        node.key = hash_of(state)
         _offer_next_child(tree, int64(node.parent))
     slot = find_slot(tree.table, generation, node.key)
     if tree.table[slot].generation == generation and tree.nodes[tree.table[slot].value].sid >= 0 and node.heuristic:
@@ -188,6 +201,7 @@ def is_dead_end(rules: Record, world: Bytes, state: Bytes) -> bool:
 
 @helper
 def _estimate(tree: SearchTree, rules: Record, world: Bytes, state: Bytes) -> int:
+    """Return the state's heuristic or, for A*, the puzzle's tighter bound if it has one."""
     if rules.bound and tree.settings.strategy == ASTAR:
         return rule.bound(rules, world, state)
     return rule.heuristic(rules, world, state)

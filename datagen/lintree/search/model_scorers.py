@@ -1,9 +1,9 @@
-"""Tree of Thoughts: a language model rates or proposes the steps, and the puzzle's rules apply them."""
+"""The Tree of Thoughts scorers: a language model rates or proposes the steps, and the puzzle's rules apply them."""
 
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 from datagen.lintree.search.scorers import Score, Step
@@ -30,27 +30,20 @@ End your reply with a line of the form
 ACTIONS: first second third"""
 
 
-@dataclass(frozen=True)
-class Rater:
-    """One call a step. A reply with no rating is no verdict."""
-
-    chats: CachedChatClient
-
-    def __call__(self, steps: Sequence[Step]) -> list[Score]:
-        replies = self.chats.ask(_chat(_RATE, step) for step in steps)
-        return [_charged(Score(_rating(reply) - _BEST_RATING), reply) for reply in replies]
+def rate_steps(chats: CachedChatClient, steps: Sequence[Step]) -> list[Score]:
+    """Ask the model to rate each step. A reply without a rating gives `nan`, which means no verdict."""
+    replies = chats.ask(_chat(_RATE, step) for step in steps)
+    return [_with_cost(Score(_rating(reply) - _BEST_RATING), reply) for reply in replies]
 
 
-@dataclass(frozen=True)
-class Proposer:
-    """One call a node. A step's value is minus its place in the list, and those left out are pruned."""
+def propose_steps(chats: CachedChatClient, steps: Sequence[Step]) -> list[Score]:
+    """Ask the model, once for each node, which actions are worth trying.
 
-    chats: CachedChatClient
-
-    def __call__(self, steps: Sequence[Step]) -> list[Score]:
-        families = [list(siblings) for _, siblings in groupby(steps, lambda step: (step.problem, step.before))]
-        replies = self.chats.ask(_chat(_PROPOSE, siblings[0]) for siblings in families)
-        return [score for family in zip(families, replies, strict=True) for score in _ranked(*family)]
+    The first action that it names scores 0, the next -1, and so on. Steps that it does not name are pruned.
+    """
+    families = [list(siblings) for _, siblings in groupby(steps, lambda step: (step.problem, step.before))]
+    replies = chats.ask(_chat(_PROPOSE, siblings[0]) for siblings in families)
+    return [score for family in zip(families, replies, strict=True) for score in _scores_of_proposal(*family)]
 
 
 def _chat(template: str, step: Step) -> list[Message]:
@@ -58,26 +51,28 @@ def _chat(template: str, step: Step) -> list[Message]:
     return [Message("user", template.format(about=step.problem.puzzle.about, **texts).lstrip())]
 
 
-def _last_line(reply: Reply, label: str) -> str:
+def _text_after_label(reply: Reply, label: str) -> str:
+    """Return what follows the last `LABEL:` on its line. A reply that was cut off gives nothing."""
     found = [] if reply.cut else re.findall(rf"(?i){label}\W{{0,3}}:(.*)", reply.text)
     return found[-1] if found else ""
 
 
 def _rating(reply: Reply) -> float:
-    number = re.match(r"[\s*`]*([0-9]+(\.[0-9]+)?)", _last_line(reply, "RATING"))
+    number = re.match(r"[\s*`]*([0-9]+(\.[0-9]+)?)", _text_after_label(reply, "RATING"))
     return float(number[1]) if number and float(number[1]) <= _BEST_RATING else math.nan
 
 
-def _ranked(siblings: list[Step], reply: Reply) -> list[Score]:
+def _scores_of_proposal(siblings: list[Step], reply: Reply) -> list[Score]:
+    """Score the steps from one node by the model's list of actions. The first step carries the cost of the call."""
     words = dict.fromkeys(
-        filter(None, (word.strip("*`.") for word in re.split(r"[\s,]+", _last_line(reply, "ACTIONS"))))
+        filter(None, (word.strip("*`.") for word in re.split(r"[\s,]+", _text_after_label(reply, "ACTIONS"))))
     )
     legal = siblings[0].problem.moves(siblings[0].before)
     proposed = [word for word in words if word in legal]
     left_out = -math.inf if proposed else math.nan
     first, *rest = (Score(-proposed.index(step.action) if step.action in proposed else left_out) for step in siblings)
-    return [_charged(replace(first, illegal=len(words) - len(proposed)), reply), *rest]
+    return [_with_cost(replace(first, illegal=len(words) - len(proposed)), reply), *rest]
 
 
-def _charged(score: Score, reply: Reply) -> Score:
+def _with_cost(score: Score, reply: Reply) -> Score:
     return replace(score, calls=1, tokens=reply.usage.prompt_tokens + reply.usage.completion_tokens)

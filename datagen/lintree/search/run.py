@@ -1,4 +1,4 @@
-"""Runs the search loop over many problems: inside one kernel, or side by side around a scorer in Python."""
+"""Runs the search loop over many problems: inside one kernel, or in lockstep so that a Python scorer gets batches."""
 
 import math
 import time
@@ -28,17 +28,22 @@ from datagen_formats.kernel import Record, Records, kernel
 from datagen_formats.ragged import Ragged, offsets_of, row_of
 
 AnyScorer = Literal["rule", "random"] | Scorer
+"""A scorer that is ready for use: the name of one of the two compiled scorers, or a Python function."""
 
 SEARCHES_PER_BATCH = 64
-"""The searches whose steps reach a scorer in one batch."""
+"""The number of searches whose steps reach a Python scorer in one batch."""
 
 
 def search_all(
     puzzle: Puzzle, problems: Ragged, settings: SearchSettings, scorer: AnyScorer, exact_costs: bool = False
 ) -> SearchResults:
-    """Without `exact_costs` the traces are the same and come sooner, but `scored` is too low."""
+    """Search each packed problem, and return the outcomes and the events.
+
+    Without `exact_costs` the search may add children lazily. It is then quicker and gives the same traces, but it
+    undercounts the steps scored.
+    """
     if callable(scorer):
-        # The oracle holds the map of one problem at a time.
+        # The oracle holds the state graph of one problem at a time, so it gets one search at a time.
         group = 1 if isinstance(scorer, Oracle) else SEARCHES_PER_BATCH
         outcomes, events = np.zeros(problems.rows, OUTCOME), [np.empty(0, EVENT)]
         for first in range(0, problems.rows, group):
@@ -65,7 +70,7 @@ def search_all(
 
 @kernel
 def _search_from(tree: SearchTree, rules: Record, problems: Ragged, first: int, outcomes: Records, out: Ragged) -> int:
-    """Search until the tree or `out` is too small, and give the row that was reached."""
+    """Search from row `first` on, until the tree or `out` is too small. Return the row that was reached."""
     for row in range(first, len(outcomes)):
         world, start = unpack(row_of(problems, row))
         ending, events = run_search(tree, rules, world, start), out.data[out.offsets[row] :]
@@ -77,7 +82,7 @@ def _search_from(tree: SearchTree, rules: Record, problems: Ragged, first: int, 
 
 
 class SteppedSearch:
-    """One search that Python steps through."""
+    """One search that pauses whenever it has steps for a Python scorer. Call `next_steps` and `set_scores` in turn."""
 
     def __init__(self, problem: Problem, settings: SearchSettings, scorer: AnyScorer) -> None:
         self.problem, self._settings, self._has_python_scorer = problem, settings, callable(scorer)
@@ -95,7 +100,7 @@ class SteppedSearch:
         return Step(self.problem, self.state(parent), action, self.state(node), depth)
 
     def next_steps(self) -> list[Step]:
-        """Go on until there are steps to score. There are none once the search has ended."""
+        """Advance the search until there are steps to score, and return them. Return none once the search has ended."""
         counters, go_on = self.tree.counters, advance if self._has_python_scorer else advance_to_end
         while (ending := go_on(self.tree, self.problem.puzzle.rules, self.problem.world)) in (RUNNING, FULL):
             if ending == FULL:
@@ -110,7 +115,7 @@ class SteppedSearch:
         return []
 
     def set_scores(self, scores: Sequence[float | Score], seconds: float) -> None:
-        """Give the scores of the steps that `next_steps` returned."""
+        """Store the scores of the steps that `next_steps` returned, and add up what they cost."""
         for node, given in enumerate(scores, int(self.tree.counters["admitted"])):
             score = given if isinstance(given, Score) else Score(float(given))
             if math.inf in (score.value, score.log_prob):

@@ -1,11 +1,12 @@
-"""From what `--scorer` says to a scorer."""
+"""Turns the value of `--scorer` into a scorer, and refuses the options that would have no effect with it."""
 
 import hashlib
 import pkgutil
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -16,26 +17,31 @@ from datagen.lintree.search.settings import SearchOptions
 from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
 from datagen.runtime.extras import require
-from datagen.runtime.options import refuse_others, refuse_unused
+from datagen.runtime.options import refuse_unused
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input, Recipe
 
 ScorerChoice = str | Scorer
+"""What the user passes as `scorer`: a name such as `rule` or `rate:MODEL`, or a function."""
 
-_PLAIN = ("rule", "random", "oracle")
-_WITH_TARGET = {"rate": "MODEL", "propose": "MODEL", "head": "FOLDER", "python": "MODULE.FUNCTION"}
+_KINDS_WITHOUT_TARGET = ("rule", "random", "oracle")
+_KINDS_WITH_TARGET = {"rate": "MODEL", "propose": "MODEL", "head": "FOLDER", "python": "MODULE.FUNCTION"}
+_KINDS_THAT_COUNT_CALLS = {"rate", "propose", "python"}
 
 
 @dataclass(frozen=True)
 class ScorerConfig:
+    """A scorer that has been chosen but not yet started, so that no model is loaded before the call is checked."""
+
     kind: str
     target: str = ""
+    """What follows the colon in the scorer's name: a model, a folder or a function."""
     function: Scorer | None = None
     server: ServerOptions | None = None
 
     @property
     def name(self) -> str:
-        """Fit to publish: a folder is known by its last part."""
+        """The name that cards and reports show. It holds only the last part of a local path."""
         target = Path(self.target).name if self.kind == "head" or Path(self.target).is_absolute() else self.target
         return f"{self.kind}:{target}" if target else self.kind
 
@@ -45,7 +51,7 @@ class ScorerConfig:
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        """What tells this scorer from another of the same name: a head's weights, or a function's code."""
+        """The hashes that tell this scorer from another of the same name: those of its weights or of its code."""
         if self.kind == "head":
             return tuple(map(Input.of_file, sorted(Path(self.target).glob("*.safetensors"))))
         if self.function is None:
@@ -54,7 +60,7 @@ class ScorerConfig:
         return (Input(self.name, hashlib.sha256(repr(_code_fingerprint(code)).encode()).hexdigest()),)
 
     def recipe_in(self, folder: Path, recipe: Recipe) -> Recipe:
-        """The recipe of the dataset in `folder`, marked so that `--fresh` makes a model's rows again."""
+        """Mark the recipe of the dataset in `folder`, so that `--fresh` makes the rows of a model scorer again."""
         return with_generation(recipe, folder, self.server, self.target) if self.server else recipe
 
     @contextmanager
@@ -64,13 +70,13 @@ class ScorerConfig:
         A run with several scorers gives its own stack as `run`, so that `--fresh` takes effect when all have finished.
         """
         if self.server:
-            from datagen.lintree.search.model_scorers import Proposer, Rater
+            from datagen.lintree.search.model_scorers import propose_steps, rate_steps
             from datagen.llm.chats import CachedChatClient
 
             with ExitStack() as stack:
                 chats = (run or stack).enter_context(CachedChatClient(self.target, self.server, folder))
                 stack.callback(chats.disconnect)
-                yield Rater(chats) if self.kind == "rate" else Proposer(chats)
+                yield partial(rate_steps if self.kind == "rate" else propose_steps, chats)
         elif self.kind == "head":
             require("train", "a trained heuristic")
             from datagen.lintree.search.learned_heuristic import load_scorer
@@ -82,30 +88,28 @@ class ScorerConfig:
             yield self.function or ("random" if self.kind == "random" else "rule")
 
 
-def parse_scorer(scorer: ScorerChoice, server_options: dict[str, Any]) -> ScorerConfig:
-    others = dict(server_options)
-    server = ServerOptions.pop(others)
-    refuse_others(others)
+def parse_scorer(scorer: ScorerChoice, server: ServerOptions) -> ScorerConfig:
+    """Check the user's choice of scorer. `server` is used only by the scorers that ask a served model."""
     if callable(scorer):
         named = scorer if hasattr(scorer, "__qualname__") else type(scorer)
         return ScorerConfig("python", f"{named.__module__}.{named.__qualname__}", scorer)
 
     kind, _, target = scorer.partition(":")
-    if kind not in (_WITH_TARGET if target else _PLAIN):
-        known = [*_PLAIN, *(f"{kind}:{what}" for kind, what in _WITH_TARGET.items())]
+    if kind not in (_KINDS_WITH_TARGET if target else _KINDS_WITHOUT_TARGET):
+        known = [*_KINDS_WITHOUT_TARGET, *(f"{kind}:{what}" for kind, what in _KINDS_WITH_TARGET.items())]
         raise UsageError(f"there is no scorer {scorer!r}; use {', '.join(known)}")
-    function = _imported(target) if kind == "python" else None
+    function = _import_function(target) if kind == "python" else None
     return ScorerConfig(kind, target, function, server if kind in ("rate", "propose") else None)
 
 
 def _code_fingerprint(code: object) -> object:
-    """Code without its file and line numbers, and with its sets in order."""
+    """Reduce a code object to a value that ignores its file and line numbers, and is the same in every process."""
     if isinstance(code, CodeType):
         return code.co_code, code.co_names, [*map(_code_fingerprint, code.co_consts)]
     return sorted(map(repr, code)) if isinstance(code, frozenset) else code
 
 
-def _imported(name: str) -> Scorer:
+def _import_function(name: str) -> Scorer:
     # As `python -m` does, so that a file in the working folder is found.
     sys.path.append(str(Path.cwd()))
     try:
@@ -119,14 +123,10 @@ def _imported(name: str) -> Scorer:
     return function
 
 
-# The scorers that can report calls and tokens.
-_COUNTING = {"rate", "propose", "python"}
-
-
 def refuse_unused_options(
-    options: SearchOptions, searches: Collection[str], scorers: Sequence[ScorerConfig], server: Mapping[str, Any]
+    options: SearchOptions, searches: Collection[str], scorers: Sequence[ScorerConfig], server: ServerOptions
 ) -> None:
-    """`searches` are named as `--search` names them, and `server` holds the keywords for a scorer's server."""
+    """Refuse any option that none of these searches and scorers would read. `searches` holds values of `--search`."""
     kinds = {scorer.kind for scorer in scorers}
     if "beam" not in searches:
         refuse_unused("without --search beam", options.changed("beam_width"))
@@ -134,9 +134,9 @@ def refuse_unused_options(
         refuse_unused("without --search beam", options.changed("policy_weight", "cost_weight"))
     if "mcts" not in searches:
         refuse_unused("without --search mcts", options.changed("exploration"))
-    if not kinds & _COUNTING:
+    if not kinds & _KINDS_THAT_COUNT_CALLS:
         refuse_unused("with a scorer that makes no calls", options.changed("max_scorer_calls", "max_scorer_tokens"))
     if kinds <= {"rule", "random"}:
         refuse_unused("with the rule and random scorers", options.changed("max_scorer_seconds"))
     if not any(scorer.server for scorer in scorers):
-        refuse_unused("without --scorer rate:MODEL or propose:MODEL", ServerOptions.take(dict(server)).changed())
+        refuse_unused("without --scorer rate:MODEL or propose:MODEL", server.changed())

@@ -1,4 +1,4 @@
-"""The scorer interface, and the scorers that need no model."""
+"""The scorer interface, which is a function from `Step`s to `Score`s, and the oracle scorer."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,14 +11,18 @@ from datagen.lintree.search.exact_solver import UNKNOWN, UNREACHABLE, ExactSolve
 
 
 class Step(Struct, frozen=True, gc=False):
-    """An action that the search could take. The texts are made when they are asked for."""
+    """An action that the search could take, which a scorer is asked to score.
+
+    `before` and `after` are states as bytes. The properties give their text, which is written only when it is asked
+    for.
+    """
 
     problem: Problem
     before: State
     action_code: int
     after: State
     depth: int
-    """The actions from the start to `after`."""
+    """The number of actions from the start to `after`."""
 
     @property
     def prompt(self) -> str:
@@ -44,7 +48,7 @@ class Step(Struct, frozen=True, gc=False):
 
 @dataclass(frozen=True)
 class Score:
-    """A scorer's word on one step, with what it spent on it. A plain number is a `Score` with only its value."""
+    """A scorer's judgement of one step, and what that judgement cost. A scorer may return a plain number instead."""
 
     value: float
     """Higher is better. A* reads it as minus the distance left. `-inf` prunes the step; `nan` is no verdict."""
@@ -53,7 +57,7 @@ class Score:
     calls: int = 0
     tokens: int = 0
     illegal: int = 0
-    """Proposals that broke the rules, and so have no step."""
+    """The number of actions that a model proposed against the rules. They have no step of their own."""
 
 
 Scorer = Callable[[Sequence[Step]], Sequence[float | Score]]
@@ -61,7 +65,7 @@ Scorer = Callable[[Sequence[Step]], Sequence[float | Score]]
 
 
 class Oracle:
-    """Minus the true distance to the goal: the baseline that no real scorer can beat."""
+    """Scores a step by minus its true distance to the goal. No real scorer can beat this baseline."""
 
     def __init__(self) -> None:
         self._solver = ExactSolver()

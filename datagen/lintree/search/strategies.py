@@ -1,4 +1,8 @@
-"""What sets the strategies apart: which successors they keep, how they rank them, and which they make next."""
+"""What sets the strategies apart: which children they keep, how they rank them, and which node they expand next.
+
+All strategies but MCTS keep their frontier in the binary heap at the end of this file, lowest priority first. tree.py
+describes the fields of a node and of the counters.
+"""
 
 import math
 
@@ -19,19 +23,22 @@ from datagen_formats.kernel import Ints, Record, Records, helper
 
 @helper
 def allows_repeat(settings: Record, known: Record, depth: int) -> bool:
-    """Whether a state that already has a node gets another one, at `depth`."""
+    """Tell whether a state that already has the node `known` gets a second node at `depth`.
+
+    If A* has found a shorter path to a waiting node, that node is dropped here.
+    """
     if known.sid == DROPPED or (known.heuristic == 0 and settings.candidates > 1):
         return True
     if known.sid == WAITING and settings.strategy == ASTAR and depth < known.depth:
         known.sid = DROPPED
         return True
-    # In a beam the two paths compete, since their log-probabilities differ.
+    # In a beam both paths to the state compete, since their log-probabilities differ.
     return bool(known.sid == WAITING and settings.strategy == BEAM)
 
 
 @helper
 def admit_children(tree: SearchTree) -> None:
-    """Rank the newest nodes, which are siblings and have just been scored."""
+    """Put the newest nodes, which are siblings and have just been scored, on the frontier. Drop the pruned ones."""
     counters, settings = tree.counters, tree.settings
     siblings = tree.nodes[counters.admitted : counters.nodes]
     for node in siblings:
@@ -51,7 +58,7 @@ def admit_children(tree: SearchTree) -> None:
 
 @helper
 def _rank(settings: Record, node: Record) -> None:
-    """The lowest priority goes first. Breadth-first leaves all equal, so the oldest does."""
+    """Set the node's priority; the lowest goes first. Breadth-first leaves all equal, so the oldest goes first."""
     node.priority = 0.0
     if settings.strategy == BEST_FIRST:
         node.priority = -node.value
@@ -66,7 +73,7 @@ def _rank(settings: Record, node: Record) -> None:
 
 @helper
 def _fill_in_policy(siblings: Records, nodes: Records) -> None:
-    """Where the scorer gave no log-probability, it is the log-softmax of the siblings' values."""
+    """Set each sibling's log-probability to the log-softmax of their values, unless the scorer gave one."""
     best, total = -math.inf, 0.0
     for node in siblings:
         best = max(best, node.value) if node.sid == WAITING else best
@@ -81,7 +88,7 @@ def _fill_in_policy(siblings: Records, nodes: Records) -> None:
 
 @helper
 def choose_next(tree: SearchTree) -> int:
-    """The node to make next, or `NO_NODE`."""
+    """Return the node that the strategy expands next, or `NO_NODE`."""
     if tree.settings.strategy == MCTS:
         return _select_and_back_up(tree)
     counters, is_beam = tree.counters, tree.settings.strategy == BEAM
@@ -93,13 +100,13 @@ def choose_next(tree: SearchTree) -> int:
         index = pop(tree)
         if tree.nodes[index].sid == WAITING:
             return index
-        # A finished candidate keeps its place in the beam, and is not made again.
+        # A goal that was reached earlier keeps its place in the beam, but is not expanded again.
         counters.level_expanded += tree.nodes[index].sid >= 0
 
 
 @helper
 def _start_level(tree: SearchTree) -> None:
-    """Prune what is left of this level, and rank all the children of the beam against each other."""
+    """Move the beam one level down: prune the nodes still waiting, and queue the children of those expanded."""
     counters = tree.counters
     counters.pruned += counters.queued
     counters.queued = counters.level_expanded = 0
@@ -115,7 +122,7 @@ def _start_level(tree: SearchTree) -> None:
 
 @helper
 def _select_and_back_up(tree: SearchTree) -> int:
-    """Descend by PUCT to a node not yet made, and add its value to every node on the way."""
+    """Descend by PUCT to a node that is not yet expanded, add its value to every node on the path, and return it."""
     nodes, counters, index = tree.nodes, tree.counters, 0
     while nodes[index].sid != WAITING:
         child = _best_child(tree, nodes[index])
@@ -124,7 +131,7 @@ def _select_and_back_up(tree: SearchTree) -> int:
         elif index == 0:
             return NO_NODE
         else:
-            # Nothing is left to make below this node, so no descent may come here again.
+            # Nothing is left to expand below this node, so no descent may come here again.
             nodes[index].spent = True
             index = nodes[index].parent
 
@@ -139,6 +146,7 @@ def _select_and_back_up(tree: SearchTree) -> int:
 
 @helper
 def _best_child(tree: SearchTree, parent: Record) -> int:
+    """Return the child with the highest PUCT score among those that still have something to expand."""
     # A node's own first visit is the 1 in √(ΣN + 1).
     reach = tree.settings.exploration * math.sqrt(parent.visits)
     lowest, spread = tree.counters.lowest, tree.counters.highest - tree.counters.lowest
@@ -155,6 +163,7 @@ def _best_child(tree: SearchTree, parent: Record) -> int:
 
 @helper
 def push(tree: SearchTree, node: int) -> None:
+    """Add a node to the frontier."""
     nodes, queue, prefer_deep = tree.nodes, tree.queue, tree.settings.strategy == ASTAR
     at = tree.counters.queued
     tree.counters.queued += 1
@@ -166,7 +175,7 @@ def push(tree: SearchTree, node: int) -> None:
 
 @helper
 def pop(tree: SearchTree) -> int:
-    """Take the first node or, at a temperature, a drawn one."""
+    """Remove the best node from the frontier and return it. At a temperature above zero, a node is drawn instead."""
     tree.counters.queued -= 1
     queue, last = tree.queue[: tree.counters.queued], tree.queue[tree.counters.queued]
     at = _draw(tree.nodes, tree.queue[: len(queue) + 1], tree) if tree.settings.temperature else 0
@@ -194,7 +203,7 @@ def _goes_first(nodes: Records, node: int, other: int, prefer_deep: bool) -> boo
 
 @helper
 def _draw(nodes: Records, queue: Ints, tree: SearchTree) -> int:
-    """The highest of the scores plus Gumbel noise is a draw from their softmax."""
+    """Draw a position in the queue from the softmax of the scores, by taking the highest score plus Gumbel noise."""
     best, best_score = 0, -math.inf
     for at in range(len(queue)):
         score = -nodes[queue[at]].priority / tree.settings.temperature - math.log(-math.log(uniform(tree.random)))

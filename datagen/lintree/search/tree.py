@@ -1,7 +1,9 @@
-"""The memory of one search, which every strategy shares.
+"""The data of a search: the tree that it builds, and the events that are kept when it has ended.
 
-A node is a (parent, action) pair with the state that it gives. It waits on the frontier until it is made, and then
-has a sid. The made nodes, in order, are the trace.
+A node is a parent and an action, with the state that they give. It waits on the frontier until it is *expanded*, and
+then gets a *sid*, its number in the trace. The expanded nodes, in order, are the `EXPAND` lines of the trace.
+
+A finished search is stored as one *event* for each expansion. The states and the text can be rebuilt from those.
 """
 
 from typing import NamedTuple
@@ -22,20 +24,40 @@ WAITING, DROPPED = -1, -2
 NO_NODE = -1
 
 
-def _record_type(whole: str, real: str = "", bits: str = "") -> np.dtype[np.void]:
-    kinds = ((bits, np.uint64), (real, np.float64), (whole, np.int32))
+def _record_type(integers: str, floats: str = "", hashes: str = "") -> np.dtype[np.void]:
+    """Build a numpy record type from the space-separated names of its fields of each type."""
+    kinds = ((hashes, np.uint64), (floats, np.float64), (integers, np.int32))
     return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
 
 
-# `value` is the verifier's score, `policy` the step's log-probability, `path_policy` their sum from the root, and
-# `depth` the cost. `prior`, `visits`, `total` and `spent` serve MCTS.
+# The fields of a node:
+#   parent, action         the index of the parent node, and the action that leads from it to this node
+#   depth                  the number of actions from the root, which is the cost of the path
+#   sid                    the node's number in the trace, or else WAITING or DROPPED
+#   heuristic, key         the rule heuristic of the node's state, which is 0 at a goal, and the hash of that state
+#   first_child, children  where the node's children start, and how many there are
+#   order                  when the node was proposed, which breaks ties
+#   value, policy          the scorer's value and log-probability for the step
+#   path_policy            the sum of the log-probabilities from the root
+#   priority               the node's rank on the frontier, lowest first
+#   prior, visits, total   for MCTS: the probability of the step, its visits, and the sum of the values backed up
+#   spent                  for MCTS: whether nothing is left to expand below the node
 NODE = _record_type(
     "parent action depth sid heuristic first_child children order visits spent",
     "value policy path_policy prior priority total",
     "key",
 )
 
-# Nodes before `admitted` have been scored and ranked. `proposing` is a made node whose children are still to come.
+# The progress of a search:
+#   generation                   which slots of the hash table belong to this search
+#   width                        the length of a state in bytes
+#   nodes, listed, expanded      how much of the arrays `nodes`, `actions` and `expanded` is in use
+#   queued, goals                the size of the frontier, and the number of goals reached
+#   admitted                     the nodes before this index have been scored and ranked
+#   proposing                    an expanded node whose children are still to be added, or NO_NODE
+#   level_start, level_expanded  for a beam: the first node of the next level, and the nodes expanded in this one
+#   too_deep, pruned, unscored   the nodes given up for each reason, which decide how a failed search ends
+#   lowest, highest              for MCTS: the range of the values seen
 COUNTERS = _record_type(
     "generation width nodes listed admitted expanded queued goals proposing level_start level_expanded "
     "too_deep pruned unscored",
@@ -50,27 +72,37 @@ SETTINGS = _record_type(
 
 
 class SearchTree(NamedTuple):
+    """The preallocated arrays of one search. The same tree can be reused for one problem after another."""
+
     nodes: Records
     states: Bytes
+    """The state of each node, one after another."""
     expanded: Ints
-    """The node of each sid."""
+    """For each sid, the index of its node."""
     queue: Ints
+    """The frontier, as a binary heap of node indexes."""
     actions: Ints
+    """The legal actions of the expanded nodes."""
     estimates: Ints
-    """The legal actions of the made nodes, and the heuristic that each leads to."""
+    """For each of those actions, the heuristic of the state that it gives."""
     table: Records
-    """From a state to the node that stands for it."""
+    """A hash table from each state to its node."""
     counters: Record
     settings: Record
-    """The settings, as kernels read them."""
+    """The search settings, as a record that kernels can read."""
     random: Random
 
 
 def new_tree(
     settings: SearchSettings, random_scores: bool = False, rule_scores: bool = False, capacity: int = 2048
 ) -> SearchTree:
-    """`random_scores` scores steps by chance. `rule_scores` promises that the heuristic's scores will stand."""
-    # These two take siblings in the order of their heuristics, and a repeated state only after its first occurrence.
+    """Allocate a tree for `capacity` nodes.
+
+    With `random_scores`, each step gets a random value. With `rule_scores`, the caller promises that no scorer will
+    replace the heuristic's values, which lets the search add children lazily.
+    """
+    # A lazy search adds a node's children one at a time, best first. That gives the same trace only for these two
+    # strategies, which take siblings in the order of their heuristics anyway.
     may_be_lazy = settings.strategy in ("best-first", "astar") and not (settings.temperature or settings.max_depth)
     given = vars(settings) | {
         "strategy": STRATEGIES.index(settings.strategy),
@@ -85,7 +117,7 @@ def new_tree(
 
 
 def enlarged(tree: SearchTree) -> SearchTree:
-    """The same search, with room for four times the nodes."""
+    """Copy a search in progress into a tree for four times as many nodes."""
     larger = SearchTree(*_arrays(4 * len(tree.nodes)), tree.counters, tree.settings, tree.random)
     for name in ("nodes", "states", "expanded", "queue", "actions", "estimates"):
         old = getattr(tree, name)
@@ -114,9 +146,11 @@ def nth_state(states: Bytes, width: int, index: int) -> Bytes:
     return states[index * width : (index + 1) * width]
 
 
+# One expansion: the sid of the parent, and the action taken from it.
 EVENT = np.dtype([("parent", np.int32), ("action", np.int32)])
 
-# `scored` counts the steps put to the scorer, and `illegal` those that it proposed against the rules.
+# How a search ended and what it cost. `scored` counts the steps given to the scorer, and `illegal` counts the actions
+# that a scorer proposed against the rules.
 OUTCOME = np.dtype(
     [(name, np.int32) for name in ("ending", "expansions", "plan_length", "scored", "calls", "tokens", "illegal")]
     + [("seconds", np.float32)]
@@ -124,14 +158,16 @@ OUTCOME = np.dtype(
 
 
 class SearchResults(NamedTuple):
+    """The outcome and the events of each of many searches."""
+
     outcomes: Records
     events: Ragged
-    """Up to the first goal; none for a problem that was not solved."""
+    """The events up to the first goal. The row of an unsolved problem is empty."""
 
 
 @kernel
 def record_outcome(tree: SearchTree, ending: int, outcome: Record, events: Records) -> int:
-    """Write down a finished search, and give the number of events."""
+    """Write the outcome and the events of a finished search, and return the number of events."""
     outcome.ending, outcome.expansions, outcome.scored = ending, tree.counters.expanded - 1, tree.counters.nodes - 1
     for sid in range(1, tree.counters.expanded if tree.counters.goals else 0):
         node = tree.nodes[tree.expanded[sid]]
@@ -144,7 +180,7 @@ def record_outcome(tree: SearchTree, ending: int, outcome: Record, events: Recor
 
 @helper
 def replay_events(rules: Record, world: Bytes, start: Bytes, events: Records, states: Bytes) -> None:
-    """Write the state of each sid."""
+    """Rebuild the state of each sid from a search's events, and write them one after another into `states`."""
     width = put(states, 0, start)
     for index in range(len(events)):
         parent = nth_state(states, width, events[index].parent)

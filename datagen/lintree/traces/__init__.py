@@ -1,1 +1,1 @@
-"""Trace datasets: generation, replay, conversion, reward and metrics."""
+"""Trace datasets: generating, replaying and converting them, and the reward and the metrics."""

@@ -1,8 +1,8 @@
-"""`compare`: strategies and scorers on the same problems, at equal budgets."""
+"""`compare`, which runs search strategies and scorers on the same problems at equal budgets."""
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,6 +21,7 @@ from datagen.lintree.search.scorer_config import ScorerChoice, parse_scorer, ref
 from datagen.lintree.search.settings import STRATEGIES, SearchOptions, SearchSettings
 from datagen.lintree.traces.left_out import left_out_of
 from datagen.lintree.traces.metrics import mean_and_error
+from datagen.llm.options import ServerOptions
 from datagen.runtime.options import at_least
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import start_workers
@@ -40,7 +41,7 @@ Source = str | Path | Dataset
 
 @dataclass(frozen=True)
 class StrategyResult:
-    """Costs are means over all problems, solved or not."""
+    """How one search and scorer did at one budget. The costs are means over all problems, solved or not."""
 
     search: str
     scorer: str
@@ -48,7 +49,7 @@ class StrategyResult:
     solve_rate: float
     solve_rate_se: float | None
     plan_length: float | None
-    """Of the solved problems."""
+    """The mean length of the plans of the solved problems."""
     expansions: float
     scored: float
     calls: float
@@ -60,14 +61,16 @@ class StrategyResult:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of each search, scorer and budget, and a calibration report for each scorer."""
+
     problems: int
     results: list[StrategyResult]
     calibration: list[Calibration]
     left_out: int
-    """The problems that the datasets lack beside these, because their own search ran out of budget."""
+    """The number of further problems that the datasets dropped because their own search ran out of budget."""
 
     def plot(self) -> str:
-        """Solve rate against expansions, as SVG. Each line runs through one search and scorer's budgets."""
+        """Plot solve rate against expansions as SVG, with one line through the budgets of each search and scorer."""
         lines = groupby(self.results, lambda result: f"{result.search}, {result.scorer}")
         series = {
             name: sorted((max(1, each.expansions), 100 * each.solve_rate) for each in line) for name, line in lines
@@ -87,46 +90,98 @@ def compare(
     plot: str | Path | None = None,
     overwrite: bool = False,
     journal: str | Path | None = None,
-    **options: Any,
+    max_expansions: int = SearchOptions.max_expansions,
+    max_depth: int | None = SearchOptions.max_depth,
+    beam_width: int = SearchOptions.beam_width,
+    policy_weight: float = SearchOptions.policy_weight,
+    cost_weight: float = SearchOptions.cost_weight,
+    exploration: float = SearchOptions.exploration,
+    max_scorer_calls: int | None = SearchOptions.max_scorer_calls,
+    max_scorer_tokens: int | None = SearchOptions.max_scorer_tokens,
+    max_scorer_seconds: float | None = SearchOptions.max_scorer_seconds,
+    base_url: str | Sequence[str] = ServerOptions.base_url,
+    vllm_args: str | None = ServerOptions.vllm_args,
+    concurrency: int = ServerOptions.concurrency,
+    temperature: float | None = ServerOptions.temperature,
+    top_p: float | None = ServerOptions.top_p,
+    max_tokens: int = ServerOptions.max_tokens,
+    extra_body: str | Mapping[str, Any] | None = ServerOptions.extra_body,
+    timeout_s: float = ServerOptions.timeout_s,
+    retries: int = ServerOptions.retries,
+    fresh: bool = ServerOptions.fresh,
 ) -> Comparison:
-    """Search `limit` problems of each trace dataset at `max_expansions`, and at three halvings of it."""
+    """Search the problems of trace datasets with each strategy and scorer, at `max_expansions` and three halvings of
+    it.
+
+    Args:
+        sources: One or more trace datasets.
+        search: The strategies of `make_traces`, or `trajectory` or `best-of-N`; by default, all of them.
+        scorer: One or more scorers, as `make_traces` takes them.
+        split: The split to search; by default `test`, if there is one.
+        limit: The most problems to take from each dataset.
+        seed: Decides the draws of the random scorer and of `best-of-N`, and the steps that are used for calibration.
+        plot: An SVG file for the plot of solve rate against cost.
+        overwrite: Let the plot replace a file that datagen did not write.
+        journal: The folder that caches a model's replies; by default `data/compare`.
+        max_expansions, max_depth: Give up on a problem after this many expansions; expand no node deeper than this.
+        beam_width, policy_weight, cost_weight: For a beam: its width, and the weights of log-probability and cost.
+        exploration: For MCTS: the constant c of PUCT.
+        max_scorer_calls, max_scorer_tokens, max_scorer_seconds: What a scorer may spend on one problem.
+        base_url, vllm_args, concurrency, timeout_s, retries: Where a scorer's model is served, and how it is reached.
+        temperature, top_p, max_tokens, extra_body: How that model's replies are sampled.
+        fresh: Ask that model again instead of using its cached replies.
+
+    Example:
+        for result in datagen.compare("data/blocks", search=["beam", "mcts"], scorer="rule").results:
+            print(result.search, result.budget, result.solve_rate)
+    """
+    arguments = dict(locals())
     at_least(1, limit=limit)
     if plot:
         check_output(Path(plot).expanduser(), "--plot", overwrite)
-    base = SearchSettings(seed=seed, **vars(SearchOptions.pop(options)))
+    base, server = SearchSettings.from_arguments(arguments), ServerOptions.take(arguments)
     searches = [search] if isinstance(search, str) else list(dict.fromkeys(search))
-    tries = {name: _tries(name, base) for name in searches}
-    choices = [
-        parse_scorer(each, options) for each in ([scorer] if isinstance(scorer, str) or callable(scorer) else scorer)
+    attempts = {name: _attempts_of(name, base) for name in searches}
+    scorer_configs = [
+        parse_scorer(each, server) for each in ([scorer] if isinstance(scorer, str) or callable(scorer) else scorer)
     ]
-    refuse_unused_options(base, searches, choices, options)
-    read = [_problems(each, split, limit) for each in ([sources] if isinstance(sources, Source) else sources)]
-    sets, left_out = [problems for problems, _ in read], sum(count for _, count in read)
+    refuse_unused_options(base, searches, scorer_configs, server)
+    read = [_read_problems(each, split, limit) for each in ([sources] if isinstance(sources, Source) else sources)]
+    problem_sets, left_out = [problems for problems, _ in read], sum(count for _, count in read)
     budgets = sorted({max(1, base.max_expansions >> halvings) for halvings in range(_BUDGETS)}, reverse=True)
-    strategies = {settings[0].strategy: settings[0] for settings in tries.values()}
-    probes = collect_probes(sets, [replace(base, strategy=strategy) for strategy in strategies])
+    strategies = {settings[0].strategy: settings[0] for settings in attempts.values()}
+    probes = collect_probes(problem_sets, [replace(base, strategy=strategy) for strategy in strategies])
 
-    # Loading the kernels is no part of any search's time.
-    search_all(sets[0][0].puzzle, Ragged.of([sets[0][0].packed]), base, "rule")
+    # One search loads the kernels first, so that loading them is not counted in any strategy's time.
+    search_all(problem_sets[0][0].puzzle, Ragged.of([problem_sets[0][0].packed]), base, "rule")
     results, calibration = [], []
-    runs = [(name, budget, tries[name]) for name in searches for budget in budgets]
-    with ExitStack() as stack, start_workers() as pool, progress("searching", len(choices) * len(runs)) as advance:
-        for choice in choices:
-            with choice.start(Path(journal or "data/compare").expanduser(), stack) as ready:
+    runs = [(name, budget, attempts[name]) for name in searches for budget in budgets]
+    with (
+        ExitStack() as stack,
+        start_workers() as pool,
+        progress("searching", len(scorer_configs) * len(runs)) as advance,
+    ):
+        for scorer_config in scorer_configs:
+            with scorer_config.start(Path(journal or "data/compare").expanduser(), stack) as started_scorer:
                 # A scorer in Python need not be thread-safe.
-                for result in (map if callable(ready) else pool.map)(partial(_result, choice.name, ready, sets), runs):
+                for result in (map if callable(started_scorer) else pool.map)(
+                    partial(_run_search, scorer_config.name, started_scorer, problem_sets), runs
+                ):
                     results.append(result)
                     advance(1)
-                calibration.append(calibrate_scorer(choice.name, ready, probes, seed))
-    comparison = Comparison(sum(map(len, sets)), results, list(filter(None, calibration)), left_out)
+                calibration.append(calibrate_scorer(scorer_config.name, started_scorer, probes, seed))
+    comparison = Comparison(sum(map(len, problem_sets)), results, list(filter(None, calibration)), left_out)
     if plot:
         with output_file(Path(plot).expanduser(), "--plot", overwrite) as scratch:
             scratch.write_bytes(stamped(comparison.plot()))
     return comparison
 
 
-def _tries(search: str, base: SearchSettings) -> list[SearchSettings]:
-    """The runs that share a search's budget. A trajectory is a beam of one, which never goes back."""
+def _attempts_of(search: str, base: SearchSettings) -> list[SearchSettings]:
+    """Return the settings of the attempts that share one search's budget. Only `best-of-N` makes more than one.
+
+    A trajectory is a beam of width one, which never backtracks.
+    """
     trajectory = replace(base, strategy="beam", beam_width=1)
     if search == "trajectory":
         return [trajectory]
@@ -137,8 +192,8 @@ def _tries(search: str, base: SearchSettings) -> list[SearchSettings]:
     return [replace(base, strategy=search)]
 
 
-def _problems(source: Source, split: str | None, limit: int) -> tuple[list[Problem], int]:
-    """The problems, and how many the dataset left out among them."""
+def _read_problems(source: Source, split: str | None, limit: int) -> tuple[list[Problem], int]:
+    """Return the first problems of a split, and how many others the dataset dropped as over budget among them."""
     dataset = open_dataset(source)
     splits = dataset.splits()
     if dataset.kind != "traces" or not splits:
@@ -150,21 +205,23 @@ def _problems(source: Source, split: str | None, limit: int) -> tuple[list[Probl
     return problems, left_out_of(dataset, split, len(problems))
 
 
-def _result(
-    name: str, scorer: AnyScorer, sets: list[list[Problem]], job: tuple[str, int, list[SearchSettings]]
+def _run_search(
+    name: str, scorer: AnyScorer, problem_sets: list[list[Problem]], job: tuple[str, int, list[SearchSettings]]
 ) -> StrategyResult:
     def run(settings: SearchSettings) -> Records:
-        packed = ((problems[0].puzzle, Ragged.of([problem.packed for problem in problems])) for problems in sets)
+        packed = (
+            (problems[0].puzzle, Ragged.of([problem.packed for problem in problems])) for problems in problem_sets
+        )
         return np.concatenate([search_all(*each, settings, scorer, exact_costs=True).outcomes for each in packed])
 
-    search, budget, tries = job
-    tries, started = tries[:budget], time.perf_counter()
-    outcomes = np.stack([run(replace(settings, max_expansions=budget // len(tries))) for settings in tries])
+    search, budget, attempts = job
+    attempts, started = attempts[:budget], time.perf_counter()
+    outcomes = np.stack([run(replace(settings, max_expansions=budget // len(attempts))) for settings in attempts])
     seconds = (time.perf_counter() - started) / outcomes.shape[1]
-    # Replay is an exact outcome verifier, so of several tries the best is a solved one, and then the shortest.
-    solved_tries = outcomes["ending"] == SOLVED
-    solved = solved_tries.any(axis=0)
-    shortest = np.where(solved_tries, outcomes["plan_length"], budget).min(axis=0)
+    # Replay tells exactly whether an attempt is solved, so the best attempt is the shortest of the solved ones.
+    solved_attempts = outcomes["ending"] == SOLVED
+    solved = solved_attempts.any(axis=0)
+    shortest = np.where(solved_attempts, outcomes["plan_length"], budget).min(axis=0)
     endings = np.bincount(outcomes["ending"].min(axis=0), minlength=len(ENDINGS))
     return StrategyResult(
         search,

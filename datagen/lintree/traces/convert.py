@@ -1,4 +1,4 @@
-"""Traces from either format to either format, or to JSON trees."""
+"""Converts traces from either format to either format, or to JSON trees."""
 
 from dataclasses import dataclass
 
@@ -16,16 +16,19 @@ from datagen_formats.ragged import Ragged
 @dataclass(frozen=True)
 class ConvertedTraces:
     texts: pa.Array
-    """Null where there is a fault."""
+    """The converted traces. The entry of a trace with a fault is null."""
     ambiguous: int
-    """The implicit steps that more than one node could have made."""
+    """The number of implicit steps that more than one node could have taken."""
     faults: dict[int, Fault]
 
 
 def convert_traces(
     prompts: pa.Array | None, completions: pa.Array, to: str, parents: pa.Array | None = None
 ) -> ConvertedTraces:
-    """Convert the valid traces, whatever their plan. An ambiguous step's parent is from `parents`, or the earliest."""
+    """Convert each trace whose search is valid, even if its plan is wrong. `to` is `explicit`, `implicit` or `tree`.
+
+    The parent of an ambiguous step is taken from `parents` if they are given, and is otherwise the earliest node.
+    """
     prompt_rows, texts = (
         None if prompts is None else Ragged.of_arrow(texts_of(prompts)),
         Ragged.of_arrow(texts_of(completions)),

@@ -1,8 +1,7 @@
-"""`make_traces`: from settings to a dataset folder."""
+"""`make_traces`, which searches problems and writes their traces as a dataset folder."""
 
-import inspect
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count, takewhile
 from operator import attrgetter
@@ -12,22 +11,21 @@ from typing import Any
 import numpy as np
 
 from datagen.hub.address import input_name
-from datagen.lintree.puzzles.files.attribution import Attribution
-from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named
 from datagen.lintree.search.hash_table import KeySet
 from datagen.lintree.search.run import SEARCHES_PER_BATCH, AnyScorer
 from datagen.lintree.search.scorer_config import ScorerChoice, ScorerConfig, parse_scorer, refuse_unused_options
 from datagen.lintree.search.settings import MAX_SOLVER_STATES, SOLVER_STATES, SearchOptions, SearchSettings
-from datagen.lintree.traces.problem_sources import FileProblems, GeneratedProblems
-from datagen.lintree.traces.selection import RowSelector, ShortageError, check_enough_exist, watch_yield
+from datagen.lintree.traces.problem_sources import FileProblems, GeneratedProblems, ProblemSource
+from datagen.lintree.traces.selection import RowSelector, ShortageError, watch_yield
 from datagen.lintree.traces.worker_tasks import PartRows, part_name, search_batch, write_part
+from datagen.llm.options import ServerOptions
 from datagen.runtime.options import arguments_for, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import Workers, start_workers
 from datagen_cards.card import write_card
 from datagen_formats.errors import UsageError
-from datagen_formats.lintree.schema import SPLITS, trace_schemas
+from datagen_formats.lintree.schema import trace_schemas
 from datagen_formats.manifest import Part, Recipe
 from datagen_formats.reader import Dataset
 from datagen_formats.shards import Layout
@@ -36,9 +34,7 @@ from datagen_formats.writer import DatasetWriter
 
 log = logging.getLogger("datagen")
 
-PAPER_SIZES = {"train": 20_000, "rl": 20_000, "test": 1_000}
-MAX_ROWS = 500_000_000
-# About 60 MB of text, or with labels a few seconds of solving.
+# A part is closed after this many expansions: about 60 MB of text or, with labels, a few seconds of solving.
 _PART_EXPANSIONS, _LABELLED_PART_EXPANSIONS = 1_000_000, 100_000
 
 
@@ -63,52 +59,94 @@ def make_traces(
     license: str | None = None,
     workers: int | None = None,
     ray: str | None = None,
-    **options: Any,
+    max_expansions: int = SearchOptions.max_expansions,
+    max_depth: int | None = SearchOptions.max_depth,
+    beam_width: int = SearchOptions.beam_width,
+    policy_weight: float = SearchOptions.policy_weight,
+    cost_weight: float = SearchOptions.cost_weight,
+    exploration: float = SearchOptions.exploration,
+    max_scorer_calls: int | None = SearchOptions.max_scorer_calls,
+    max_scorer_tokens: int | None = SearchOptions.max_scorer_tokens,
+    max_scorer_seconds: float | None = SearchOptions.max_scorer_seconds,
+    base_url: str | Sequence[str] = ServerOptions.base_url,
+    vllm_args: str | None = ServerOptions.vllm_args,
+    concurrency: int = ServerOptions.concurrency,
+    temperature: float | None = ServerOptions.temperature,
+    top_p: float | None = ServerOptions.top_p,
+    max_tokens: int = ServerOptions.max_tokens,
+    extra_body: str | Mapping[str, Any] | None = ServerOptions.extra_body,
+    timeout_s: float = ServerOptions.timeout_s,
+    retries: int = ServerOptions.retries,
+    fresh: bool = ServerOptions.fresh,
 ) -> Dataset:
     """Search generated problems, or those in `sources`, and write each trace in both formats.
 
-    `options` are the command's other flags: those of the search, such as `max_expansions`, and of a scorer's server.
+    Calling it again with the same settings finishes an interrupted run.
+
+    Args:
+        domain: The puzzle: `blocks`, `navigation`, `sokoban` or one from `add_puzzle`. Files in `sources` imply it.
+        train, rl, test: The number of generated rows in each split; by default 20,000, 20,000 and 1,000.
+        seed: The same settings and seed give the same rows.
+        blocks: For Blocks World, the number of blocks or a range such as "4-10".
+        size: For Navigation and Sokoban, the side of the grid.
+        boxes: For Sokoban, the number of boxes. Levels from files are cut down to it.
+        sources: Puzzle files, folders, tables or trace datasets whose problems are searched instead of generated ones.
+        split: The split for the problems of `sources`; by default `train`, or a dataset's own splits.
+        search: `best-first`, `breadth-first`, `depth-first`, `astar`, `beam` or `mcts`.
+        scorer: `rule`, `random`, `oracle`, `rate:MODEL`, `propose:MODEL`, `head:FOLDER`, or a function of `Step`s.
+        labels: Add the `optimal_length` column, and the `steps` and `frontier` configs.
+        solver_states: The most states that the solver may visit for one label. Past that, the label is null.
+        out: The folder to write; by default, one under `data/`.
+        overwrite: Replace the dataset that is already in the folder.
+        license: The licence id for the card; by default that of the inputs, or `cc0-1.0`.
+        workers, ray: The number of cores to use, or the address of a Ray cluster to run on.
+        max_expansions, max_depth: Give up on a problem after this many expansions; expand no node deeper than this.
+        beam_width, policy_weight, cost_weight: For a beam: its width, and the weights of log-probability and cost.
+        exploration: For MCTS: the constant c of PUCT.
+        max_scorer_calls, max_scorer_tokens, max_scorer_seconds: What a scorer may spend on one problem.
+        base_url, vllm_args, concurrency, timeout_s, retries: Where a scorer's model is served, and how it is reached.
+        temperature, top_p, max_tokens, extra_body: How that model's replies are sampled.
+        fresh: Ask that model again instead of using its cached replies.
+
+    Example:
+        dataset = datagen.make_traces("blocks", blocks="4-6", train=1000, rl=0, test=100)
+        print(next(dataset.rows("explicit", "train"))["completion"])
     """
-    settings = SearchSettings(strategy=search, seed=seed, **vars(SearchOptions.pop(options)))
-    choice = parse_scorer(scorer, options)
-    refuse_unused_options(settings, [search], [choice], options)
+    arguments = dict(locals())
+    settings, server = SearchSettings.from_arguments(arguments, search), ServerOptions.take(arguments)
+    scorer_config = parse_scorer(scorer, server)
+    refuse_unused_options(settings, [search], [scorer_config], server)
     if not labels and solver_states != SOLVER_STATES:
         refuse_unused("without --labels", {"solver_states": solver_states})
-    if sources and not boxes and choice.kind != "random":
+    if sources and not boxes and scorer_config.kind != "random":
         refuse_unused("with --from, unless --boxes or --scorer random draws by it", {"seed": seed or None})
     counts = {"train": train, "rl": rl, "test": test}
     sizes = {name: value for name, value in (("blocks", blocks), ("size", size), ("boxes", boxes)) if value is not None}
     sources = [sources] if isinstance(sources, str | Path | Dataset) else sources
     domain = puzzle_named(domain).name if domain else None
-    problem_source = (
-        _given(sources, domain, counts, sizes, split, seed)
+    problem_source: ProblemSource = (
+        FileProblems(sources, domain, counts, sizes, split, seed)
         if sources
-        else _generated(domain, counts, sizes, split, seed)
+        else GeneratedProblems(domain, counts, sizes, split, seed)
     )
     if not 1 <= solver_states <= MAX_SOLVER_STATES:
         raise UsageError(f"--solver-states {solver_states} is out of range; use 1 to {MAX_SOLVER_STATES:,}")
     if ray and problem_source.domain not in BUILT_IN:
         raise UsageError(f"a cluster's workers do not know the puzzle {problem_source.domain}; leave out `ray`")
 
-    asked = (
-        {**sizes, **({"split": split} if split else {})}
-        if isinstance(problem_source, FileProblems)
-        else {**problem_source.wanted, **problem_source.shape.options}
-    )
-    asked |= {"labels": labels, "solver_states": solver_states} if labels else {}
+    label_options = {"labels": labels, "solver_states": solver_states} if labels else {}
     layout = Layout(Path(out or _default_folder(problem_source, search)).expanduser(), trace_schemas(labels))
-    recipe = _recipe(problem_source, asked, settings, choice, license)
-    recipe = choice.recipe_in(layout.folder, recipe)
-    reads = problem_source.paths if isinstance(problem_source, FileProblems) else []
+    recipe = _recipe(problem_source, label_options, settings, scorer_config, license)
+    recipe = scorer_config.recipe_in(layout.folder, recipe)
     with (
-        DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads) as writer,
-        choice.start(layout.folder) as ready_scorer,
+        DatasetWriter(layout, recipe, overwrite=overwrite, reads=problem_source.paths) as writer,
+        scorer_config.start(layout.folder) as started_scorer,
         start_workers(workers, ray=ray) as pool,
         progress(f"{problem_source.domain} traces", sum(problem_source.wanted.values())) as advance,
     ):
-        if choice.function and writer.parts:
+        if scorer_config.function and writer.parts:
             log.warning("keeping the rows in %s; if what the scorer reads has changed, overwrite them", layout.folder)
-        chosen = _choose_rows(problem_source, settings, ready_scorer, labels, writer, pool)
+        chosen = _choose_rows(problem_source, settings, started_scorer, labels, writer, pool)
         write = partial(write_part, problem_source.domain, layout, solver_states if labels else None)
         done = attrgetter("counts.read" if sources else "counts.kept")
         advance(sum(map(done, writer.parts.values())))
@@ -122,99 +160,47 @@ def make_traces(
         return writer.finish(write_card)
 
 
-def _generated(
-    domain: str | None, counts: dict[str, int | None], sizes: dict[str, Any], split: str | None, seed: int
-) -> GeneratedProblems:
-    if domain is None:
-        raise UsageError(f"say what to make: --domain {'|'.join(BUILT_IN)}, or --from FILE")
-    if split:
-        raise UsageError("--split is for problems that come --from files; use --train, --rl and --test")
-    wanted = {name: PAPER_SIZES[name] if rows is None else rows for name, rows in counts.items()}
-    for name, rows in wanted.items():
-        if not 0 <= rows <= MAX_ROWS:
-            raise UsageError(f"--{name} {rows} is out of range; use 0 to {MAX_ROWS:,}")
-    if not any(wanted.values()):
-        raise UsageError("--train, --rl and --test are all 0; ask for at least one row")
-    shape = _shape(puzzle_named(domain), sizes)
-    check_enough_exist(shape, wanted)
-    return GeneratedProblems(domain, shape, seed, wanted)
-
-
-def _shape(puzzle: Puzzle, sizes: dict[str, Any]) -> Shape:
-    known = [name for name in inspect.signature(puzzle.shape).parameters if name in ("blocks", "size", "boxes")]
-    if unknown := sorted(sizes.keys() - known):
-        instead = f"use --{' and --'.join(known)}" if known else "leave it out"
-        raise UsageError(f"--{unknown[0]} is not an option of {puzzle.name}; {instead}")
-    return puzzle.shape(**sizes)
-
-
-def _given(
-    sources: Sequence[str | Path | Dataset],
-    domain: str | None,
-    counts: dict[str, int | None],
-    sizes: dict[str, Any],
-    split: str | None,
-    seed: int,
-) -> FileProblems:
-    for name, value in (counts | sizes).items():
-        if value is not None and name != "boxes":
-            raise UsageError(f"--{name} is for generated problems, and --from takes all that it finds; leave it out")
-    if split not in (None, *SPLITS):
-        raise UsageError(f"there is no split {split!r}; use {', '.join(SPLITS)}")
-    if sizes.get("boxes", 1) < 1:
-        raise UsageError(f"--boxes {sizes['boxes']} leaves nothing to push; use 1 or more")
-    given = FileProblems(sources, domain, split, sizes.get("boxes"), seed)
-    if sizes and given.domain != "sokoban":
-        raise UsageError(f"--boxes is not an option of {given.domain}; leave it out")
-    return given
-
-
-def _default_folder(problem_source: GeneratedProblems | FileProblems, search: str) -> Path:
-    source = (
-        problem_source.paths[0].resolve().stem.removeprefix(problem_source.domain).strip("-")
-        if isinstance(problem_source, FileProblems)
-        else ""
-    )
-    name = "-".join(filter(None, (problem_source.domain, source, "" if search == "best-first" else search)))
-    return Path(
-        "data",
-        f"{name}-again" if isinstance(problem_source, FileProblems) and name == problem_source.paths[0].name else name,
-    )
+def _default_folder(problem_source: ProblemSource, search: str) -> Path:
+    """Return a folder under `data/` that is named after the puzzle, the first input and the strategy."""
+    first = next(iter(problem_source.paths), None)
+    origin = first.resolve().stem.removeprefix(problem_source.domain).strip("-") if first else ""
+    name = "-".join(filter(None, (problem_source.domain, origin, "" if search == "best-first" else search)))
+    return Path("data", f"{name}-again" if first and name == first.name else name)
 
 
 def _recipe(
-    problem_source: GeneratedProblems | FileProblems,
-    asked: dict[str, Any],
+    problem_source: ProblemSource,
+    label_options: dict[str, Any],
     settings: SearchSettings,
     scorer: ScorerConfig,
     license: str | None,
 ) -> Recipe:
-    unusual = {name: value for name, value in settings.changed().items() if name != "strategy"}
+    """Describe the run for the manifest, with the command that makes the same dataset again."""
+    changed = {name: value for name, value in settings.changed().items() if name != "strategy"}
     search = {"search": settings.strategy, "max_expansions": settings.max_expansions, "seed": settings.seed}
-    stated = {"domain": problem_source.domain, **asked, **search, **unusual, **scorer.settings}
-    given = problem_source if isinstance(problem_source, FileProblems) else None
-    attribution = given.attribution if given else Attribution("cc0-1.0", ())
-    names = [*map(input_name, given.paths)] if given else None
+    stated = {"domain": problem_source.domain, **problem_source.options, **label_options}
+    stated |= search | changed | scorer.settings
+    attribution, names = problem_source.attribution, [*map(input_name, problem_source.paths)]
     return Recipe(
         kind="traces",
         command=("traces", *arguments_for({**stated, "from": names, "license": license})),
         settings=stated,
         seed=settings.seed,
-        inputs=((given.input,) if given else ()) + scorer.inputs,
+        inputs=problem_source.inputs + scorer.inputs,
         license=license or attribution.license,
         credits=attribution.credits,
     )
 
 
 def _choose_rows(
-    problem_source: GeneratedProblems | FileProblems,
+    problem_source: ProblemSource,
     settings: SearchSettings,
     scorer: AnyScorer,
     labels: bool,
     writer: DatasetWriter,
     pool: Workers,
 ) -> Iterator[PartRows]:
-    """The parts that the folder still lacks."""
+    """Search the candidates of each split, and yield the rows of each part that the folder still lacks."""
     written = writer.parts
     if writer.is_complete:
         return
@@ -224,25 +210,22 @@ def _choose_rows(
     for split, wanted in problem_source.wanted.items():
         earlier = [written[name] for name in takewhile(written.__contains__, map(partial(part_name, split), count()))]
         for part in earlier:
-            _remember(seen, writer, part)
+            _remember_problems(seen, writer, part)
         selector = RowSelector(problem_source.domain, split, wanted, seen, earlier, part_expansions)
         if selector.counts.kept == wanted:
             continue
         if callable(scorer):
-            # It may cost money and need not be thread-safe, so it gets no work ahead of need.
+            # A Python scorer may cost money and need not be thread-safe, so each batch is searched only when needed.
             searched = map(search, problem_source.batches(split, selector.cursor, min(wanted, SEARCHES_PER_BATCH)))
         else:
             batch_rows = max(64, min(wanted // 8, 2 * part_expansions // settings.max_expansions, 4096))
             searched = pool.map(search, problem_source.batches(split, selector.cursor, batch_rows))  # type: ignore[assignment]
-        watched = (
-            watch_yield(searched, selector, split, callable(scorer))
-            if isinstance(problem_source, GeneratedProblems)
-            else searched
-        )
+        watched = searched if problem_source.paths else watch_yield(searched, selector, callable(scorer))
         yield from (chosen for chosen in selector.parts(watched) if part_name(split, chosen.number) not in written)
 
 
-def _remember(seen: KeySet, writer: DatasetWriter, part: Part) -> None:
+def _remember_problems(seen: KeySet, writer: DatasetWriter, part: Part) -> None:
+    """Add the problems of a part that an earlier run wrote to `seen`. A row's id ends in its problem's hash."""
     for shard in part.shards:
         if shard.config == "explicit":
             keys = np.array([int(row["id"][-16:], 16) for row in read_rows(writer.file(shard), ["id"])], np.uint64)

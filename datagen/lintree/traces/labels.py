@@ -1,4 +1,4 @@
-"""Exact labels for each expansion, and the frontier pairs that train a heuristic."""
+"""What `--labels` adds: exact labels for each expansion, and the frontier pairs on which a heuristic is trained."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import apply, key_of
+from datagen.lintree.puzzles.problem import apply, hash_of
 from datagen.lintree.puzzles.puzzle import Puzzle
-from datagen.lintree.puzzles.rules import MAX_ACTIONS, PIECE_BYTES, STATE_BYTES, unpack
+from datagen.lintree.puzzles.rules import MAX_ACTIONS, STATE_BYTES, TEXT_BYTES, unpack
 from datagen.lintree.search.exact_solver import UNKNOWN, UNREACHABLE, ExactSolver
 from datagen.lintree.search.hash_table import find_slot, new_table, rehash, set_slot
 from datagen.lintree.search.tree import nth_state, replay_events
@@ -19,7 +19,7 @@ from datagen_formats.ragged import Ragged, row_of
 from datagen_formats.shards import BATCH_BYTES
 
 _BATCH_PAIRS = 50_000
-# `seen` counts the states of this row that are in the table.
+# Where the listing of pairs has got to: the row, its node, and how many of the row's states are in the hash table.
 _CURSOR = np.dtype([("row", np.int64), ("sid", np.int64), ("seen", np.int64)])
 
 
@@ -35,7 +35,7 @@ class Labeller:
         self._puzzle, self._solver = puzzle, ExactSolver(solver_states)
 
     def steps(self, problems: Ragged, events: Ragged, explicit: pa.Array) -> dict[str, pa.Array]:
-        """`optimal_length`, and the list columns of the `steps` config."""
+        """Return the `optimal_length` column and the list columns of the `steps` config."""
         from pyarrow import compute
 
         distances = self._solver.distances(self._puzzle, problems, events)
@@ -57,13 +57,15 @@ class Labeller:
     def frontier(
         self, problems: Ragged, events: Ragged, ids: pa.Array, prompts: pa.Array
     ) -> Iterator[dict[str, pa.Array]]:
-        """The `frontier` config's columns, a few megabytes at a time. Each batch reuses the last one's memory."""
+        """Yield the columns of the `frontier` config, a few megabytes at a time. Each batch reuses the last one's
+        memory.
+        """
         from pyarrow import compute
 
         goals = compute.extract_regex(prompts, r"\nGoal: (?P<goal>.*)").field("goal")
         states, table = np.empty((events.lengths.max() + 2) * STATE_BYTES, np.int8), new_table(2 * MAX_ACTIONS)
         room, cursor = _BATCH_PAIRS + MAX_ACTIONS, np.zeros(1, _CURSOR)[0]
-        texts = [Ragged.empty(room, BATCH_BYTES + MAX_ACTIONS * PIECE_BYTES) for _ in range(2)]
+        texts = [Ragged.empty(room, BATCH_BYTES + MAX_ACTIONS * TEXT_BYTES) for _ in range(2)]
         pairs = _FrontierPairs(np.empty(room, np.int32), texts[0], texts[1], np.empty(room, np.int32))
         while cursor["row"] < problems.rows:
             stop_if_unwanted()
@@ -84,7 +86,10 @@ class Labeller:
 def _list_pairs(
     rules: Record, problems: Ragged, events: Ragged, states: Bytes, table: Records, cursor: Record, out: _FrontierPairs
 ) -> int:
-    """Go on from the cursor, a node at a time, while there is room. Give the number of pairs."""
+    """List the (state, action) pairs that lead to a new state, from the cursor on, and return their number.
+
+    It stops after a whole node when `out` or the hash table is nearly full, and leaves the cursor there.
+    """
     actions, count = stack_array(MAX_ACTIONS, np.int32), 0
     while cursor.row < len(problems.offsets) - 1 and count < _BATCH_PAIRS and cursor.seen <= len(table) // 2:
         if max(out.states.offsets[count], out.actions.offsets[count]) > BATCH_BYTES:
@@ -93,11 +98,11 @@ def _list_pairs(
         own_events, generation = row_of(events, cursor.row), cursor.row + 1
         if cursor.sid == 0:
             replay_events(rules, world, start, own_events, states)
-            set_slot(table, find_slot(table, generation, key_of(start)), generation, key_of(start), 0)
+            set_slot(table, find_slot(table, generation, hash_of(start)), generation, hash_of(start), 0)
         state, child = nth_state(states, len(start), cursor.sid), nth_state(states, len(start), len(own_events) + 1)
         for action in actions[: rule.actions(rules, world, state, actions)]:
             apply(rules, world, state, action, child)
-            key = key_of(child)
+            key = hash_of(child)
             slot = find_slot(table, generation, key)
             if table[slot].generation != generation:
                 set_slot(table, slot, generation, key, 0)

@@ -1,4 +1,7 @@
-"""The problems that a dataset lacks because its own search ran out of budget. They are its hardest ones."""
+"""Counts the problems that a dataset lacks because its own search ran out of budget.
+
+They are its hardest problems, so a solve rate that ignored them would be too high.
+"""
 
 from itertools import islice
 
@@ -9,12 +12,12 @@ from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
 
 _REASON = "over_budget"
-# This settles a 10x10 room with two boxes, and gives up on a larger problem within milliseconds.
+# This budget settles a 10x10 room with two boxes, and gives up on a larger problem within milliseconds.
 _SOLVER_STATES = 5_000
 
 
 def left_out_of(dataset: Dataset, split: str, rows: int) -> int:
-    """How many problems `datagen traces` passed over as over budget, for this many rows of the split."""
+    """Estimate how many problems were dropped as over budget while this many rows of the split were kept."""
     own = [part.counts for part in dataset.manifest.parts if part.name.startswith(f"{split}-")]
     # A converted folder has these counts only for all its splits together.
     counts = sum(own, Counts()) if own else dataset.counts
@@ -22,9 +25,9 @@ def left_out_of(dataset: Dataset, split: str, rows: int) -> int:
 
 
 def unsolvable_among(dataset: Dataset, split: str, left_out: int) -> int:
-    """How many of the split's first `left_out` such problems are proved to have no plan.
+    """Count the problems that are proved to have no plan among the split's first `left_out` over-budget problems.
 
-    Only problems from files are stored when they are left out. The built-in generators make solvable ones.
+    Dropped problems are stored only if they came from files. The built-in generators make only solvable ones.
     """
     if not (left_out and REJECTED in dataset.configs and split in dataset.splits(REJECTED)):
         return 0

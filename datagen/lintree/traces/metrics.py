@@ -1,4 +1,4 @@
-"""`measure`: the paper's figures for any set of outputs."""
+"""`measure`, which computes the figures of the LinTree paper for any set of completions."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,11 @@ EVAL_BUDGET = 200
 
 @dataclass(frozen=True)
 class Metrics:
-    """Rates but `path_rate` are shares of all rows. Each `_se` is the standard error of the mean before it."""
+    """The figures for a set of completions.
+
+    Each rate except `path_rate` is a share of all rows. A field that ends in `_se` is the standard error of its
+    namesake.
+    """
 
     rows: int
     solve_rate: float
@@ -33,21 +37,30 @@ class Metrics:
     valid_rate: float
     correct_rate: float
     expansions: float | None
-    """Of the solved rows."""
+    """The mean number of expansions in the solved rows."""
     expansions_se: float | None
     path_rate: float | None
-    """Of the solved rows: the share whose plan is the path from the root to the goal in the row's own tree."""
+    """The share of the solved rows whose plan is the path from the root to the goal in the row's own tree."""
     search_failures: int
     extraction_failures: int
-    """The trace reached a goal, and its plan is wrong or missing."""
+    """The number of rows whose search reached a goal, but whose plan is wrong or missing."""
     diversity: float | None
-    """Of the Navigation rows: the mean distance between the cells that a trace visits before any fault."""
+    """For Navigation rows, the mean distance between the cells that a trace visits before any fault."""
     diversity_se: float | None
     faults: dict[str, int]
 
 
 def measure(prompts: Sequence[Text], completions: Sequence[Text], max_expansions: int | None = EVAL_BUDGET) -> Metrics:
-    """A row is solved if it is valid and correct within the budget."""
+    """Replay the completions, and return their solve rate, their cost and their faults.
+
+    Args:
+        prompts: The problems, as text or chat messages.
+        completions: One trace for each prompt.
+        max_expansions: A row is solved only if it is valid and correct within this many expansions.
+
+    Example:
+        print(datagen.measure(prompts, completions).solve_rate)
+    """
     if not len(completions):
         raise UsageError("there are no completions to measure; give at least one")
     pieces, spreads = [], []

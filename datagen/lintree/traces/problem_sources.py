@@ -1,12 +1,19 @@
-"""Where a run's problems come from: a generator, or the user's files and datasets."""
+"""Where the problems of a run come from: a puzzle's generator, or the user's files and datasets.
+
+Both sources check the options of `make_traces` that concern them, and offer the same attributes. `wanted` gives the
+number of problems in each split, and `batches` gives the problems. `options`, `paths`, `inputs` and `attribution` are
+recorded in the manifest and on the card.
+"""
 
 import hashlib
+import inspect
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from datagen.hub.address import input_name
 from datagen.hub.locate import locate
@@ -17,10 +24,11 @@ from datagen.lintree.puzzles.files.pddl import read_pddl
 from datagen.lintree.puzzles.files.scenarios import read_scenarios
 from datagen.lintree.puzzles.problem import read_problems
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
-from datagen.lintree.puzzles.registry import puzzle_named
-from datagen.lintree.puzzles.sampling import sample_problems
+from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named
+from datagen.lintree.puzzles.sampling import check_enough_exist, sample_problems
 from datagen.lintree.traces.texts import texts_of
 from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.lintree.schema import SPLITS
 from datagen_formats.manifest import MANIFEST, Input
 from datagen_formats.ragged import Ragged
 from datagen_formats.reader import Dataset
@@ -28,28 +36,49 @@ from datagen_formats.tables import COLUMNAR, read_batches
 
 log = logging.getLogger("datagen")
 
-_DOMAIN_OF = {".txt": "sokoban", ".xsb": "sokoban", ".sok": "sokoban", ".pddl": "blocks", ".scen": "navigation"}
+PAPER_SIZES = {"train": 20_000, "rl": 20_000, "test": 1_000}
+MAX_ROWS = 500_000_000
+_DOMAIN_OF_SUFFIX = {".txt": "sokoban", ".xsb": "sokoban", ".sok": "sokoban", ".pddl": "blocks", ".scen": "navigation"}
 
 
 @dataclass(frozen=True)
 class CandidateBatch:
+    """Problems that are about to be searched. Each may become a row."""
+
     problems: Ragged
-    """Empty where the problem is unusable."""
+    """The packed problems. The row of an unusable problem is empty."""
     sources: Sequence[str] | None = None
-    """None for generated problems."""
+    """Each problem's `FILE:LINE`, or None if the problems are generated."""
     unusable: Mapping[int, Unusable] = field(default_factory=dict)
 
 
 BatchLoader = Callable[[], CandidateBatch]
-"""Called on a worker, since sampling is part of the work."""
+"""Returns a batch. A worker calls it, so that problems are sampled in parallel."""
 
 
-@dataclass(frozen=True)
 class GeneratedProblems:
-    domain: str
-    shape: Shape
-    seed: int
-    wanted: dict[str, int]
+    """An endless stream of random problems from a puzzle's generator."""
+
+    paths: Sequence[Path] = ()
+    inputs: tuple[Input, ...] = ()
+    attribution = Attribution("cc0-1.0", ())
+
+    def __init__(
+        self, domain: str | None, counts: dict[str, int | None], sizes: dict[str, Any], split: str | None, seed: int
+    ) -> None:
+        if domain is None:
+            raise UsageError(f"say what to make: --domain {'|'.join(BUILT_IN)}, or --from FILE")
+        if split:
+            raise UsageError("--split is for problems that come --from files; use --train, --rl and --test")
+        self.wanted = {name: PAPER_SIZES[name] if rows is None else rows for name, rows in counts.items()}
+        for name, rows in self.wanted.items():
+            if not 0 <= rows <= MAX_ROWS:
+                raise UsageError(f"--{name} {rows} is out of range; use 0 to {MAX_ROWS:,}")
+        if not any(self.wanted.values()):
+            raise UsageError("--train, --rl and --test are all 0; ask for at least one row")
+        self.domain, self.seed, self.shape = domain, seed, _shape_of(puzzle_named(domain), sizes)
+        self.options = {**self.wanted, **self.shape.options}
+        check_enough_exist(self.shape, self.wanted)
 
     def batches(self, split: str, start: int, size: int) -> Iterator[BatchLoader]:
         return (partial(self._sample, split, range(first, first + size)) for first in count(start, size))
@@ -58,8 +87,19 @@ class GeneratedProblems:
         return CandidateBatch(sample_problems(puzzle_named(self.domain), self.shape, self.seed, split, candidates))
 
 
+def _shape_of(puzzle: Puzzle, sizes: dict[str, Any]) -> Shape:
+    """Pass the size options to the puzzle's `shape` function, and refuse those that it does not take."""
+    known = [name for name in inspect.signature(puzzle.shape).parameters if name in ("blocks", "size", "boxes")]
+    if unknown := sorted(sizes.keys() - known):
+        instead = f"use --{' and --'.join(known)}" if known else "leave it out"
+        raise UsageError(f"--{unknown[0]} is not an option of {puzzle.name}; {instead}")
+    return puzzle.shape(**sizes)
+
+
 @dataclass
 class _SplitProblems:
+    """The problems that have been read for one split, in order."""
+
     problems: list[bytes] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     unusable: dict[int, Unusable] = field(default_factory=dict)
@@ -78,12 +118,23 @@ class FileProblems:
         self,
         sources: Sequence[str | Path | Dataset],
         domain: str | None,
+        counts: dict[str, int | None],
+        sizes: dict[str, Any],
         split: str | None,
-        boxes: int | None,
         seed: int,
     ) -> None:
+        for name, value in (counts | sizes).items():
+            if value is not None and name != "boxes":
+                raise UsageError(
+                    f"--{name} is for generated problems, and --from takes all that it finds; leave it out"
+                )
+        if split not in (None, *SPLITS):
+            raise UsageError(f"there is no split {split!r}; use {', '.join(SPLITS)}")
+        if sizes.get("boxes", 1) < 1:
+            raise UsageError(f"--boxes {sizes['boxes']} leaves nothing to push; use 1 or more")
+        self.options = sizes | ({"split": split} if split else {})
         self.paths = [locate(source) for source in sources]
-        self._domain, self._split, self._boxes, self._seed = domain, split, boxes, seed
+        self._domain, self._split, self._boxes, self._seed = domain, split, sizes.get("boxes"), seed
         self._splits: dict[str, _SplitProblems] = {}
         self._attributions: list[Attribution] = []
         self._puzzle_files: list[Path] = []
@@ -97,6 +148,8 @@ class FileProblems:
                     f"{path} holds no {self._domain + ' ' if self._domain else ''}problem; give UTF-8 Sokoban levels, "
                     "PDDL problems, Moving AI scenarios with their map, or a trace dataset"
                 )
+        if sizes and self.domain != "sokoban":
+            raise UsageError(f"--boxes is not an option of {self.domain}; leave it out")
 
     @property
     def domain(self) -> str:
@@ -106,31 +159,33 @@ class FileProblems:
 
     @property
     def wanted(self) -> dict[str, int]:
-        return {split: len(gathered.problems) for split, gathered in self._splits.items()}
+        return {split: len(in_split.problems) for split, in_split in self._splits.items()}
 
     @property
-    def input(self) -> Input:
-        """The problems as read, so that a map or a folder's contents count too."""
+    def inputs(self) -> tuple[Input, ...]:
+        """A hash of the problems as they were read, so that a change to a map or inside a folder is noticed too."""
         digest = hashlib.sha256()
-        for split, gathered in self._splits.items():
-            digest.update(repr((split, gathered.sources, gathered.unusable)).encode() + b"".join(gathered.problems))
-        return Input(", ".join(map(input_name, self.paths)), digest.hexdigest())
+        for split, in_split in self._splits.items():
+            digest.update(repr((split, in_split.sources, in_split.unusable)).encode() + b"".join(in_split.problems))
+        return (Input(", ".join(map(input_name, self.paths)), digest.hexdigest()),)
 
     @property
     def attribution(self) -> Attribution:
+        """The credits of all inputs, and their licence if they agree on one. CC0 agrees with any other licence."""
         every = self._attributions + attributions_of(self._puzzle_files)
         licenses = {attribution.license for attribution in every} - {"cc0-1.0"} or {"cc0-1.0"}
         credits = dict.fromkeys(credit for attribution in every for credit in attribution.credits)
         return Attribution(licenses.pop() if len(licenses) == 1 else UNKNOWN, tuple(credits))
 
     def batches(self, split: str, start: int, size: int) -> Iterator[BatchLoader]:
-        gathered = self._splits[split]
-        for first in range(start, len(gathered.problems), size):
+        in_split = self._splits[split]
+        for first in range(start, len(in_split.problems), size):
             rows = slice(first, first + size)
-            unusable = {row: gathered.unusable[first + row] for row in range(size) if first + row in gathered.unusable}
-            yield partial(CandidateBatch, Ragged.of(gathered.problems[rows]), gathered.sources[rows], unusable)
+            unusable = {row: in_split.unusable[first + row] for row in range(size) if first + row in in_split.unusable}
+            yield partial(CandidateBatch, Ragged.of(in_split.problems[rows]), in_split.sources[rows], unusable)
 
     def _read(self, path: Path) -> None:
+        """Read one source. A map that is given alone stands for the scenarios beside it that name it."""
         if (path / MANIFEST).exists():
             dataset = Dataset.open(path)
             self._attributions.append(Attribution(dataset.manifest.recipe.license, dataset.manifest.recipe.credits))
@@ -151,7 +206,7 @@ class FileProblems:
     def _read_folder(self, folder: Path) -> None:
         others = []
         for file in self._files[folder]:
-            domain = _DOMAIN_OF.get(file.suffix.lower())
+            domain = _DOMAIN_OF_SUFFIX.get(file.suffix.lower())
             if domain and self._domain in (None, domain):
                 self._read_puzzles(file, file.relative_to(folder).as_posix())
             elif domain and file.suffix.lower() != ".txt":
@@ -161,7 +216,7 @@ class FileProblems:
             log.warning(notice, self._domain, others[0], len(others) - 1)
 
     def _read_puzzles(self, file: Path, name: str) -> None:
-        domain = self._domain or _DOMAIN_OF.get(file.suffix.lower(), "sokoban")
+        domain = self._domain or _DOMAIN_OF_SUFFIX.get(file.suffix.lower(), "sokoban")
         readers: dict[str, Callable[[Path], Iterator[FileEntry]]] = {
             "sokoban": partial(read_levels, boxes=self._boxes, seed=self._seed),
             "blocks": read_pddl,
@@ -177,23 +232,27 @@ class FileProblems:
     def _read_prompts(self, file: Path, split: str) -> None:
         if self._boxes:
             raise UsageError(f"--boxes cuts level files only, and {file} holds prompts; leave it out")
-        gathered, first = self._splits.setdefault(split, _SplitProblems()), 0
+        in_split, first = self._splits.setdefault(split, _SplitProblems()), 0
         for batch in read_batches(file, ["prompt", "source"]):
             if "prompt" not in batch.schema.names:
                 raise DatagenError(f"{file} has no prompt column; give a trace dataset")
             puzzles, problems = read_problems(Ragged.of_arrow(texts_of(batch["prompt"])))
             sources = batch["source"].to_pylist() if "source" in batch.schema.names else [None] * batch.num_rows
             for row, (puzzle, source) in enumerate(zip(puzzles, sources, strict=True)):
-                gathered.add(
-                    str(source or f"{file.name}:{first + row}"), self._own(puzzle, problems.row(row).tobytes())
+                in_split.add(
+                    str(source or f"{file.name}:{first + row}"), self._check_domain(puzzle, problems.row(row).tobytes())
                 )
             first += batch.num_rows
 
-    def _own(self, puzzle: Puzzle | None, problem: bytes) -> bytes | Unusable:
+    def _check_domain(self, puzzle: Puzzle | None, problem: bytes) -> bytes | Unusable:
+        """Return the problem if it belongs to this run's puzzle. Without --domain, the first problem sets it."""
         if puzzle is None or not problem:
             return Unusable("its prompt is no problem of a known domain")
         self._domain = self._domain or puzzle.name
         return problem if puzzle.name == self._domain else Unusable(f"it is a {puzzle.name} problem", "other_domain")
+
+
+ProblemSource = GeneratedProblems | FileProblems
 
 
 def _files_in(path: Path) -> list[Path]:

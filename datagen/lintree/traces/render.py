@@ -1,4 +1,4 @@
-"""A search's events to rows in both formats, written straight into Arrow's buffers."""
+"""Turns the events of searches into dataset rows in both formats, writing the text straight into Arrow's buffers."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import as_array, key_of, put_prompt
+from datagen.lintree.puzzles.problem import as_array, hash_of, put_prompt
 from datagen.lintree.puzzles.puzzle import Puzzle
-from datagen.lintree.puzzles.rules import PIECE_BYTES, PROMPT_BYTES, STATE_BYTES, unpack
+from datagen.lintree.puzzles.rules import PROMPT_BYTES, STATE_BYTES, TEXT_BYTES, unpack
 from datagen.lintree.search.tree import nth_state, replay_events
 from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, int64, kernel, stack_array
 from datagen_formats.lintree.lines import put_blocked, put_expansion, put_goal, put_plan, put_planned, put_root
@@ -17,12 +17,12 @@ from datagen_formats.ragged import Ragged, numbers, row_of
 from datagen_formats.shards import BATCH_BYTES
 from datagen_formats.text import put
 
-_LINE_BYTES = 3 * PIECE_BYTES
+_LINE_BYTES = 3 * TEXT_BYTES
 _HEX = np.frombuffer(b"0123456789abcdef", np.int8)
 
 
 class RenderedRows(NamedTuple):
-    """Some rows' columns. They share memory with the next rows', so use them first."""
+    """The columns of a run of rows. The next run reuses their memory, so use them before asking for it."""
 
     rows: slice
     completions: dict[str, pa.Array]
@@ -36,11 +36,11 @@ class _TextBuffers(NamedTuple):
     implicit: Ragged
     actions: Ragged
     plans: Ints
-    """Where each row's plan starts among the actions."""
+    """For each row, the index in `actions` at which its plan starts."""
 
 
 def render(puzzle: Puzzle, problems: Ragged, events: Ragged) -> Iterator[RenderedRows]:
-    """Solved searches, a few megabytes of rows at a time."""
+    """Yield the rows of solved searches, a few megabytes at a time."""
     name, rows, most_nodes = as_array(puzzle.name.encode()), problems.rows, int(events.lengths.max(initial=0)) + 1
     states, path = np.empty(most_nodes * STATE_BYTES, np.int8), np.empty(most_nodes, np.int32)
     texts, done = _new_buffers(rows, len(name), len(events.data), BATCH_BYTES), 0
@@ -81,7 +81,7 @@ def _new_buffers(rows: int, name_bytes: int, events: int, text_bytes: int) -> _T
 def _render_all(
     rules: Record, name: Bytes, problems: Ragged, events: Ragged, states: Bytes, path: Ints, texts: _TextBuffers
 ) -> int:
-    """Render as many rows as there is room for, and give their count."""
+    """Render rows until a buffer is full, and return how many were rendered."""
     ids, prompts = texts.ids, texts.prompts
     for row in range(len(problems.offsets) - 1):
         problem, own_events = row_of(problems, row), row_of(events, row)
@@ -93,7 +93,7 @@ def _render_all(
             return row
         if not _put_plan(texts, row, rules, world, own_events, path):
             return row
-        ids.offsets[row + 1] = _put_id(ids.data, ids.offsets[row], name, key_of(problem))
+        ids.offsets[row + 1] = _put_id(ids.data, ids.offsets[row], name, hash_of(problem))
         prompts.offsets[row + 1] = put_prompt(prompts.data, int64(prompts.offsets[row]), rules, name, world, start)
     return len(problems.offsets) - 1
 
@@ -102,26 +102,26 @@ def _render_all(
 def _put_search(
     texts: _TextBuffers, row: int, rules: Record, world: Bytes, width: int, events: Records, states: Bytes
 ) -> bool:
-    """Write the lines up to `GOAL_REACHED`, if they fit."""
+    """Write the lines up to `GOAL_REACHED` in both formats. Return false if they do not fit."""
     explicit, implicit = texts.explicit.data, texts.implicit.data
     at, implicit_at = int64(texts.explicit.offsets[row]), int64(texts.implicit.offsets[row])
-    piece, action_piece = stack_array(PIECE_BYTES, np.int8), stack_array(PIECE_BYTES, np.int8)
+    text_buffer, action_buffer = stack_array(TEXT_BYTES, np.int8), stack_array(TEXT_BYTES, np.int8)
     last_start = len(explicit) - _LINE_BYTES
     for sid in range(len(events) + 1):
         if at > last_start:
             return False
         state = nth_state(states, width, sid)
-        shown = piece[: rule.show_state(rules, world, state, piece, 0)]
+        shown = text_buffer[: rule.show_state(rules, world, state, text_buffer, 0)]
         if sid == 0:
             at, implicit_at = put_root(explicit, at, True, shown), put_root(implicit, implicit_at, False, shown)
         else:
             parent = int64(events[sid - 1].parent)
-            action = action_piece[: rule.show_action(rules, world, events[sid - 1].action, action_piece, 0)]
+            action = action_buffer[: rule.show_action(rules, world, events[sid - 1].action, action_buffer, 0)]
             at = put_expansion(explicit, at, True, parent, action, sid, shown)
             implicit_at = put_expansion(implicit, implicit_at, False, parent, action, sid, shown)
         nth = 0
         while sid < len(events) and at <= last_start:
-            move = piece[: rule.show_blocked(rules, world, state, nth, piece, 0)]
+            move = text_buffer[: rule.show_blocked(rules, world, state, nth, text_buffer, 0)]
             if not len(move):
                 break
             at, implicit_at, nth = put_blocked(explicit, at, move), put_blocked(implicit, implicit_at, move), nth + 1
@@ -132,7 +132,7 @@ def _put_search(
 
 @helper
 def _put_plan(texts: _TextBuffers, row: int, rules: Record, world: Bytes, events: Records, path: Ints) -> bool:
-    """Add the `PLAN` line and the list of its actions, if they fit."""
+    """Add the `PLAN` line to both formats, and its actions to the `plan` column. Return false if they do not fit."""
     length, sid = 0, len(events)
     while sid:
         path[length], sid = events[sid - 1].action, events[sid - 1].parent

@@ -1,4 +1,4 @@
-"""The LinTree reward."""
+"""The LinTree reward, for reinforcement learning on traces."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -59,7 +59,7 @@ def reward(
 
 
 def solved_reward(expansions: Any, penalty: float = 0.005, decay: float = 0.99) -> Any:
-    """1 − λ Σ γ^t over the expansions, for a number or an array of them."""
+    """Return the reward of a solved trace, 1 − λ Σ γ^t over its expansions. It takes a number or an array."""
     if not (decay > 0 and 0 <= penalty < 1 - decay):
         raise UsageError(f"penalty {penalty} could make a success worth nothing; keep it from 0 to below 1 - decay")
     return 1 - penalty * (1 - decay**expansions) / (1 - decay)

@@ -1,7 +1,7 @@
-"""How much a sound completion holds beyond its trace and the path to its goal. The reward charges for that.
+"""Measures the *surplus* of a sound completion: the bytes beyond its trace and its plan. The reward charges for them.
 
-Free of charge are the trace's lines as we write them, a plan as long as the tree's path, one line end for each line,
-and one each of the tags and fences that may wrap them.
+These are free: the trace's lines as datagen writes them, a plan as long as the tree's path to the goal, one line end
+for each line, and one each of the tags and code fences that may wrap a trace.
 """
 
 from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, int64
@@ -9,7 +9,7 @@ from datagen_formats.lintree.lines import EXPANSION, ROOT
 from datagen_formats.lintree.parse import ANSWER_END, NO_TAG, read_tag
 from datagen_formats.text import FAILED, NEWLINE, is_blank, skip
 
-# These continue the numbers of the tags.
+# Other marks that may wrap a trace. Their numbers follow those of the tags, since each mark is one bit of `seen`.
 _BYTE_ORDER_MARK, _FENCE, _FENCE_END = range(ANSWER_END + 1, ANSWER_END + 4)
 _LINE_ENDS_PER_TAG = 2
 _ROOT_WORDS, _STEP_WORDS, _SID_WORDS = len("EXPAND "), len("EXPAND ACT  -> "), len("sid= ")
@@ -17,9 +17,9 @@ _ROOT_WORDS, _STEP_WORDS, _SID_WORDS = len("EXPAND "), len("EXPAND ACT  -> "), l
 
 @helper
 def measure_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Record) -> None:
-    """Add to the verdict's `surplus_bytes`, and set `step_bytes`, the length of its expansions' lines together.
+    """Add to the verdict's `surplus_bytes`, and set its `step_bytes` to the total length of the expansions' lines.
 
-    The last line is the plan. `steps` has the place in `lines` of each node's line.
+    The last of `lines` is the plan. `steps` gives, for each node, the index of its line in `lines`.
     """
     surplus, step_bytes = _wrapping_surplus(text, lines), 0
     for line in lines:
@@ -33,7 +33,7 @@ def measure_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, ver
 
 @helper
 def _plain_length(line: Record, explicit: bool) -> int:
-    """The length of a node's line with no zeros before its sids."""
+    """Return the length that a node's line has when its sids are written without leading zeros."""
     state = int64(line.end - line.body)
     if line.kind == ROOT:
         return _ROOT_WORDS + state + (_SID_WORDS + 1 if explicit else 0)
@@ -51,7 +51,10 @@ def _digits(number: int) -> int:
 
 @helper
 def _plan_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdict: Record) -> int:
-    """Walk from the goal back to the root, and compare the actions on the way with those of the plan."""
+    """Return the surplus bytes of the plan, and set `plan_is_path` if the plan is the tree's path to the goal.
+
+    It walks from the goal back to the root, and compares the actions on the way with the plan, from its end.
+    """
     plan = text[lines[-1].body : lines[-1].end]
     sid, end, path_bytes, is_path = int64(verdict.nodes - 1), len(plan), 0, True
     while sid:
@@ -75,7 +78,7 @@ def _plan_surplus(text: Bytes, lines: Records, parents: Ints, steps: Ints, verdi
 
 @helper
 def _wrapping_surplus(text: Bytes, lines: Records) -> int:
-    """The bytes before, between and after the lines that are not free."""
+    """Count the bytes before, between and after the trace's lines that are not free."""
     surplus, line_ends, free_line_ends, seen, at = 0, 0, len(lines), 0, 0
     for place in range(len(lines) + 1):
         gap = text[: lines[place].start] if place < len(lines) else text
@@ -94,6 +97,7 @@ def _wrapping_surplus(text: Bytes, lines: Records) -> int:
 
 @helper
 def _read_mark(text: Bytes, at: int, seen: int) -> tuple[int, int]:
+    """Return the tag, code fence or byte order mark that starts at `at`, and the position after it."""
     if skip(text, at, "```") != FAILED:
         return _FENCE_END if seen >> _FENCE & 1 else _FENCE, skip(text, at, "```")
     if skip(text, at, "\ufeff") != FAILED:

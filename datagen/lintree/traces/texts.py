@@ -1,4 +1,4 @@
-"""Prompts and completions in the shapes that users hand over: plain text, chat messages, or one text file."""
+"""Gets the text of prompts and completions from what users hand over: strings, chat messages, columns or a file."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ _LABELS = ("role", "type", "id")
 
 
 def text_in(value: Any) -> str:
-    """The text of a string, a message, or a list of messages or their parts. Anything else has none."""
+    """Return the text of a string, a message, or a list of messages or their parts. Any other value has no text."""
     if isinstance(value, str):
         return value
     if isinstance(value, Mapping):
@@ -39,7 +39,7 @@ def _first_text(message: Mapping[str, Any], names: Sequence[str]) -> str:
 
 
 def unread_bytes(value: Any) -> int:
-    """The length of what chat messages hold beside `text_in`, such as tool calls or a second field of reasoning."""
+    """Count the bytes of chat messages that `text_in` ignores, such as tool calls, for which the reward charges."""
     value = value.as_py() if isinstance(value, pa.Scalar) else value
     if isinstance(value, list | tuple | np.ndarray):
         return sum(map(unread_bytes, value))
@@ -62,7 +62,7 @@ def _bytes_in(value: Any) -> int:
 
 
 def given_text(value: Any) -> str:
-    """As `text_in`, for a function's argument, where a value of another kind is the caller's mistake."""
+    """Return `text_in(value)` for an argument of a public function, where a value of another type is an error."""
     value = value.as_py() if isinstance(value, pa.Scalar) else value
     for item in value[:1] if isinstance(value, list | tuple | np.ndarray) else [value]:
         if not isinstance(item, str | Mapping | None):
@@ -71,20 +71,24 @@ def given_text(value: Any) -> str:
 
 
 def in_batches(pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[Ragged, Ragged]]:
-    """Prompts and completions, a few megabytes at a time."""
+    """Group (prompt, completion) pairs into batches of a few megabytes."""
     for chunk in chunks_by_weight(pairs, lambda pair: len(pair[0]) + len(pair[1]) + _ROW_BYTES, BATCH_BYTES):
         prompts, completions = zip(*chunk, strict=True)
         yield Ragged.of_texts(prompts), Ragged.of_texts(completions)
 
 
 def texts_of(column: pa.Array) -> pa.Array:
+    """Return a column of strings or chat messages as a column of strings."""
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
         return column
     return Ragged.of_texts(map(text_in, column.to_pylist())).strings()
 
 
 def read_trace_file(path: Path) -> tuple[str | None, str]:
-    """The prompt, if the file starts with one, and the trace, whose lines keep their numbers in the file."""
+    """Split a text file into its prompt, if it has one, and its trace.
+
+    The trace is padded with blank lines, so that a fault's line number is the line number in the file.
+    """
     if path.stat().st_size > MAX_TRACE_BYTES:
         raise DatagenError(
             f"{path} is over {MAX_TRACE_BYTES >> 20} MB, too much for one trace; put many in a .jsonl file"

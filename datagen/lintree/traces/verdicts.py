@@ -1,4 +1,4 @@
-"""`verify`: what is right and what is wrong with a trace, in words."""
+"""`verify`, which replays traces and says in words what is wrong with them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,16 +18,18 @@ _LISTED_ACTIONS = 12
 
 @dataclass(frozen=True)
 class Verdict:
+    """What replay found out about one trace. `ok` is true if it has no fault."""
+
     valid: bool
-    """Every line follows the rules, and the search ends at its first goal."""
+    """Whether every line follows the rules, and the search ends at its first goal."""
     correct: bool | None
-    """The plan leads from the start to the goal. None without a prompt."""
+    """Whether the plan leads from the start to the goal. It is None if no prompt was given."""
     reached_goal: bool
-    """A goal was made before any fault."""
+    """Whether the search reached a goal before any fault."""
     expansions: int
     format: str
     parents: tuple[int, ...]
-    """Of each node before the first fault, not counting the root."""
+    """The parent's sid for each node that comes before the first fault, not counting the root."""
     fault: Fault | None
 
     @property
@@ -36,14 +38,33 @@ class Verdict:
 
 
 def verify(prompt: Text | None, completion: Text, max_expansions: int | None = None) -> Verdict:
-    """Replay one trace, in either format. With no prompt, only its structure is checked."""
+    """Replay one trace, in either format, against its puzzle's rules.
+
+    Args:
+        prompt: The problem, as text or chat messages. With None, only the structure of the trace is checked.
+        completion: The trace and its plan, as text or chat messages.
+        max_expansions: A trace with more expansions than this has the fault `over_budget`.
+
+    Example:
+        verdict = datagen.verify(row["prompt"], row["completion"])
+        print(verdict.ok or verdict.fault.message)
+    """
     return verify_many(None if prompt is None else [prompt], [completion], max_expansions)[0]
 
 
 def verify_many(
     prompts: Sequence[Text] | None, completions: Sequence[Text], max_expansions: int | None = None
 ) -> list[Verdict]:
-    """Replay many traces in one call. Domains and formats may be mixed."""
+    """Replay many traces, which is much quicker than calling `verify` on each. Puzzles and formats may be mixed.
+
+    Args:
+        prompts: The problems, as text or chat messages. With None, only the structure of the traces is checked.
+        completions: One trace for each prompt.
+        max_expansions: A trace with more expansions than this has the fault `over_budget`.
+
+    Example:
+        solved = sum(verdict.ok for verdict in datagen.verify_many(prompts, completions))
+    """
     return [
         verdict for batch in replay_in_batches(prompts, completions, max_expansions) for verdict in _verdicts(*batch)
     ]
@@ -69,7 +90,7 @@ def _verdicts(replayed: ReplayResult, prompt_rows: Ragged | None, texts: Ragged)
 def replay_in_batches(
     prompts: Sequence[Text] | None, completions: Sequence[Text], max_expansions: int | None
 ) -> Iterator[tuple[ReplayResult, Ragged | None, Ragged]]:
-    """Each batch's result, with its prompts and its completions."""
+    """Replay a few megabytes at a time, and yield each batch's result with its prompts and its completions."""
     at_least(1, max_expansions=max_expansions)
     if isinstance(prompts, str) or isinstance(completions, str):
         raise UsageError("prompts and completions are lists here; for one trace, call verify(prompt, completion)")
@@ -85,7 +106,7 @@ def replay_in_batches(
 
 
 def explain(replayed: ReplayResult, prompts: Ragged | None, completions: Ragged, row: int) -> Fault:
-    """The row's fault, which it must have."""
+    """Describe the fault of a row that has one: its line, what was expected there, and what was found."""
     verdict, text = replayed.verdicts[row], completions.row(row)
     code, line = FaultCode(verdict["code"]), int(verdict["line"])
     if prompts and code == FaultCode.BAD_PROMPT:
@@ -107,6 +128,7 @@ def explain(replayed: ReplayResult, prompts: Ragged | None, completions: Ragged,
 
 
 def _expected(code: FaultCode, problem: Problem, state: State, action: str, plan_length: int) -> str:
+    """Say what the rules called for in `state`, where a fault with this code arose."""
     shown = problem.show(state)
     match code:
         case FaultCode.WRONG_ROOT:

@@ -1,6 +1,7 @@
-"""The two units of work of a trace run: search some candidates, and write some solved problems as shards.
+"""The two tasks that workers do in a trace run: search a batch of candidates, and write a part as shards.
 
-Between them the driver picks the rows, in order. Events are a few bytes an expansion, so little travels.
+Between the two, the main process picks the rows in order. A search is passed on as its events, which take a few bytes
+for each expansion, so little data moves between processes.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from datagen.lintree.puzzles.registry import puzzle_named
-from datagen.lintree.puzzles.sampling import keys_of
+from datagen.lintree.puzzles.sampling import hashes_of
 from datagen.lintree.search.run import AnyScorer, search_all
 from datagen.lintree.search.settings import SearchSettings
 from datagen.lintree.traces.labels import Labeller
@@ -30,6 +31,8 @@ UNUSABLE = -1
 
 @dataclass(frozen=True)
 class SearchedBatch:
+    """A batch of candidates with the hash of each problem and the result of its search."""
+
     candidates: CandidateBatch
     keys: NDArray[np.uint64]
     endings: Ints
@@ -39,16 +42,17 @@ class SearchedBatch:
 
 @dataclass(frozen=True)
 class PartRows:
-    """The rows of one part."""
+    """The rows of one part, which is the unit in which a dataset is written and resumed."""
 
     split: str
     number: int
     problems: Ragged
     events: Ragged
-    sources: Sequence[str] | None
+    sources: Sequence[str]
     rejects: Sequence[dict[str, Any]]
     counts: Counts
     cursor: int
+    """How many of the split's candidates had been looked at when this part was closed."""
 
 
 def part_name(split: str, number: int) -> str:
@@ -56,6 +60,7 @@ def part_name(split: str, number: int) -> str:
 
 
 def search_batch(domain: str, settings: SearchSettings, scorer: AnyScorer, load_batch: BatchLoader) -> SearchedBatch:
+    """Load a batch and search its usable problems. The others get the ending `UNUSABLE`."""
     candidates = load_batch()
     problems = candidates.problems
     usable = problems.lengths > 0
@@ -63,10 +68,11 @@ def search_batch(domain: str, settings: SearchSettings, scorer: AnyScorer, load_
     endings, expansions, lengths = (np.full(problems.rows, filler, np.int32) for filler in (UNUSABLE, 0, 0))
     endings[usable], expansions[usable], lengths[usable] = outcomes["ending"], outcomes["expansions"], events.lengths
     events = Ragged(events.data[: events.offsets[-1]], offsets_of(lengths))
-    return SearchedBatch(candidates, keys_of(problems), endings, expansions, events)
+    return SearchedBatch(candidates, hashes_of(problems), endings, expansions, events)
 
 
 def write_part(domain: str, layout: Layout, solver_states: int | None, chosen: PartRows) -> Part:
+    """Render the rows and write the part's shards. If `solver_states` is given, write the labels too."""
     puzzle = puzzle_named(domain)
     labeller = Labeller(puzzle, solver_states) if solver_states else None
     with PartWriter(layout, part_name(chosen.split, chosen.number), chosen.number) as part:
@@ -76,7 +82,7 @@ def write_part(domain: str, layout: Layout, solver_states: int | None, chosen: P
             part.write(config, chosen.split, pa.record_batch([columns[name] for name in schema.names], schema=schema))
 
         for rows, completions, columns in render(puzzle, chosen.problems, chosen.events):
-            given = chosen.sources and Ragged.of_texts(chosen.sources[rows])
+            given = Ragged.of_texts(chosen.sources[rows]) if chosen.sources else None
             columns["source"] = (given or Ragged.repeated("generated", rows.stop - rows.start)).strings()
             if labeller:
                 problems, events = (whole.between(rows.start, rows.stop) for whole in (chosen.problems, chosen.events))

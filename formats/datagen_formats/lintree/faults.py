@@ -1,4 +1,4 @@
-"""Everything that can be wrong with a trace. The names are stable: users match on them."""
+"""Everything that can be wrong with a trace. The names of the codes must not change, since users match on them."""
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
@@ -38,8 +38,10 @@ class FaultCode(IntEnum):
 
 @dataclass(frozen=True)
 class Fault:
+    """The first thing that is wrong with a trace. `code` is the name of a `FaultCode` in lower case."""
+
     line: int | None
-    """Counted from 1 in the completion as given; None if the fault is in the prompt."""
+    """The line of the completion, counted from 1. It is None if the fault is in the prompt."""
     code: str
     expected: str
     found: str
@@ -54,14 +56,14 @@ def quoted(text: str) -> str:
 
 
 def fault_at(completion: Bytes, line: int, code: FaultCode, expected: str) -> Fault:
-    """A fault that quotes its line."""
+    """Build a fault that quotes this line of the completion as what was found."""
     lines = text_of(completion).split("\n", line)
     found = lines[line - 1].strip() if line <= len(lines) else ""
     return Fault(line, code.name.lower(), expected, quoted(found) if found else "the end of the text")
 
 
 def expected_structure(code: FaultCode, nodes: int, explicit: bool) -> str:
-    """What the parser wanted, after `nodes` sound nodes."""
+    """Say what the parser expected where it found this fault, after `nodes` sound nodes."""
     step = f"EXPAND sid=PARENT ACT ACTION -> sid={nodes} STATE" if explicit else "EXPAND ACT ACTION -> STATE"
     return {
         FaultCode.BAD_LINE: f"'{step}', a BLOCKED line or GOAL_REACHED",

@@ -1,4 +1,4 @@
-"""One line of a trace, written and read.
+"""Writes and reads single lines of a trace. These are the kinds of line, with the implicit format on the right:
 
 EXPAND sid=0 STATE                        EXPAND STATE
 EXPAND sid=0 ACT ACTION -> sid=1 STATE    EXPAND ACT ACTION -> STATE
@@ -64,7 +64,7 @@ def _put_sid(out: Bytes, at: int, explicit: bool, sid: int) -> int:
 
 @helper
 def read_line(text: Bytes, start: int, line: Record) -> None:
-    """Fill in `line` from `text[start:]`, which ends where the line does."""
+    """Fill in the record `line` from `text[start:]`. The caller cuts `text` off at the end of the line."""
     line.kind, line.parent, line.sid, line.start, line.end = UNKNOWN, NO_SID, NO_SID, start, len(text)
     line.body = skip(text, start, "EXPAND ")
     if line.body != FAILED:

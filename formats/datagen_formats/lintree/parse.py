@@ -1,4 +1,8 @@
-"""A completion, as a model really writes it, to a list of lines whose structure is sound."""
+"""Parses a completion into the lines of a trace, and checks their order and their sids. No puzzle is needed for that.
+
+Models wrap their traces in reasoning, in think and answer tags, and in code fences. The helpers at the end of this file
+skip those.
+"""
 
 import numpy as np
 
@@ -8,20 +12,28 @@ from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, LINE, NO_SID
 from datagen_formats.text import FAILED, NEWLINE, is_blank, skip, skip_blanks, skip_past
 
 NO_BUDGET = 2**31 - 1
+NO_TAG, THINK, THINK_END, ANSWER, ANSWER_END = range(5)
+TAG_START = ord("<")
 
-# `lines` and `nodes` count what comes before the first fault. `expansions` and the plan are from all the text after
-# the reasoning. `drafted` says that the reasoning holds steps in the trace's own format.
+# What the parser learned about a completion:
+#   explicit                   whether the trace is in the explicit format
+#   lines, nodes               how many lines and nodes come before the first fault
+#   expansions                 how many expansions the text after the reasoning holds, even past a fault
+#   plan, plan_end, plan_line  where the plan's actions stand, and their line number, which is 0 without a plan
+#   code, fault_line           the first fault, as a `FaultCode`, and its line number
+#   drafted                    whether the reasoning holds steps in the trace's own format
 _FIELDS = "explicit lines nodes expansions plan plan_end plan_line code fault_line drafted"
 OUTLINE = np.dtype([(name, np.int32) for name in _FIELDS.split()])
 
 
 def new_line_buffer(longest_text: int) -> Records:
+    """Allocate enough `LINE` records for any completion of this many bytes."""
     return np.empty(longest_text // len("GOAL_REACHED") + 4, LINE)
 
 
 @kernel
 def parse(text: Bytes, max_expansions: int, lines: Records, outline: Record) -> None:
-    """Fill in `lines` up to the first fault, and `outline`."""
+    """Fill in `outline`, and one record of `lines` for each line that comes before the first fault."""
     at, outline.drafted = after_plain_reasoning(text), False
     _parse_from(text, at, max_expansions, lines, outline)
     # Reasoning that speaks of EXPAND is rare and always looks like a fault, so only a fault makes us look for it.
@@ -57,7 +69,7 @@ def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outli
             if outline.code == FaultCode.NONE:
                 if outline.lines == 0:
                     outline.explicit = line.sid != NO_SID
-                outline.code, outline.fault_line = _misplaced(line, previous, outline, max_expansions), number
+                outline.code, outline.fault_line = _fault_of_line(line, previous, outline, max_expansions), number
             if outline.code == FaultCode.NONE:
                 outline.lines += 1
                 outline.nodes += line.kind in (ROOT, EXPANSION)
@@ -72,7 +84,8 @@ def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outli
 
 
 @helper
-def _misplaced(line: Record, previous: int, outline: Record, max_expansions: int) -> FaultCode:
+def _fault_of_line(line: Record, previous: int, outline: Record, max_expansions: int) -> FaultCode:
+    """Return the fault of a line that follows a line of the kind `previous`, or `NONE` if it may stand there."""
     if previous == PLAN or (previous == GOAL and line.kind != PLAN):
         return FaultCode.TEXT_AFTER_END
     if outline.nodes == 0:
@@ -96,7 +109,7 @@ def _misplaced(line: Record, previous: int, outline: Record, max_expansions: int
 
 @helper
 def _after_last_draft(text: Bytes, at: int) -> tuple[int, bool]:
-    """The end of the last `</think>` that a root follows, and whether a step of a trace stands before it."""
+    """Find the last `</think>` that a root line follows. Return its end, and whether an expansion stands before it."""
     line = stack_array(1, LINE)[0]
     found, drafted, has_step, think_end = at, False, False, FAILED
     while at < len(text):
@@ -113,13 +126,9 @@ def _after_last_draft(text: Bytes, at: int) -> tuple[int, bool]:
     return found, drafted
 
 
-NO_TAG, THINK, THINK_END, ANSWER, ANSWER_END = range(5)
-TAG_START = ord("<")
-
-
 @helper
 def read_tag(text: Bytes, at: int) -> tuple[int, int]:
-    """The tag that starts at `at`, and the position after it."""
+    """Return the tag that starts at `at`, or `NO_TAG`, and the position after it."""
     if skip(text, at, "<think>") != FAILED:
         return THINK, skip(text, at, "<think>")
     if skip(text, at, "</think>") != FAILED:
@@ -133,7 +142,7 @@ def read_tag(text: Bytes, at: int) -> tuple[int, int]:
 
 @helper
 def end_of_line(text: Bytes, at: int) -> int:
-    """The position of the next newline or tag. A tag ends a line of the trace as a newline does."""
+    """Return the position of the next newline or tag. A tag ends a line of the trace as a newline does."""
     while at < len(text) and text[at] != NEWLINE and (text[at] != TAG_START or read_tag(text, at)[0] == NO_TAG):
         at += 1
     return at
@@ -141,7 +150,7 @@ def end_of_line(text: Bytes, at: int) -> int:
 
 @helper
 def trimmed(text: Bytes, start: int) -> tuple[int, int]:
-    """The bounds of `text[start:]` without the blanks at its ends. A code fence is an empty line."""
+    """Return the bounds of `text[start:]` without the blanks at its ends. A code fence counts as an empty line."""
     start, end = skip_blanks(text, start), len(text)
     while end > start and is_blank(text[end - 1]):
         end -= 1
@@ -153,7 +162,7 @@ def trimmed(text: Bytes, start: int) -> tuple[int, int]:
 
 @helper
 def after_plain_reasoning(text: Bytes) -> int:
-    """Pass a byte order mark, and reasoning that ends in `</think>` before any `EXPAND`."""
+    """Return the position after a byte order mark, and after reasoning that ends in `</think>` before any `EXPAND`."""
     start = max(0, skip(text, 0, "\ufeff"))
     trace = skip_past(text, start, "EXPAND ")
     return max(start, skip_past(text if trace == FAILED else text[:trace], start, "</think>"))

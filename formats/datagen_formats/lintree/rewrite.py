@@ -1,4 +1,4 @@
-"""Sound traces, with their parents known, written again in either format or as a JSON tree."""
+"""Writes sound traces, whose parents are known, in either format or as JSON trees."""
 
 import numpy as np
 
@@ -22,13 +22,15 @@ from datagen_formats.text import SPACE, put, put_number
 TARGETS = ("explicit", "implicit", "tree")
 _EXPLICIT, _IMPLICIT, _TREE = range(3)
 _QUOTE, _BACKSLASH = ord('"'), ord("\\")
-# The most that one byte can grow: the shortest line becomes a node and an edge, with sids of nine digits.
+# The output is at most this many times as long as the input. In the worst case the shortest line becomes a JSON node
+# and an edge, with sids of nine digits.
 _GROWTH = 8
 
 
 def rewrite(completions: Ragged, parents: Ragged, target: str) -> Ragged:
+    """Write each completion in the `target` form. One that does not fit its `parents` gives an empty row."""
     lengths = completions.lengths
-    # Pages that are never written cost nothing, so the room can be generous.
+    # Memory that is never written costs nothing, so the buffer can be generous.
     out = Ragged.empty(completions.rows, _GROWTH * int(lengths.sum()) + 64 * completions.rows)
     lines, outline = new_line_buffer(lengths.max(initial=0)), np.zeros(1, OUTLINE)[0]
     _rewrite_all(completions, parents, TARGETS.index(target), lines, outline, out)
@@ -101,11 +103,13 @@ def _put_tree(out: Bytes, at: int, text: Bytes, lines: Records, parents: Ints, o
 
 @helper
 def _comma(out: Bytes, at: int) -> int:
+    """Write a comma, unless this is the first item of a JSON list."""
     return at if out[at - 1] == ord("[") else put(out, at, ",")
 
 
 @helper
 def _put_string(out: Bytes, at: int, text: Bytes) -> int:
+    """Write the text as a JSON string, with its quotes and escapes."""
     at = put(out, at, '"')
     for byte in text:
         if 0 <= byte < SPACE:

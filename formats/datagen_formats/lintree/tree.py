@@ -1,4 +1,4 @@
-"""A trace as a tree of Python records."""
+"""`parse_trace`, which reads a trace into Python records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,27 +13,38 @@ from datagen_formats.ragged import Ragged, text_of
 
 @dataclass(frozen=True)
 class TraceNode:
+    """One `EXPAND` line of a trace, with the `BLOCKED` lines that follow it."""
+
     sid: int
     parent: int | None
-    """None for the root, and where an implicit trace came without its parents."""
+    """The parent's sid. It is None for the root, and in an implicit trace that was parsed without its parents."""
     action: str | None
     state: str
     line: int
     blocked: tuple[str, ...] = ()
-    """Each as written after `BLOCKED ACT`."""
+    """The text after `BLOCKED ACT` in each of those lines."""
 
 
 @dataclass(frozen=True)
 class Trace:
     explicit: bool
     nodes: tuple[TraceNode, ...]
-    """Those before the fault, if there is one."""
+    """The nodes in order, up to the fault if there is one."""
     plan: tuple[str, ...] | None
     fault: Fault | None
 
 
 def parse_trace(completion: str, parents: Sequence[int] | None = None) -> Trace:
-    """Read a trace in either format, checking its structure only. `parents` fills in what an implicit one omits."""
+    """Read a trace in either format. Only its structure is checked; `verify` checks it against the puzzle's rules.
+
+    Args:
+        completion: The text of the trace.
+        parents: The parent of each expansion, which an implicit trace does not state.
+
+    Example:
+        for node in datagen.parse_trace(row["completion"], row["parents"]).nodes:
+            print(node.sid, node.parent, node.action, node.state)
+    """
     text = Ragged.of_texts([completion]).data
     lines, outline = new_line_buffer(len(text)), np.zeros(1, OUTLINE)[0]
     parse(text, NO_BUDGET, lines, outline)

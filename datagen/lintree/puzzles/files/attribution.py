@@ -1,4 +1,4 @@
-"""The licence and credit that puzzle files bring with them."""
+"""Finds the licence and the credits of puzzle files, for the dataset's card."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,11 @@ class Attribution:
 
 
 def attributions_of(files: Sequence[Path]) -> list[Attribution]:
-    """From the collection, where a file's head gives it away; else from its own notes and a licence file near it."""
+    """Return the licence and the credits of each file.
+
+    A known collection is recognised by the file's first lines. For any other file they come from its `Author:` and
+    `Copyright:` lines, and from a licence file in its folder or the one above.
+    """
     near = {folder: _attribution_near(folder.resolve()) for folder in {file.parent for file in files}}
     return [_attribution_of_file(file, near[file.parent]) for file in files]
 

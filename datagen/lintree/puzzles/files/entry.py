@@ -1,4 +1,4 @@
-"""What the readers have in common."""
+"""What the readers of puzzle files share: the record that they yield, and the reading of a file's lines."""
 
 import re
 from dataclasses import dataclass
@@ -12,12 +12,16 @@ MAX_FILE_BYTES = 100 << 20
 
 @dataclass(frozen=True)
 class Unusable:
+    """Why a problem in a file cannot be used. Both fields become columns of the `rejected` config."""
+
     detail: str
     reason: str = "malformed"
 
 
 @dataclass(frozen=True)
 class FileEntry:
+    """A problem from a file, or the reason that it is unusable, with the line on which it starts."""
+
     line: int
     problem: Problem | Unusable
 
@@ -33,5 +37,5 @@ def read_lines(path: Path) -> list[str]:
 
 
 def natural_order(name: object) -> list[tuple[int, str]]:
-    """A sort key by which `b2` comes before `b10`."""
+    """Return a sort key by which `b2` comes before `b10`."""
     return [(len(piece) if piece.isdigit() else 0, piece) for piece in re.split(r"([0-9]+)", str(name))]

@@ -1,4 +1,4 @@
-"""Sokoban collections: XSB, SOK and Boxoban files."""
+"""Reads Sokoban levels from XSB, SOK and Boxoban collections."""
 
 import random
 import re
@@ -20,20 +20,23 @@ _COMMENT = re.compile(r"(?i)\s*comment(?::|([-_ ]end):?)")
 _MAX_CELLS = (MAX_SIDE + 1) ** 2
 
 Rows = list[tuple[int, str]]
-"""Each with its line number."""
+"""Rows of a board, each with its line number in the file."""
 
 
 def read_levels(path: Path, boxes: int | None = None, seed: int = 0) -> Iterator[FileEntry]:
-    """Levels with more than `boxes` boxes keep that many boxes and as many targets, each drawn by the seed."""
-    for passage in _passages(read_lines(path)):
-        boards = [list(rows) for filled, rows in groupby(passage, lambda row: bool(row[1])) if filled]
-        levels = [(rows, _level(rows, boxes, seed)) for rows in boards]
+    """Yield each level of the file. A level with more than `boxes` boxes is cut down to that many.
+
+    The seed decides which boxes and which targets are kept.
+    """
+    for section in _board_sections(read_lines(path)):
+        boards = [list(rows) for filled, rows in groupby(section, lambda row: bool(row[1])) if filled]
+        levels = [(rows, _parse_level(rows, boxes, seed)) for rows in boards]
         for unusable, run in groupby(levels, lambda level: isinstance(level[1], Unusable)):
             pieces = list(run)
-            # Pieces that make sense only together are one level with blank lines in it.
+            # Neighbouring boards that are unusable apart, but valid together, are one level with blank lines in it.
             if unusable and len(pieces) > 1:
                 joined = [row for rows, _ in pieces for row in rows]
-                if isinstance(whole := _level(joined, boxes, seed), Problem):
+                if isinstance(whole := _parse_level(joined, boxes, seed), Problem):
                     pieces = [(joined, whole)]
             for rows, level in pieces:
                 is_ornament = len(rows) == 1 and not rows[0][1].strip("#-_* ")
@@ -41,11 +44,11 @@ def read_levels(path: Path, boxes: int | None = None, seed: int = 0) -> Iterator
                     yield FileEntry(rows[0][0], level)
 
 
-def _passages(lines: list[str]) -> Iterator[Rows]:
-    """The stretches of rows and blank lines between titles, notes and solutions."""
+def _board_sections(lines: list[str]) -> Iterator[Rows]:
+    """Yield each run of board rows and blank lines. Titles, notes and solutions separate the runs."""
     texts = ["note" if line.lstrip().startswith(";") else line.partition(";")[0].rstrip() for line in lines]
     is_row = [bool(_ROW.fullmatch(text)) for text in texts]
-    passage: Rows = []
+    section: Rows = []
     marks = [(index, mark[1]) for index, text in enumerate(texts) if (mark := _COMMENT.fullmatch(text))]
     comments = {start: end for (start, ends_one), (end, closes) in pairwise(marks) if closes and not ends_one}
     resume = 0
@@ -54,19 +57,20 @@ def _passages(lines: list[str]) -> Iterator[Rows]:
         # A mistyped row must spoil its level, not cut it in two.
         is_mistyped = text.count("#") > 1 and 0 < index < len(texts) - 1 and is_row[index - 1] and is_row[index + 1]
         if index >= resume and (is_row[index] or is_mistyped or not text):
-            passage.append((index + 1, text))
+            section.append((index + 1, text))
             # A line with all of a level's rows on it needs no blank line after it.
-            passage += [(index + 1, "")] * ("|" in text and not text.endswith("|"))
+            section += [(index + 1, "")] * ("|" in text and not text.endswith("|"))
         else:
-            yield passage
-            passage = []
-    yield passage
+            yield section
+            section = []
+    yield section
 
 
-def _level(lines: Rows, keep: int | None, seed: int) -> Problem | Unusable:
+def _parse_level(lines: Rows, keep: int | None, seed: int) -> Problem | Unusable:
+    """Turn the rows of one board into a problem with at most `keep` boxes, or say why they are unusable."""
     rows: list[str] = []
     for number, text in lines:
-        if stray := re.search(r"[^-#@+$*. _\xa0pPbB|]", text := _without_runs(text)):
+        if stray := re.search(r"[^-#@+$*. _\xa0pPbB|]", text := _expand_run_lengths(text)):
             if len(text) > _MAX_CELLS:
                 return too_large("a longer row", f"{MAX_SIDE} cells")
             return Unusable(f"line {number} has {stray[0]!r}, which is no Sokoban cell")
@@ -94,8 +98,8 @@ def _level(lines: Rows, keep: int | None, seed: int) -> Problem | Unusable:
     return Problem.of(SOKOBAN, grid_world(height, width, walls, targets), cell_bytes([*players, *boxes]))
 
 
-def _without_runs(text: str) -> str:
-    """Spell out `3#` and `2(#-)`, unless that would go past any level's size."""
+def _expand_run_lengths(text: str) -> str:
+    """Expand run-length codes such as `3#` and `2(#-)`. Stop once the text is longer than any level can be."""
 
     def spell(run: re.Match[str]) -> str:
         count, cells = run[1] or run[3] or "1", run[2] or run[4]

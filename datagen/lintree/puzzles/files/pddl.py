@@ -1,4 +1,4 @@
-"""Blocks World problems in PDDL."""
+"""Reads Blocks World problems from PDDL files."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from datagen_formats.errors import DatagenError
 
 Term = str | list["Term"]
 Supports = dict[str, str]
+"""For each block, the block or the table that it stands on."""
 
 _TABLE = "table"
 _ON_TABLE = ("ontable", "on-table", "on_table")
@@ -20,7 +21,7 @@ _NAMES = [first + second for first in ("", *ascii_uppercase) for second in ascii
 
 
 def read_pddl(path: Path) -> Iterator[FileEntry]:
-    """Each problem that the file defines. A domain's definition is passed over."""
+    """Yield each problem that the file defines. Definitions of domains are skipped."""
     text = "\n".join(line.partition(";")[0] for line in read_lines(path)).lower()
     line = 1
     for piece in re.split(r"(?=\(\s*define\b)", text):
@@ -31,6 +32,7 @@ def read_pddl(path: Path) -> Iterator[FileEntry]:
 
 
 def _first_list(text: str) -> list[Term] | None:
+    """Parse the parenthesised expression that starts the text into nested lists. Return None if it is never closed."""
     open_lists: list[list[Term]] = []
     for token in re.findall(r"[()]|[^\s()]+", text):
         if token == "(":
@@ -46,6 +48,7 @@ def _first_list(text: str) -> list[Term] | None:
 
 
 def _problem(definition: list[Term]) -> Problem | Unusable:
+    """Turn a `(define ...)` expression into a problem, or say why it is unusable."""
     sections = {
         part[0]: part[1:] for part in definition if isinstance(part, list) and part and isinstance(part[0], str)
     }
@@ -86,6 +89,7 @@ def _problem(definition: list[Term]) -> Problem | Unusable:
 
 
 def _supports(facts: list[Term], blocks: list[str], is_goal: bool) -> Supports | Unusable:
+    """Read what each block stands on from the facts of `(:init ...)` or `(:goal ...)`."""
     supports: Supports = {}
     clear, waiting = set(), list(facts)
     while waiting:

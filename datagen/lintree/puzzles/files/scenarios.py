@@ -1,4 +1,4 @@
-"""Moving AI scenarios, each a start and a goal on a map that lies in a file of its own."""
+"""Reads Navigation problems from Moving AI scenario files. Each line is a start and a goal on a map in another file."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,11 +26,14 @@ class _GridMap:
     width: int
     walls: frozenset[Cell]
     world: bytes
-    """Without a goal."""
+    """The map as a Navigation world, to which only the goal has to be added."""
 
 
 def read_scenarios(path: Path, known_maps: Sequence[Path] = ()) -> Iterator[FileEntry]:
-    """A map is looked for by its name: among `known_maps`, beside the scenarios, and in the folders next to theirs."""
+    """Yield each scenario of the file.
+
+    Its map is looked for by name: first among `known_maps`, then beside the file, and then in neighbouring folders.
+    """
     maps: dict[str, _GridMap | Unusable] = {}
     for number, line in enumerate(read_lines(path), 1):
         if match := _SCENARIO.fullmatch(line[:_LONGEST_LINE]):
