@@ -12,12 +12,9 @@ import pyarrow as pa
 
 from datagen_formats.reader import Dataset
 from datagen_formats.storable import storable_text
-from datagen_formats.tables import COLUMNAR, is_arrow_stream, read_batches, read_rows, schema_and_length, table_errors
+from datagen_formats.tables import COLUMNAR, block_lengths, read_batches, read_rows, table_errors
 
 _MOST_GROUPS = 50
-
-PositionedBatches = Iterator[tuple[int, pa.RecordBatch]]
-"""Batches, each with the position of its first row."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,7 @@ class RowReader:
     @classmethod
     def of_file(cls, path: Path) -> Self:
         if path.suffix.lower() in COLUMNAR:
-            return cls((_File(path, None, schema_and_length(path)[1]),))
+            return cls((_File(path, None, sum(block_lengths(path))),))
         return cls((_File(path, None, sum(1 for _ in read_rows(path))),))
 
     def __len__(self) -> int:
@@ -131,9 +128,9 @@ def _take(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -
         wanted, rows = set(positions), itertools.islice(read_rows(path, columns), positions[-1] + 1)
         yield from (row for at, row in enumerate(rows) if at in wanted)
         return
-    seek = _seek_parquet if path.suffix.lower() == ".parquet" else _seek_arrow
+    blocks, positions = _blocks_holding(path, positions)
     with table_errors(path):
-        for start, batch in seek(path, positions, columns):
+        for start, batch in _with_positions(read_batches(path, columns, blocks), 0):
             # A slice of neighbours converts several times faster than its rows one by one.
             inside = _within(positions, start, batch.num_rows)
             for _, pairs in itertools.groupby(enumerate(inside), lambda pair: pair[1] - pair[0]):
@@ -143,35 +140,21 @@ def _take(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -
                 return
 
 
-def _seek_arrow(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> PositionedBatches:
-    """Yield the batches of an Arrow file that hold any of the positions."""
-    with pa.OSFile(str(path)) as file:
-        if is_arrow_stream(file):
-            yield from _with_positions(read_batches(path, columns), 0)
-            return
-        names = pa.ipc.open_file(file).schema.names
-        fields = [index for index, name in enumerate(names) if columns is None or name in columns]
-        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False))
-        # The file's index lacks the batches' lengths, and one column is the cheapest way to learn them.
-        for index, (start, narrow) in enumerate(_with_positions(read_batches(path, names[:1]), 0)):
-            if _within(positions, start, narrow.num_rows):
-                yield start, reader.get_batch(index)
+def _blocks_holding(path: Path, positions: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The blocks of a file that hold these positions, and the positions as counted through those blocks alone."""
+    blocks, renumbered, start, kept = [], [], 0, 0
+    for block, rows in enumerate(block_lengths(path)):
+        if inside := _within(positions, start, rows):
+            blocks.append(block)
+            renumbered += [kept + at for at in inside]
+            kept += rows
+        if (start := start + rows) > positions[-1]:
+            break
+    return blocks, renumbered
 
 
-def _seek_parquet(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> PositionedBatches:
-    """Yield the batches of those row groups of a Parquet file that hold any of the positions."""
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path, pre_buffer=False) as file:
-        start = 0
-        for index in range(file.num_row_groups):
-            rows = file.metadata.row_group(index).num_rows
-            if _within(positions, start, rows):
-                yield from _with_positions(file.iter_batches(1024, [index], columns, use_threads=False), start)
-            start += rows
-
-
-def _with_positions(batches: Iterable[pa.RecordBatch], start: int) -> PositionedBatches:
+def _with_positions(batches: Iterable[pa.RecordBatch], start: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Yield each batch with the position of its first row."""
     for batch in batches:
         yield start, batch
         start += batch.num_rows

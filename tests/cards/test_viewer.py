@@ -7,7 +7,7 @@ from datagen_formats.lintree.prompt import cells
 from datagen_formats.state import State
 from tests.cards.browser import CHROMIUM, Browser
 from tests.cards.made import write_jsonl
-from tests.cards.test_show import PROMPT, TRACE
+from tests.dataset.show.test_show import PROMPT, TRACE
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install chromium to test the HTML viewer")
 

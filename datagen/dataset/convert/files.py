@@ -17,7 +17,7 @@ from datagen_formats.errors import DatagenError
 from datagen_formats.jsonl import batch_lines, row_lines
 from datagen_formats.schemas import column
 from datagen_formats.shards import BATCH_BYTES
-from datagen_formats.tables import COLUMNAR, read_batches, read_rows
+from datagen_formats.tables import COLUMNAR, block_lengths, read_batches, read_rows, read_schema
 
 Row = dict[str, Any]
 
@@ -126,7 +126,7 @@ def column_names(path: Path, most_rows: int | None) -> list[str]:
     read.
     """
     if path.suffix.lower() in COLUMNAR:
-        return [name for batch in itertools.islice(read_batches(path), 1) for name in batch.schema.names]
+        return list(read_schema(path).names) if any(block_lengths(path)) else []
     return list(dict.fromkeys(name for row in itertools.islice(read_rows(path), most_rows) for name in row))
 
 

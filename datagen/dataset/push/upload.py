@@ -23,7 +23,7 @@ from datagen_formats.manifest import CARD, JOURNAL, MANIFEST, Manifest, Shard, s
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
 from datagen_formats.shards import batch_writer, secret_in
-from datagen_formats.tables import COLUMNAR, read_batches, schema_and_length
+from datagen_formats.tables import COLUMNAR, read_batches, read_schema
 
 RAW_ROUNDS = f"{JOURNAL}.tar.zst"
 _MOST_WORKERS = 4
@@ -83,7 +83,7 @@ class Upload:
         if shard.path.endswith(".parquet"):
             return self.dataset.file(shard)
         source, path = self.dataset.file(shard), self.scratch / self._published(shard).path
-        with batch_writer(path, schema_and_length(source)[0], "parquet") as writer:
+        with batch_writer(path, read_schema(source), "parquet") as writer:
             for batch in read_batches(source):
                 writer.write_batch(batch)
         return path

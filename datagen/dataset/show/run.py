@@ -10,8 +10,7 @@ from datagen.dataset.show.choosing import RowChooser, view_of
 from datagen.hub.locate import locate
 from datagen.runtime.options import at_least, refuse_unused
 from datagen.runtime.terminal import printable
-from datagen_cards.console.rows import print_view
-from datagen_cards.console.summary import print_summary
+from datagen_cards.console.printing import print_summary, print_view
 from datagen_cards.page import ConfigTab, ViewerPage
 from datagen_cards.rows import Row
 from datagen_cards.summary import summarize, summarize_table

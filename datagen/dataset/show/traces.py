@@ -1,5 +1,6 @@
-"""Builds the view of a search trace: replays it, recovers each node's parent and finds its first fault."""
+"""Builds the view of a search trace: replays it, recovers each node's parent, finds its first fault, reads its board."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,15 +10,15 @@ from msgspec.structs import replace
 from datagen.lintree.traces.convert import convert_traces
 from datagen.lintree.traces.texts import text_in
 from datagen.lintree.traces.verdicts import Verdict, verify
-from datagen_cards.boards import board_of, pieces_of
 from datagen_cards.reading import facts_of, id_of, record_view
 from datagen_cards.rows import Row
-from datagen_cards.views import FaultView, RecordView, StepView, TraceText, TraceView, ViewOptions
-from datagen_formats.lintree.prompt import parse_prompt
+from datagen_cards.views import FaultView, Grid, Pieces, RecordView, Stacks, StepView, TraceText, TraceView, ViewOptions
+from datagen_formats.lintree.prompt import cells, parse_prompt
 from datagen_formats.lintree.tree import Trace, TraceNode, parse_trace
 
 MOST_LINES = 20_000
 _LINE_CHARACTERS = 2_000
+_MOST_CELLS = 1 << 16
 
 
 def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
@@ -26,7 +27,7 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         return record_view(row, options)
     values = row.values
     prompt, completion = text_in(values.get("prompt")), text_in(values.get("completion"))
-    board, reason = board_of(prompt), str(values.get("reason") or "")
+    board, reason = _board_of(prompt), str(values.get("reason") or "")
     unsolved = TraceView(
         id=id_of(row),
         note=str(values.get("source") or ""),
@@ -34,7 +35,7 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         facts=facts_of(row, ["prompt", "completion", "valid", "correct", "error", "error_line", "detail"]),
         prompt=prompt,
         board=board,
-        start=pieces_of(board, parse_prompt(prompt).get("Start", "")),
+        start=_pieces_of(board, parse_prompt(prompt).get("Start", "")),
         flaw=FaultView(None, reason, str(values["detail"])) if reason and values.get("detail") else None,
     )
     if reason and not completion:
@@ -47,7 +48,7 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
     nodes = [node for node in trace.nodes if node.line <= min(MOST_LINES, (fault and fault.line) or MOST_LINES)]
     steps = [
         StepView(
-            *(node.sid, node.parent, node.action, node.state[:_LINE_CHARACTERS], pieces_of(board, node.state)),
+            *(node.sid, node.parent, node.action, node.state[:_LINE_CHARACTERS], _pieces_of(board, node.state)),
             node.blocked,
             *_label(options.step_labels, node),
             faulty=bool(fault and fault.line == node.line),
@@ -116,3 +117,29 @@ def _in_words(verdict: Verdict) -> str:
         return "well formed; not replayed, as there is no prompt of a known puzzle" if verdict.valid else "malformed"
     plan = "right plan" if verdict.correct else "no right plan"
     return "solved" if verdict.ok else f"{'valid' if verdict.valid else 'invalid'} search, {plan}"
+
+
+def _board_of(prompt: str) -> Grid | Stacks | None:
+    """The board that a prompt describes. Only the built-in puzzles have one."""
+    lines = parse_prompt(prompt)
+    domain, goal = lines.get("Domain"), lines.get("Goal", "")
+    if domain == "blocks":
+        if goal.startswith("ON{"):
+            return Stacks(None, dict(re.findall(r"([^\s:;{}]+):([^\s:;{}]+)", goal)))
+        stacks = _stacks(goal)
+        below = {block: under for stack in stacks for under, block in zip(["TABLE", *stack], stack, strict=False)}
+        return Stacks(stacks, below)
+    size = re.fullmatch(r"([0-9]{1,4})x([0-9]{1,4})", lines.get("Size", ""))
+    if domain in ("navigation", "sokoban") and size and 0 < int(size[1]) * int(size[2]) <= _MOST_CELLS:
+        return Grid(int(size[1]), int(size[2]), cells(lines.get("Walls", "")), cells(goal))
+    return None
+
+
+def _pieces_of(board: Grid | Stacks | None, state: str) -> Pieces | None:
+    """The cells or the stacks of blocks that the text of a state names, or None if there are none."""
+    found = cells(state) if isinstance(board, Grid) else _stacks(state) if board else []
+    return [list(piece) for piece in found] or None
+
+
+def _stacks(state: str) -> list[list[str]]:
+    return [stack.split("<") for stack in re.findall(r"[0-9]:([^\s;}]+)", state)]

@@ -13,7 +13,7 @@ from datagen_formats.manifest import Shard
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
 from datagen_formats.shards import SHARD_NAME
-from datagen_formats.tables import schema_and_length
+from datagen_formats.tables import block_lengths, read_schema
 
 FILES_ONLY = "Of {}, only the hashes, counts and schema were checked."
 
@@ -61,7 +61,7 @@ def _check_shard(dataset: Dataset, shard: Shard) -> Finding | None:
             "damaged_shard", f"{path} {damage}; to remake it, repeat the command, of the form: {dataset.command}"
         )
     try:
-        schema, rows = schema_and_length(path)
+        schema, rows = read_schema(path), sum(block_lengths(path))
     except DatagenError as error:
         return found("damaged_shard", str(error))
     declared = [(column.name, column.type) for column in dataset.manifest.configs.get(shard.config, ())]

@@ -1,25 +1,31 @@
-"""Prints the view of one row in a terminal, with rich."""
+"""Prints the view of one row, or the summary of a dataset, in a terminal with rich."""
 
+import math
+import shlex
 from collections.abc import Iterator
 
-from rich.console import Group, RenderableType
+from rich import box
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.rule import Rule
+from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
-from datagen_cards.console.summary import terminal
 from datagen_cards.console.traces import trace_parts
+from datagen_cards.markdown import is_figure
+from datagen_cards.summary import Summary
 from datagen_cards.views import Facts, QuestionView, ResearchView, RoundView, TraceView, TurnView, View
 
 _ROLES = {"system": "magenta", "user": "cyan", "assistant": "green", "tool": "yellow"}
 _CHANGES = {"same": ("  ", ""), "added": ("+ ", "green"), "removed": ("- ", "red")}
 _LINES, _CHARACTERS = 6, 600
+_BARS = " ▁▂▃▄▅▆▇█"
 
 
 def print_view(view: View, full: bool) -> None:
     """Print a row. Without `full`, long prompts and tool results are shortened."""
-    console = terminal()
+    console = _console()
     console.print(Text.assemble((view.id, "bold"), (f"  {view.group}" * bool(view.group), "bold red")))
     if view.facts:
         console.print(_facts(view.facts))
@@ -103,3 +109,37 @@ def _shortened(text: str) -> Text:
     start = "\n".join(text.split("\n")[:_LINES])[:_CHARACTERS]
     more = f" [… {len(text) - len(start):,} more characters; --full shows them]" * (start != text)
     return Text.assemble(start, (more, "dim"))
+
+
+def _console() -> Console:
+    """A console that takes every string as plain text, and never as markup."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def print_summary(summary: Summary, source: str) -> None:
+    console = _console()
+    console.print(Text(summary.title, "bold"), Text(summary.about), sep="\n", width=min(console.width, 100))
+    for item in summary.tables:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+        for index, name in enumerate(item.header):
+            right = index > 0 and all(is_figure(row[index]) for row in item.rows)
+            table.add_column(name, justify="right" if right else "left", overflow="fold")
+        for row in item.rows:
+            table.add_row(*row)
+        console.print(Text(f"\n{item.title}", "bold"), table)
+    if summary.distributions:
+        plots = Table.grid(padding=(0, 1))
+        plots.add_column()
+        plots.add_column(justify="right", style="dim")
+        for spread in summary.distributions:
+            tallest = max(count for _, count in spread.bars)
+            bars = "".join(_BARS[math.ceil(8 * count / tallest)] for _, count in spread.bars)
+            plots.add_row(
+                spread.label, spread.bars[0][0], Text.assemble((bars, "blue"), (f" {spread.bars[-1][0]}", "dim"))
+            )
+        console.print("", plots)
+    if summary.commands:
+        console.print(Text("\nMade by", "bold"), *summary.commands, summary.terms, sep="\n", soft_wrap=True)
+    source = shlex.quote(source)
+    hint = f"\nOne row: datagen show {source} --row 0\nA page:  datagen show {source} --html page.html"
+    console.print(Text(hint, "dim"), soft_wrap=True)

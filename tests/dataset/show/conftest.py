@@ -1,0 +1,1 @@
+from tests.cards.made import made as made
