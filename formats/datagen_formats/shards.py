@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +34,8 @@ class Layout:
     shard_format: ShardFormat = "arrow"
     source: Recipe | None = field(default=None, repr=False)
     """The recipe of a dataset that the rows come from. One of format 1 may hold a key, which no new row may repeat."""
+    computed: tuple[str, ...] = ()
+    """Large columns that a search computes, and that so are not searched for secrets as they are written."""
 
 
 @contextmanager
@@ -64,9 +66,10 @@ def secret_in(batch: pa.RecordBatch, secrets: Secrets) -> str | None:
     return next(filter(None, (secrets.found_in(buffer.to_pybytes()) for buffer in buffers)), None)
 
 
-def _redacted(batch: pa.RecordBatch, secrets: Secrets) -> pa.RecordBatch:
-    """The batch with `***` in place of any secret."""
-    if not (source := secret_in(batch, secrets)):
+def _redacted(batch: pa.RecordBatch, secrets: Secrets, skipped: Collection[str]) -> pa.RecordBatch:
+    """The batch with `***` in place of any secret. The `skipped` columns are not searched."""
+    searched = batch.drop_columns([name for name in batch.schema.names if name in skipped])
+    if not (source := secret_in(searched, secrets)):
         return batch
     log.warning("a row holds %s, which is stored as ***", source)
     storage = pa.schema(without_extensions(pa.struct(batch.schema)))
@@ -105,7 +108,7 @@ class PartWriter:
     def write(self, config: str, split: str, batch: pa.RecordBatch) -> None:
         """Append a batch that has the config's columns."""
         self._flush(config, split)
-        for piece in bounded(_redacted(batch, self._secrets)):
+        for piece in bounded(_redacted(batch, self._secrets, self._layout.computed)):
             if (config, split) not in self._open:
                 earlier = sum((shard.config, shard.split) == (config, split) for shard in self._closed)
                 self._open[config, split] = _OpenShard(self._layout, config, split, self._number or earlier)

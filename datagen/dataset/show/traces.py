@@ -1,4 +1,4 @@
-"""Builds the view of a search trace: replays it, recovers each node's parent, finds its first fault, reads its board."""
+"""Builds the view of a search trace: its board, each node with its parent, and its first fault."""
 
 import re
 from collections.abc import Mapping

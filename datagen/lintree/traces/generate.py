@@ -135,7 +135,11 @@ def make_traces(
         raise UsageError(f"a cluster's workers do not know the puzzle {problem_source.domain}; leave out `ray`")
 
     label_options = {"labels": labels, "solver_states": solver_states} if labels else {}
-    layout = Layout(Path(out or _default_folder(problem_source, search)).expanduser(), trace_schemas(labels))
+    layout = Layout(
+        Path(out or _default_folder(problem_source, search)).expanduser(),
+        trace_schemas(labels),
+        computed=("completion", "completions", "plan", "parents"),
+    )
     recipe = _recipe(problem_source, label_options, settings, scorer_config, license)
     recipe = scorer_config.recipe_in(layout.folder, recipe)
     with (
