@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1", "DO_NOT_TRACK": "1"}
@@ -69,28 +70,25 @@ def with_datatrove():
 def with_datagen():
     from unittest.mock import patch
 
-    from datagen.llm.options import ServerOptions
-    from datagen.retrac.agent.options import LoopOptions
-    from datagen.retrac.agent.prompting import Prompts
-    from datagen.retrac.agent.toolrun import ToolRunner
+    from datagen.retrac.agent.tool_runner import ToolRunner
     from datagen.retrac.distill.batch import Batch
-    from datagen.retrac.distill.packed import Packed
-    from datagen.retrac.distill.plan import Plan
-    from datagen.retrac.distill.tally import Tally
+    from datagen.retrac.distill.config import ResearchConfig
+    from datagen.retrac.distill.progress import RunStats
+    from datagen.retrac.distill.question_set import PackedQuestion
     from datagen_formats.questions import Question
 
-    async def canned(self, call, journal, draw):
+    async def canned(self, call, rollout, scope):
         return RESULT
 
-    server, loop = ServerOptions(base_url=url, concurrency=CONCURRENCY), LoopOptions(max_context=10**6)
-    plan = Plan(teacher=MODEL, wiki=None, server=server, loop=loop, prompts=Prompts({}), rounds=1, independent=True)
-    questions = [Packed.of(Question(id=str(number), question="Which?")) for number in range(conversations)]
+    options = {"base_url": url, "concurrency": CONCURRENCY, "max_context": 10**6}
+    config = replace(ResearchConfig.take({"teacher": MODEL, "rounds": 1, **options}), independent=True)
+    questions = [PackedQuestion.of(Question(id=str(number), question="Which?")) for number in range(conversations)]
 
     out = folder / f"out-{os.getpid()}"
 
     def run():
         with patch.object(ToolRunner, "run", canned):
-            Batch(plan=plan.cached_in(out), journal=out / "journal", questions=questions).run(Tally())
+            Batch(config=config.cached_in(out), journal=out / "journal", questions=questions).run(RunStats())
 
     return run
 

@@ -10,23 +10,37 @@ from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOption
 if TYPE_CHECKING:
     from datagen_formats.reader import Dataset
 
-Wiki = Annotated[
-    str | None, Option(help="A corpus folder, or `wikipedia` for the live site; by default, the fictional one.")
+CorpusFlag = Annotated[
+    str | None,
+    Option(help="A corpus folder, `wikipedia`, or FILE.py:NAME for your own back end; by default, the fictional one."),
 ]
 AnswerColumn = Annotated[
     str | None, Option(metavar="NAME", help="For a table: the column of gold answers, if it has an unusual name.")
 ]
-Teacher = Annotated[str | None, Option(metavar="MODEL", help="The model's name; by default, the rule-based program.")]
+TeacherFlag = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="A model's name, or FILE.py:NAME for your own; by default, the rule-based program."),
+]
+ToolFlags = Annotated[
+    list[str] | None,
+    Option("--tool", metavar="FILE.py:NAME", help="A function for the teacher to call; repeat it for several."),
+]
+FilterFlags = Annotated[
+    list[str] | None,
+    Option("--filter", metavar="FILE.py:NAME", help="A function from a sample to a reason or None; may be repeated."),
+]
 
 
 @takes(ServerOptions, LoopOptions, FilterOptions, JudgeOptions, CostOptions, WikiOptions)
 def distill(
-    corpus: Wiki = None,
+    corpus: CorpusFlag = None,
     questions: Annotated[
         str | None, Option(metavar="PATH", help="A questions folder or file; by default, it makes its own.")
     ] = None,
     answer_column: AnswerColumn = None,
-    teacher: Teacher = None,
+    teacher: TeacherFlag = None,
+    tools: ToolFlags = None,
+    filters: FilterFlags = None,
     rounds: Annotated[int, Option(help="Rounds on each question.")] = 4,
     limit: Annotated[
         int | None, Option(help="Take the first N questions; by default all, or 100 of its own. Raise it later.")
@@ -59,6 +73,8 @@ def distill(
         questions=questions,
         answer_column=answer_column,
         teacher=teacher,
+        tools=tools,
+        filters=filters,
         rounds=rounds,
         limit=limit,
         seed=seed,
@@ -74,7 +90,7 @@ def distill(
 
 
 def report_samples(dataset: "Dataset") -> None:
-    from datagen.retrac.distill.store import report
+    from datagen.retrac.distill.report import report_lines
 
-    say("\n".join(report(dataset.manifest.facts)))
+    say("\n".join(report_lines(dataset.manifest.facts)))
     report_made(dataset)

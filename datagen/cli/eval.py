@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json
+from datagen.cli.distill import ToolFlags
 from datagen.cli.option_groups import takes
 from datagen.evaluation.options import EvalOptions, ResearchOptions
 from datagen.llm.options import ServerOptions
@@ -21,6 +22,10 @@ def eval(
         str | None,
         Option(help="A folder, a Hub id, a server's name for it, or `tiny` (untrained); by default, the rules."),
     ] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Questions: your own teacher, to score in place of a model.")
+    ] = None,
+    tools: ToolFlags = None,
     config: Annotated[str | None, Option(help="Traces: explicit or implicit; by default, the model's.")] = None,
     split: Annotated[str | None, Option(help="By default, test. For questions, `all` takes every one.")] = None,
     limit: Annotated[int | None, Option(help="Score the first N rows.")] = None,
@@ -46,6 +51,8 @@ def eval(
     report = evaluate(
         dataset,
         model=model,
+        teacher=teacher,
+        tools=tools,
         config=config,
         split=split,
         limit=limit,

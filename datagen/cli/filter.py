@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from datagen.cli.common import License, Out, Overwrite
-from datagen.cli.distill import AnswerColumn, report_samples
+from datagen.cli.distill import AnswerColumn, FilterFlags, report_samples
 from datagen.cli.option_groups import takes
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import FilterOptions, JudgeOptions
@@ -23,6 +23,7 @@ def filter(
     prompts: Annotated[str | None, Option(help="A folder of prompt files, for the judge.")] = None,
     overwrite: Overwrite = False,
     license: License = None,
+    filters: FilterFlags = None,
     **options: Any,
 ) -> None:
     """Grade and filter trajectories anew, with no teacher call.
@@ -43,6 +44,7 @@ def filter(
             prompts=prompts,
             overwrite=overwrite,
             license=license,
+            filters=filters,
             **options,
         )
     )

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json
-from datagen.cli.distill import Teacher, Wiki
+from datagen.cli.distill import CorpusFlag, TeacherFlag, ToolFlags
 from datagen.cli.option_groups import takes
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import LoopOptions, WikiOptions
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 @takes(ServerOptions, LoopOptions, WikiOptions, without=("concurrency",))
 def research(
     question: Annotated[str, Argument(help="The question, in quotes.")],
-    corpus: Wiki = None,
-    teacher: Teacher = None,
+    corpus: CorpusFlag = None,
+    teacher: TeacherFlag = None,
+    tools: ToolFlags = None,
     rounds: Annotated[int, Option(help="Rounds of research.")] = 8,
     out: Annotated[
         str | None, Option(help="A folder for the replies and the journal; by default, data/research.")
@@ -32,7 +33,7 @@ def research(
     from datagen.retrac.distill.research import research as run
 
     show = (lambda sample: None) if as_json else _show
-    found = run(question, corpus=corpus, teacher=teacher, rounds=rounds, out=out, on_round=show, **options)
+    found = run(question, corpus=corpus, teacher=teacher, tools=tools, rounds=rounds, out=out, on_round=show, **options)
     if as_json:
         say_json(found)
     else:

@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,16 @@ from datagen.hub.address import input_name
 from datagen.hub.locate import locate
 from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
+from datagen.retrac.agent.agent import PROMPTS
 from datagen.retrac.agent.options import FilterOptions, JudgeOptions
-from datagen.retrac.agent.prompting import Prompts
 from datagen.retrac.corpus.corpus import Corpus
+from datagen.retrac.distill.filters import FilterSource, SampleFilters
 from datagen.retrac.distill.import_trajectories import read_trajectories
-from datagen.retrac.distill.judge import Pair, judge_settings, open_judge
-from datagen.retrac.distill.packed import Packed
+from datagen.retrac.distill.judge import QuestionAndSample, judge_settings, open_judge
+from datagen.retrac.distill.question_set import PackedQuestion
 from datagen.retrac.distill.regrading import regraded
-from datagen.retrac.distill.rules import chosen_rules, filter_settings
-from datagen.retrac.distill.store import PART, layout_of, store
-from datagen.runtime.options import arguments_for, refuse_others, refuse_unused
+from datagen.retrac.distill.write_samples import PART, layout_of, write_shards
+from datagen.runtime.options import arguments_for, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
 from datagen_cards.header import fingerprint
@@ -49,21 +49,51 @@ def filter_samples(
     prompts: str | Path | None = None,
     overwrite: bool = False,
     license: str | None = None,
-    **options: Any,
+    filters: Sequence[FilterSource] | None = None,
+    min_turns: int = FilterOptions.min_turns,
+    correct_only: bool = FilterOptions.correct_only,
+    sound_state: bool = FilterOptions.sound_state,
+    tokenizer: str | Path | None = FilterOptions.tokenizer,
+    max_sample_tokens: int | None = FilterOptions.max_sample_tokens,
+    drop_duplicates: bool = FilterOptions.drop_duplicates,
+    judge: str | None = JudgeOptions.judge,
+    judge_url: str | None = JudgeOptions.judge_url,
+    judge_branches: bool = JudgeOptions.judge_branches,
+    base_url: Sequence[str] = ServerOptions.base_url,
+    vllm_args: str | None = ServerOptions.vllm_args,
+    concurrency: int = ServerOptions.concurrency,
+    temperature: float | None = ServerOptions.temperature,
+    top_p: float | None = ServerOptions.top_p,
+    max_tokens: int = ServerOptions.max_tokens,
+    extra_body: str | Mapping[str, Any] | None = ServerOptions.extra_body,
+    timeout_s: float = ServerOptions.timeout_s,
+    retries: int = ServerOptions.retries,
+    fresh: bool = ServerOptions.fresh,
 ) -> Dataset:
-    """Grade and filter a run's rounds anew, the dropped ones included, or a table with `messages` in OpenAI's form.
+    """Grade and filter research rounds again, with no teacher, and write them as a new dataset.
 
-    `answer_column` names a table's gold answers. With the run's `corpus`, aliases that name another article go.
-    Every other flag of `datagen filter` is a keyword too.
+    The keywords that are not described here are the flags of the same names in `datagen filter --help`.
+
+    Args:
+        path: A folder that `make_samples` wrote, whose dropped rounds count too, or a table with `messages`.
+        out: The folder to write.
+        state: For a table, the sections that a state must have.
+        answer_column: For a table, the column of gold answers.
+        corpus: For a folder, the corpus that it was made from. Aliases that name another article are then removed.
+        filters: Functions that take a `Sample`, and return a reason to drop it or None to keep it.
+
+    Example:
+        >>> filter_samples("data/samples", min_turns=8, correct_only=True, out="data/correct")
     """
-    filters, judging, server = FilterOptions.pop(options), JudgeOptions.pop(options), ServerOptions.pop(options)
-    refuse_others(options)
+    arguments = dict(locals())
+    judging, server = JudgeOptions.take(arguments), ServerOptions.take(arguments)
+    chosen = SampleFilters(FilterOptions.take(arguments), filters, has_judge=bool(judge))
     if not judging.judge:
         refuse_unused("without --judge", server.changed() | {"prompts": prompts})
     if state not in SECTIONS:
         raise UsageError(f"--state {state} is unknown; use base or full")
-    source, wording = locate(path), Prompts.load(prompts)
-    settings = filter_settings(filters) | judge_settings(judging, wording)
+    source, wording = locate(path), PROMPTS.replaced_from(prompts)
+    settings = chosen.settings | judge_settings(judging, wording)
     run = Dataset.open(source) if source.is_dir() else None
     if run is None:
         if corpus is not None:
@@ -88,17 +118,18 @@ def filter_samples(
         license=license or before.license,
         credits=before.credits,
     )
-    rules = chosen_rules(filters)
     stem = Path(origin.name.partition("@")[0]).stem
     layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser(), before)
     recipe = with_generation(recipe, layout.folder, server, judging.judge)
     with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source]) as writer:
-        if PART in writer.parts and writer.facts:
+        # A user's filter may have been edited since the last run, so it is always run again.
+        if PART in writer.parts and writer.facts and not filters:
             return writer.finish(write_card)
-        with open_judge(judging, server, wording, layout.folder) as judge:
-            part, facts = store(layout, judge.label(_shown(pairs, run.counts.read if run else None)), rules)
+        with open_judge(judging, server, wording, layout.folder) as labeller:
+            labelled = labeller.label(_with_progress(pairs, run.counts.read if run else None))
+            part, facts = write_shards(layout, labelled, [*chosen.early, *chosen.late])
         writer.commit(part)
-        facts.judge_usage = judge.usage
+        facts.judge_usage = labeller.usage
         earlier = made_after(commands_into(run.manifest, origin.name) if run else (), SAMPLES)
         return writer.finish(write_card, msgspec.to_builtins(facts) | earlier)
 
@@ -124,21 +155,21 @@ def _corpus_of(run: Dataset, source: str | Path | Dataset) -> Corpus:
 
 def _without_filters(recipe: Recipe) -> dict[str, Any]:
     """The settings of an earlier run that still hold. Its filters do not, since what they dropped is judged anew."""
-    outdated = {"convert", *(field.name for field in fields(FilterOptions))}
+    outdated = {"convert", "filter", *(field.name for field in fields(FilterOptions))}
     return {name: value for name, value in (recipe.settings | recipe.adjustable).items() if name not in outdated}
 
 
-def _rounds_of(run: Dataset) -> Iterator[Pair]:
+def _rounds_of(run: Dataset) -> Iterator[QuestionAndSample]:
     """Kept and dropped rounds, back in the order in which they were made."""
     for split in run.splits(QUESTIONS):
-        questions = {row["id"]: Packed.of(Question.from_row(row)) for row in run.rows(QUESTIONS, split)}
+        questions = {row["id"]: PackedQuestion.of(Question.from_row(row)) for row in run.rows(QUESTIONS, split)}
         places = {id: place for place, id in enumerate(questions)}
         both = (map(Sample.from_row, run.rows(config, split)) for config in (SAMPLES, REJECTED))
         for sample in heapq.merge(*both, key=lambda sample: (places[sample.question_id], sample.round)):
             yield questions[sample.question_id].unpack(), sample
 
 
-def _shown(pairs: Iterable[Pair], total: int | None) -> Iterator[Pair]:
+def _with_progress(pairs: Iterable[QuestionAndSample], total: int | None) -> Iterator[QuestionAndSample]:
     with progress("Filtering", total) as advance:
         for pair in pairs:
             yield pair

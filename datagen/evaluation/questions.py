@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,20 +10,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from datagen.retrac.agent.flatten import sample_of
 from datagen.retrac.agent.journal import Journal
-from datagen.retrac.agent.options import JudgeOptions
-from datagen.retrac.corpus.corpus import Corpus
-from datagen.retrac.distill.asking import check_corpus, load_questions
-from datagen.retrac.distill.campaign import Campaign, research_then_judge
-from datagen.retrac.distill.flatten import sample_of
+from datagen.retrac.distill.config import ResearchConfig
 from datagen.retrac.distill.judge import Judge
-from datagen.retrac.distill.packed import Packed
-from datagen.retrac.distill.plan import Plan
-from datagen.retrac.distill.scratch import journal_place, replies_place
+from datagen.retrac.distill.question_set import PackedQuestion, check_corpus, load_questions
+from datagen.retrac.distill.runner import RolloutRunner, journal_folder, research_then_judge
 from datagen.retrac.grading.normalise import Tokens, normalise
-from datagen.runtime.options import at_least, refuse_others
+from datagen.runtime.options import at_least
 from datagen_formats.errors import DatagenError
-from datagen_formats.reader import Dataset
 from datagen_formats.samples import Sample
 from datagen_formats.state import tagged
 
@@ -31,7 +26,7 @@ from datagen_formats.state import tagged
 _UNSTATED_CONFIDENCE = 50.0
 
 
-class Score(Struct, frozen=True):
+class MetricScore(Struct, frozen=True):
     """Tokens and calls are means for a question, over the n rounds or runs."""
 
     accuracy: float
@@ -42,7 +37,7 @@ class Score(Struct, frozen=True):
 class ResearchReport(Struct, frozen=True):
     model: str
     questions: int
-    scores: dict[str, Score]
+    scores: dict[str, MetricScore]
     """By names such as `RT@4` and `MV@8`."""
 
     def lines(self) -> Iterator[str]:
@@ -57,7 +52,7 @@ class ResearchReport(Struct, frozen=True):
                 yield f"{n:>3}{shares}{scores[0].tokens:>12,.0f}{scores[0].calls:>8.1f}"
 
 
-class _Attempt(Struct, frozen=True):
+class _ScoredAnswer(Struct, frozen=True):
     answer: Tokens | None
     correct: bool
     confidence: float
@@ -65,71 +60,51 @@ class _Attempt(Struct, frozen=True):
     calls: int
 
 
-def evaluate_questions(
-    questions: str | Path | Dataset,
-    *,
-    model: str | None = None,
-    corpus: str | Path | Dataset | Corpus | None = None,
-    answer_column: str | None = None,
-    rounds: int = 8,
-    runs: int | None = None,
-    split: str | None = None,
-    limit: int | None = None,
-    out: str | Path | None = None,
-    workers: int | None = None,
-    ray: str | None = None,
-    **options: Any,
-) -> ResearchReport:
+def evaluate_questions(questions: Path, split: str | None, arguments: Mapping[str, Any]) -> ResearchReport:
     """Score `rounds` Re-TRAC rounds, and `runs` independent one-round runs (by default as many), on each question.
 
-    With no `model`, the rule-based program answers. Replies are cached in `out`, by default `data/eval`.
+    `arguments` are those of `evaluate`, with the model to score as `teacher`.
     """
-    runs = rounds if runs is None else runs
+    rounds, limit, out = arguments["rounds"], arguments["limit"], arguments["out"]
+    runs = rounds if arguments["runs"] is None else arguments["runs"]
     at_least(0, rounds=rounds, runs=runs)
-    at_least(1, rounds=max(rounds, runs), limit=limit, workers=workers)
-    judging = JudgeOptions.pop(options)
-    plan = Plan.of(model, corpus, rounds, options)
-    refuse_others(options)
-    plan.check_call(judging, ray)
-    asked = load_questions(questions, limit, split, answer_column=answer_column, wiki=plan.wiki)
-    check_corpus(asked, plan.wiki, corpus is not None)
+    at_least(1, rounds=max(rounds, runs), workers=arguments["workers"])
+    replies = Path(out or "data/eval").expanduser()
+    config = ResearchConfig.take(arguments).cached_in(replies)
+    articles = config.corpus.articles
+    asked = load_questions(questions, limit, split, answer_column=arguments["answer_column"], articles=articles)
+    check_corpus(asked, config.corpus, arguments["corpus"] is not None)
     chosen = [packed.unpack() for packed in asked.chosen]
     if unanswered := next((question for question in chosen if not question.answers), None):
         raise DatagenError(f"question {unanswered.id} has no answer to score against; add one, or remove the question")
     copies = [
-        Packed.of(msgspec.structs.replace(each, id=f"{each.id}#{run}", tree=None))
+        PackedQuestion.of(msgspec.structs.replace(each, id=f"{each.id}#{run}"))
         for each in chosen
         for run in range(runs)
     ]
-    cached = replies_place(out, "eval")
-    plan = plan.cached_in(cached)
-    voting = replace(plan, rounds=1, independent=True)
-    scores: dict[str, Score] = {}
-    with journal_place(out, plan, [question.question for question in chosen]) as place:
-        recursive = Campaign(
-            plan=plan, journal=plan.journal_in(place), questions=asked.chosen, workers=workers, ray=ray
-        )
-        independent = Campaign(
-            plan=voting, journal=voting.journal_in(place), questions=copies, workers=workers, ray=ray
-        )
-        with research_then_judge([recursive, independent], judging, cached) as judge:
-            for campaign, family, count in ((recursive, _BY_ROUND, rounds), (independent, _BY_RUN, runs)):
-                if shortfall := campaign.shortfall():
+    scores: dict[str, MetricScore] = {}
+    with journal_folder(out, config, [question.question for question in chosen]) as folder:
+        recursive = RolloutRunner(config, folder, asked.chosen)
+        independent = RolloutRunner(replace(config, rounds=1, independent=True), folder, copies)
+        with research_then_judge([recursive, independent], replies) as judge:
+            for runner, family, count in ((recursive, _BY_ROUND, rounds), (independent, _BY_RUN, runs)):
+                if shortfall := runner.shortfall():
                     raise DatagenError(shortfall)
-                scores |= _scores(list(_attempts(campaign, judge)), family, count)
-    return ResearchReport(plan.teacher_name, len(asked.chosen), scores)
+                scores |= _scores(list(_attempts(runner, judge)), family, count)
+    return ResearchReport(config.teacher_name, len(asked.chosen), scores)
 
 
-def _attempts(campaign: Campaign, judge: Judge) -> Iterator[_Attempt]:
+def _attempts(runner: RolloutRunner, judge: Judge) -> Iterator[_ScoredAnswer]:
+    """The answer of each round of each question, in order."""
     pairs = (
         (question, sample_of(question, round))
-        for question in map(Packed.unpack, campaign.questions)
-        for round in Journal(campaign.journal, question).finished[: campaign.plan.rounds]
+        for question in map(PackedQuestion.unpack, runner.questions)
+        for round in Journal(runner.journal, question).finished[: runner.config.rounds]
     )
     for _, sample in judge.label(pairs):
         tokens = (sample.prompt_tokens or 0) + (sample.completion_tokens or 0)
         answer = normalise(sample.final_answer) if sample.final_answer else None
-        yield _Attempt(answer, bool(sample.correct), _confidence(sample), tokens, sample.calls)
+        yield _ScoredAnswer(answer, bool(sample.correct), _confidence(sample), tokens, sample.calls)
 
 
 def _confidence(sample: Sample) -> float:
@@ -140,10 +115,10 @@ def _confidence(sample: Sample) -> float:
     return value * 100 if stated[1] and value <= 1 else min(value, 100)
 
 
-_Metric = Callable[[Sequence[_Attempt]], bool]
+_Metric = Callable[[Sequence[_ScoredAnswer]], bool]
 
 
-def _scores(attempts: list[_Attempt], family: dict[str, _Metric], count: int) -> dict[str, Score]:
+def _scores(attempts: list[_ScoredAnswer], family: dict[str, _Metric], count: int) -> dict[str, MetricScore]:
     """`attempts` holds `count` for the first question, then as many for the next."""
     scores = {}
     for n in range(1, count + 1):
@@ -151,17 +126,17 @@ def _scores(attempts: list[_Attempt], family: dict[str, _Metric], count: int) ->
         tokens = sum(attempt.tokens for first in firsts for attempt in first) / len(firsts)
         calls = sum(attempt.calls for first in firsts for attempt in first) / len(firsts)
         for name, metric in family.items():
-            scores[f"{name}@{n}"] = Score(sum(map(metric, firsts)) / len(firsts), tokens, calls)
+            scores[f"{name}@{n}"] = MetricScore(sum(map(metric, firsts)) / len(firsts), tokens, calls)
     return scores
 
 
-def _any_is_right(attempts: Sequence[_Attempt]) -> bool:
+def _any_is_right(attempts: Sequence[_ScoredAnswer]) -> bool:
     return any(attempt.correct for attempt in attempts)
 
 
-def _vote(attempts: Sequence[_Attempt], weight: Callable[[_Attempt], float]) -> bool:
+def _vote(attempts: Sequence[_ScoredAnswer], weight: Callable[[_ScoredAnswer], float]) -> bool:
     """Votes are pooled by normalised answer, never by the gold answer. A tie goes to the earlier run."""
-    ballots: dict[Tokens, list[_Attempt]] = defaultdict(list)
+    ballots: dict[Tokens, list[_ScoredAnswer]] = defaultdict(list)
     for attempt in attempts:
         if attempt.answer:
             ballots[attempt.answer].append(attempt)
@@ -169,7 +144,7 @@ def _vote(attempts: Sequence[_Attempt], weight: Callable[[_Attempt], float]) -> 
     return winners is not None and winners[0].correct
 
 
-def _surest_is_right(attempts: Sequence[_Attempt]) -> bool:
+def _surest_is_right(attempts: Sequence[_ScoredAnswer]) -> bool:
     return max(attempts, key=lambda attempt: attempt.confidence if attempt.answer else -1).correct
 
 

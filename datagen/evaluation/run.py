@@ -20,7 +20,9 @@ from datagen_formats.reader import Dataset
 
 if TYPE_CHECKING:
     from datagen.evaluation.questions import ResearchReport
-    from datagen.retrac.corpus.corpus import Corpus
+    from datagen.retrac.agent.teachers import TeacherSource
+    from datagen.retrac.corpus.backends import CorpusSource
+    from datagen.retrac.tools.functions import ToolSource
 
 log = logging.getLogger("datagen")
 
@@ -31,6 +33,8 @@ def evaluate(
     dataset: str | Path | Dataset,
     *,
     model: str | Path | None = None,
+    teacher: "TeacherSource | None" = None,
+    tools: "Sequence[ToolSource] | None" = None,
     config: str | None = None,
     split: str | None = None,
     limit: int | None = None,
@@ -43,7 +47,7 @@ def evaluate(
     batch_size: int | None = EvalOptions.batch_size,
     max_tokens: int | None = EvalOptions.max_tokens,
     seed: int = EvalOptions.seed,
-    corpus: "str | Path | Dataset | Corpus | None" = ResearchOptions.corpus,
+    corpus: "CorpusSource" = ResearchOptions.corpus,
     answer_column: str | None = ResearchOptions.answer_column,
     rounds: int = ResearchOptions.rounds,
     runs: int | None = ResearchOptions.runs,
@@ -86,6 +90,9 @@ def evaluate(
         dataset: A folder or Hub id of traces, of questions or of samples, or a table of questions.
         model: A folder, a Hub id, a server's name for its model, or `tiny` for an untrained one. Without it, the
             rule-based search or the rule-based teacher is scored.
+        teacher: For questions, your own object with `turn(messages, tools)`, to score in place of a `model`.
+        tools: For questions, functions that may be called beside `search` and `visit`.
+        corpus: For questions, a corpus folder, `wikipedia`, or your own object with `search` and `page`.
         config: For traces, `explicit` or `implicit`. The default is the format that the model was trained on.
         split: The split to score, by default `test`. For questions, `all` takes every one.
         limit: Score only the first rows, this many.
@@ -113,7 +120,7 @@ def evaluate(
     research = {key: value for group in _ONLY_FOR_QUESTIONS for key, value in group.take(arguments).changed().items()}
 
     if data and data.kind == "traces":
-        refuse_unused("on traces", research)
+        refuse_unused("on traces", research | {"teacher": teacher, "tool": tools or None})
         metadata, formats = metadata_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
         config = config or (metadata.task if metadata.task in formats else None) or formats[0]
         if config not in formats:
@@ -129,7 +136,7 @@ def evaluate(
     if split is None and data and "test" in data.splits("questions"):
         log.info("scoring the test split; --split all takes every question")
         split = "test"
-    research |= server.changed() | options.changed("max_tokens")
-    return evaluate_questions(
-        path, model=name, split=None if split == "all" else split, limit=limit, out=out, **research
-    )
+    if name and teacher:
+        raise UsageError("--model and --teacher both name what to score; give one of them")
+    settled = {"teacher": name or teacher, "max_tokens": max_tokens or ServerOptions.max_tokens}
+    return evaluate_questions(path, None if split == "all" else split, arguments | settled)

@@ -1,4 +1,4 @@
-"""Async work for blocking callers, also where the caller's own thread has an event loop, as in a notebook."""
+"""Runs coroutines from blocking code, even if the caller's thread already has an event loop, as in a notebook."""
 
 import asyncio
 import resource
@@ -12,7 +12,7 @@ from datagen.runtime.workers import wait_for_any
 Result = TypeVar("Result")
 
 
-class Background:
+class BackgroundLoop:
     """An event loop on a thread of its own. Leaving the block, as on Ctrl-C, cancels its tasks and waits for them."""
 
     def __enter__(self) -> Self:
@@ -42,8 +42,8 @@ class Background:
             future.cancel()
 
 
-async def together(*work: Coroutine[Any, Any, None]) -> None:
-    """Run all to their end. The first error cancels the rest, and is raised as itself."""
+async def run_together(*work: Coroutine[Any, Any, None]) -> None:
+    """Run the coroutines at the same time. The first error cancels the rest, and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
             for each in work:

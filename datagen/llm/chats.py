@@ -11,9 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from datagen.llm.background import Background, together
+from datagen.llm.background import BackgroundLoop, run_together
 from datagen.llm.cache import CacheEntry, ReplyCache, ReplyFile, report_reuse
-from datagen.llm.client import Client
+from datagen.llm.client import ChatClient
 from datagen.llm.failures import ContextOverflow
 from datagen.llm.identity import digest, public_name
 from datagen.llm.options import KEY_VARIABLE, ServerOptions
@@ -39,7 +39,7 @@ class CachedChatClient:
     ) -> None:
         self._model, self._options, self._out, self._key_variable = model, options, out, key_variable
         self._asking: dict[str, asyncio.Lock] = {}
-        self._clients: list[Client] = []
+        self._clients: list[ChatClient] = []
         self._connections, self._opening = ExitStack(), threading.Lock()
 
     def __enter__(self) -> Self:
@@ -86,7 +86,7 @@ class CachedChatClient:
                 else:
                     yield place, key, history
 
-        async def lane(client: Client) -> None:
+        async def lane(client: ChatClient) -> None:
             # After a failure no request is begun, but those in flight are awaited, since they are being paid for.
             while not errors and (job := next(jobs, None)):
                 place, key, history = job
@@ -100,7 +100,7 @@ class CachedChatClient:
         if first := list(islice(jobs, self._options.concurrency)):
             jobs = chain(first, jobs)
             self.connect()
-            self._background.run(together(*map(lane, self._clients * len(first))))
+            self._background.run(run_together(*map(lane, self._clients * len(first))))
         if errors:
             raise errors[0]
         return [replies[place] for place in range(len(replies))]
@@ -110,7 +110,7 @@ class CachedChatClient:
         with self._opening, ExitStack() as stack:
             if not self._clients:
                 urls = stack.enter_context(served(self._model, self._options))
-                self._background = stack.enter_context(Background())
+                self._background = stack.enter_context(BackgroundLoop())
                 sessions = AsyncExitStack()
                 stack.callback(lambda: self._background.run(sessions.aclose()))
                 self._clients = [self._background.run(self._open(url, sessions)) for url in urls]
@@ -121,12 +121,12 @@ class CachedChatClient:
         self._connections.close()
         self._clients = []
 
-    async def _open(self, url: str, sessions: AsyncExitStack) -> Client:
-        client = await sessions.enter_async_context(Client(url, self._options, self._key_variable))
+    async def _open(self, url: str, sessions: AsyncExitStack) -> ChatClient:
+        client = await sessions.enter_async_context(ChatClient(url, self._options, self._key_variable))
         await client.check(self._model)
         return client
 
-    async def _answer(self, client: Client, key: str, history: EncodedHistory, fields: dict[str, Any]) -> Reply:
+    async def _answer(self, client: ChatClient, key: str, history: EncodedHistory, fields: dict[str, Any]) -> Reply:
         async with self._asking.setdefault(key, asyncio.Lock()):
             if (reply := self._stored.find(key)) is None:
                 try:

@@ -1,4 +1,4 @@
-"""The client of one OpenAI-compatible server. It tells our failures from the model's, and shows no key."""
+"""The client of one OpenAI-compatible chat server. It retries failed requests, and masks keys in what it reports."""
 
 import asyncio
 import logging
@@ -16,10 +16,10 @@ import aiohttp
 import msgspec
 
 from datagen.llm.failures import ContextOverflow, RequestFailed, ServerDown, is_busy, is_overflow, retry_after_s
-from datagen.llm.gate import Gate
 from datagen.llm.identity import server_id
 from datagen.llm.options import KEY_VARIABLE, LOOPBACK, ServerOptions, api_root
 from datagen.llm.replies import EncodedHistory, Reply, parse_reply
+from datagen.llm.semaphore import AdaptiveSemaphore
 from datagen_formats.credentials import MASK, Secrets
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.messages import Message
@@ -32,16 +32,20 @@ PARSER_FLAGS = (
 )
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_SILENT_WAIT_S = 0.25, 60, 5
 # A server that has never answered is more likely the wrong one than a busy one.
-_RETRIES_UNPROVEN = 4
+_RETRIES_BEFORE_FIRST_REPLY = 4
 
 
-class Client:
-    """Use it with `async with`. `proven` says that the server is known to have answered in this run."""
+class ChatClient:
+    """Sends chat requests to one server. Use it with `async with`.
 
-    def __init__(self, url: str, options: ServerOptions, key_variable: str = KEY_VARIABLE, proven: bool = False):
+    `has_answered` says that the server has already replied in this run. Until it has, an error is taken for a wrong
+    URL, key or model name, and is retried less.
+    """
+
+    def __init__(self, url: str, options: ServerOptions, key_variable: str = KEY_VARIABLE, has_answered: bool = False):
         self._root = api_root(url)
         self.server = server_id(url)
-        self.proven = proven
+        self.has_answered = has_answered
         self._chat_url = (self._root / "chat/completions").with_query(self._root.query)
         self._options, self._key_variable = options, key_variable
         self._key = os.environ.get(key_variable, "").strip()
@@ -52,11 +56,11 @@ class Client:
         sampling = {"temperature": options.temperature, "top_p": options.top_p}
         self._sampling = {name: value for name, value in sampling.items() if value is not None}
         self._sampling |= options.sampling.get("extra_body", {})
-        self._cap_field = "max_tokens"
-        self._gate = Gate(options.concurrency)
-        self._given_up: deque[bool] = deque(maxlen=max(8, options.concurrency))
+        self._max_tokens_field = "max_tokens"
+        self._semaphore = AdaptiveSemaphore(options.concurrency)
+        self._recent_failures: deque[bool] = deque(maxlen=max(8, options.concurrency))
         self._down: str | None = None
-        self._last_reply_at = self._last_notice_at = self._announced_until = -float("inf")
+        self._last_reply_at = self._retry_logged_at = self._announced_until = -float("inf")
         self._models: list[str] = []
 
     async def __aenter__(self) -> Self:
@@ -78,7 +82,7 @@ class Client:
         await self._session.close()
 
     async def check(self, model: str) -> int | None:
-        """Stop unless something answers here that may serve the model. Gives the model's window, where it is told."""
+        """Stop unless the server answers and may serve the model. Return its context length, if that is listed."""
         url = (self._root / "models").with_query(self._root.query)
         try:
             async with asyncio.timeout(8), self._session.get(url, proxy=self._proxy, allow_redirects=False) as response:
@@ -95,18 +99,18 @@ class Client:
         for card in cards:
             if model == card.id or model in (card.aliases or ()):
                 return card.max_model_len or card.context_length or (card.meta.n_ctx if card.meta else None)
-        # Hosted services know names that they do not list. These list all, and some would answer to any name.
+        # Hosted services accept models that they do not list. These servers list them all, yet may accept any name.
         if any(card.owned_by in ("vllm", "llamacpp", "sglang") for card in cards):
             raise DatagenError(f"{self.name} has no model {model}; {self._model_advice()}")
         return None
 
     async def complete(self, model: str, history: EncodedHistory, max_tokens: int | None, **fields: Any) -> Reply:
-        """One reply, after as many attempts as the options allow."""
+        """Ask for one reply, and retry as often as the options allow. `fields` are more fields of the request."""
         request = {"model": model, "messages": history.messages, **self._sampling, **fields}
         failures = attempts = 0
         began_at = time.monotonic()
         while True:
-            async with self._gate:
+            async with self._semaphore:
                 if self._down:
                     raise ServerDown(self._down)
                 outcome = await self._attempt(request, max_tokens)
@@ -116,16 +120,16 @@ class Client:
             # Waiting for a turn at a busy server is no failure while it is answering others.
             answers_others = self._last_reply_at > max(began_at, time.monotonic() - _LONGEST_WAIT_S)
             failures += not (outcome.busy and answers_others)
-            doubtful = not (self.proven or outcome.busy) and failures > _RETRIES_UNPROVEN
+            doubtful = not (self.has_answered or outcome.busy) and failures > _RETRIES_BEFORE_FIRST_REPLY
             if outcome.final or doubtful or failures > self._options.retries:
                 raise self._give_up(outcome.cause)
-            self._notice(outcome.cause, attempts)
+            self._log_retry(outcome.cause, attempts)
             wait_s = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** max(0, failures - 1))
             await asyncio.sleep(random.uniform(wait_s / 2, wait_s))
 
     async def _attempt(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
-        cap_field = self._cap_field
-        data = msgspec.json.encode(request | {cap_field: max_tokens} if max_tokens else request)
+        tokens_field = self._max_tokens_field
+        data = msgspec.json.encode(request | {tokens_field: max_tokens} if max_tokens else request)
         try:
             async with self._session.post(self._chat_url, data=data, proxy=self._proxy, allow_redirects=False) as sent:
                 body = await sent.read()
@@ -134,14 +138,14 @@ class Client:
         if sent.status == 200:
             with suppress(ValueError, msgspec.DecodeError, RecursionError):
                 reply = self._without_secrets(parse_reply(body, len(request["messages"]), len(data), max_tokens))
-                self.proven, self._last_reply_at = True, time.monotonic()
-                self._given_up.append(False)
-                self._gate.widen()
+                self.has_answered, self._last_reply_at = True, time.monotonic()
+                self._recent_failures.append(False)
+                self._semaphore.widen()
                 return reply
             return _Failure(f"the reply is not a chat completion: {self._quote(body)}")
         text = body.decode(errors="replace")
-        if cap_field == "max_tokens" and "max_completion_tokens" in text and "nsupported" in text:
-            self._cap_field = "max_completion_tokens"
+        if tokens_field == "max_tokens" and "max_completion_tokens" in text and "nsupported" in text:
+            self._max_tokens_field = "max_completion_tokens"
             return await self._attempt(request, max_tokens)
         return self._refusal(sent.status, sent.headers, text, f"HTTP {sent.status}: {self._quote(body)}", max_tokens)
 
@@ -157,41 +161,41 @@ class Client:
     def _refusal(
         self, status: int, headers: Mapping[str, str], text: str, cause: str, max_tokens: int | None
     ) -> "_Failure":
-        """Raises for what no second attempt can mend."""
-        if status == 401 or (status == 403 and not self.proven):
+        """Classify an HTTP error. Raise at once if sending the request again cannot help."""
+        if status == 401 or (status == 403 and not self.has_answered):
             fault = "refused the key in" if self._key else "wants a key; set"
             raise DatagenError(f"{self.name} {fault} {self._key_variable} ({cause})")
         if status == 402 or "insufficient_quota" in text:
             raise DatagenError(f"{self.name} is out of credit ({cause}); add some, and run the same command again")
         if is_busy(status, text):
             wait_s = retry_after_s(headers)
-            self._gate.narrow(wait_s)
+            self._semaphore.narrow(wait_s)
             self._announce_wait(wait_s, cause)
             return _Failure(cause, busy=True)
         if is_overflow(status, text, max_tokens):
             raise ContextOverflow(f"a request does not fit the model's context at {self.name} ({cause})")
         if re.search(r"--enable-auto-tool-choice|--tool-call-parser|--jinja", text):
             raise DatagenError(f"{self.name} cannot parse tool calls ({cause}); {PARSER_FLAGS}")
-        if not self.proven and (
+        if not self.has_answered and (
             status in (404, 405) or status < 400 or re.search(r"model_not_found|(?i:invalid model)", text)
         ):
             raise DatagenError(f"{self.name} does not serve this model's chats ({cause}); {self._model_advice()}")
         return _Failure(cause, final=status < 500 and status not in (404, 408, 409))
 
     def _give_up(self, cause: str) -> RequestFailed:
-        self._given_up.append(True)
-        if 2 * sum(self._given_up) > (self._given_up.maxlen or 0):
+        self._recent_failures.append(True)
+        if 2 * sum(self._recent_failures) > (self._recent_failures.maxlen or 0):
             self._down = f"most requests to {self.name} fail ({cause})"
             return ServerDown(self._down)
         return RequestFailed(f"a request to {self.name} failed ({cause})")
 
-    def _notice(self, cause: str, attempts: int) -> None:
-        if self.proven and attempts > 1 and time.monotonic() - self._last_notice_at > 60:
-            self._last_notice_at = time.monotonic()
+    def _log_retry(self, cause: str, attempts: int) -> None:
+        if self.has_answered and attempts > 1 and time.monotonic() - self._retry_logged_at > 60:
+            self._retry_logged_at = time.monotonic()
             log.warning("%s: %s; waiting, then trying again", self.name, cause)
 
     def _announce_wait(self, wait_s: float, cause: str) -> None:
-        """Say once what is awaited, however many of the requests in flight are told to wait."""
+        """Log a long pause once, however many of the requests in flight are told to wait."""
         until = time.monotonic() + wait_s
         if wait_s > _LONGEST_SILENT_WAIT_S and until > self._announced_until + _LONGEST_SILENT_WAIT_S:
             self._announced_until = until
@@ -220,7 +224,7 @@ class Client:
             text = msgspec.json.encode(said := msgspec.json.decode(body)).decode()
             text = str(said["error"]["message"])
         text = self._secrets.redact(text)
-        # An error is no data, so even a key that looks like an ordinary word is masked.
+        # Masking too much does no harm in an error message, so even a key that is an ordinary word is masked.
         for secret in (self._key, *self._root.query.values()):
             if len(secret) >= 4:
                 text = text.replace(secret, MASK)

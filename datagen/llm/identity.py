@@ -1,4 +1,4 @@
-"""Names for what a stored reply depends on."""
+"""Stable names for servers and models, which the reply cache, journals and manifests use to tell runs apart."""
 
 import hashlib
 from pathlib import Path
@@ -26,6 +26,7 @@ def server_id(url: str) -> str:
 
 
 def digest(value: Any) -> str:
+    """A hash of any value that can be written as JSON."""
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
 
 
@@ -36,7 +37,7 @@ def public_name(model: str | Path) -> str:
 
 
 def identity_of(model: str) -> str:
-    """The name, and for a folder a mark of its weights, since a student is often trained again in the same place."""
+    """The model's name. For a folder it includes a hash of the weights, as a model is often retrained in place."""
     if not (Path(model) / "config.json").is_file():
         return model if public_name(model) == model else f"{public_name(model)}@{digest(model)[:8]}"
     marks = hashlib.sha256()

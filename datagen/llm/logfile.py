@@ -1,4 +1,4 @@
-"""The file under the journals and the reply cache: JSON lines that are only appended to, after a version line."""
+"""The file format of journals and of the reply cache: a version line, then JSON lines that are only appended."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

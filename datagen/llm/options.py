@@ -62,7 +62,7 @@ class ServerOptions(Options):
         return self.base_url, self.extra_body, self.vllm_args
 
     def for_helper(self, url: str | None) -> "ServerOptions":
-        """The options for another model, at its own URL or else at these. The sampling was not meant for it."""
+        """The options for a second model, such as a judge, at `url` or these servers. It gets no sampling options."""
         return _HelperOptions(
             inherited=self.sensitive,
             base_url=[url] if url else self.base_url,

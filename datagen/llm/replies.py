@@ -1,4 +1,4 @@
-"""A chat server's reply in one form, whichever server gave it, and the form in which it goes back."""
+"""Reads any chat server's reply into one record, and encodes the history that later requests send back."""
 
 import json
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ _MOST_TOKENS = 10**9
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
+    """The tokens that one or more requests took."""
+
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cached_tokens: int = 0
@@ -38,6 +40,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 
 class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
+    """An assistant message, with what the server said about it."""
+
     message: Message
     usage: Usage = field(default_factory=Usage)
     cut: bool = False
@@ -85,7 +89,7 @@ class EncodedHistory:
         return self._hash.digest()
 
     def update(self, history: History) -> Self:
-        """Stand for `history` from now on."""
+        """Encode the messages that `history` adds. If it does not extend the last history, encode all of it."""
         items = list(history)
         if items[: len(self._items)] != self._items:
             self.messages.clear()

@@ -1,4 +1,4 @@
-"""Runs rules over rows, counts what they drop, and keeps the rejects."""
+"""Runs filters over rows, counts what they drop, and writes each dropped row to the `rejected` config."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -13,9 +13,15 @@ Row = TypeVar("Row")
 Reason = str
 """A stable name in snake case, such as `too_few_turns`."""
 Rule = Callable[[Row], Reason | None]
+"""A filter. It returns the reason to drop a row, or None to keep it."""
 
 
-class Funnel(Generic[Row]):
+def first_reason(rules: Sequence[Rule[Row]], row: Row) -> Reason | None:
+    """The reason of the first filter that drops the row. The filters after that one are not run."""
+    return next(filter(None, (rule(row) for rule in rules)), None)
+
+
+class FilterRunner(Generic[Row]):
     """A row is dropped for the first rule that gives a reason."""
 
     def __init__(self, rules: Sequence[Rule[Row]]) -> None:
@@ -27,19 +33,12 @@ class Funnel(Generic[Row]):
     def counts(self) -> Counts:
         return Counts.of(self._kept, self._dropped)
 
-    def judge(self, row: Row) -> Reason | None:
-        """Count the row, and give the reason to drop it, if any."""
-        for rule in self._rules:
-            if reason := rule(row):
-                self._dropped[reason] += 1
-                return reason
-        self._kept += 1
-        return None
-
     def store(self, row: Row, columns: Mapping[str, Any], part: PartWriter, config: str, split: str) -> Reason | None:
-        """Judge the row, and write its columns to `config` or, with the reason, to `rejected`."""
-        if reason := self.judge(row):
+        """Filter the row, and write its columns to `config` or, with the reason, to `rejected`."""
+        if reason := first_reason(self._rules, row):
+            self._dropped[reason] += 1
             part.add(REJECTED, split, {**columns, "reason": reason})
         else:
+            self._kept += 1
             part.add(config, split, columns)
         return reason

@@ -1,4 +1,7 @@
-"""The rules for research samples. The first three are the paper's."""
+"""The built-in filters for research samples. Each returns its reason to drop a sample, or None to keep it.
+
+The first three are those of the Re-TRAC paper.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -6,13 +9,13 @@ from collections.abc import Callable
 import msgspec
 
 from datagen_filters.runner import Reason
-from datagen_formats.messages import check_calls, check_roles, parameters_of
+from datagen_formats.messages import check_calls, check_roles, schemas_of
 from datagen_formats.samples import Sample
 
 
 def invalid_tool_call(sample: Sample) -> Reason | None:
-    parameters = None if sample.tools is None else parameters_of(sample.tools)
-    faulty = sample.ending in ("cut_call", "raw_call") or any(check_calls(sample.messages, parameters))
+    schemas = None if sample.tools is None else schemas_of(sample.tools)
+    faulty = sample.ending in ("cut_call", "raw_call") or any(check_calls(sample.messages, schemas))
     return "invalid_tool_call" if faulty else None
 
 

@@ -1,17 +1,16 @@
 """Chat messages in OpenAI's shape, and what makes a conversation well formed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
+import jsonschema_rs
 import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
 Role = Literal["system", "user", "assistant", "tool"]
-Parameters = Mapping[str, Mapping[str, Any]]
-"""The JSON schema of each tool's arguments, by the tool's name."""
 
 # How the common model families open a call. In a reply's text, it means that no parser took the call out.
 # As one pattern they would be much slower, since a search skips ahead only to a fixed first character.
@@ -24,15 +23,13 @@ _RAW_JSON = re.compile(
     r'(?:^|>|```(?:json)?)[ \t\[]{0,16}\{\s*"name"\s*:\s*"[\w.-]+"\s*,\s*"(?:arguments|parameters)"', re.MULTILINE
 )
 _RAW_PYTHON = re.compile(r"""\s*\[?\w+\(\w+=["'\[].*\)\]?\s*""")
-_JSON_TYPES: dict[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int,),
-    "number": (int, float),
-    "boolean": (bool,),
-    "array": (list,),
-    "object": (dict,),
-    "null": (type(None),),
-}
+
+
+class CallFault(NamedTuple):
+    """Why a tool call cannot be run."""
+
+    code: str
+    sentence: str
 
 
 class Function(Struct, frozen=True):
@@ -42,6 +39,8 @@ class Function(Struct, frozen=True):
 
 
 class ToolCall(Struct, frozen=True):
+    """One call in an assistant message. Make one with `ToolCall.of("call-1", "search", query=["a river"])`."""
+
     id: str
     function: Function
     type: str = "function"
@@ -65,11 +64,17 @@ class ToolCall(Struct, frozen=True):
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
+    """One message of a chat, such as `Message("assistant", "<answer>Vell</answer>")`."""
+
     role: Role
     content: str
     reasoning_content: str | None = None
     tool_calls: tuple[ToolCall, ...] | None = None
     tool_call_id: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The message as OpenAI's clients and chat templates take it."""
+        return msgspec.json.decode(msgspec.json.encode(self), type=dict[str, Any])
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:
@@ -77,6 +82,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
     @property
     def has_raw_call(self) -> bool:
+        """Whether the model wrote a tool call as plain text, which the server did not parse."""
         # A reasoning parser can swallow the call, which leaves the reply with nothing else.
         text = self.content if self.calls or self.content.strip() else self.reasoning_content or ""
         return self.role == "assistant" and holds_raw_call(text)
@@ -106,26 +112,59 @@ def messages_of(rows: Any) -> tuple[Message, ...]:
     return msgspec.convert(rows, tuple[Message, ...])
 
 
-@lru_cache(maxsize=16)
-def parameters_of(tools: str) -> Parameters:
-    """Read the JSON text of a `tools` column. Raises `msgspec.DecodeError` if it has another shape."""
-    declared = msgspec.json.decode(tools, type=list[_Tool])
-    return {tool.function.name: tool.function.parameters or {} for tool in declared}
+class ToolSchemas:
+    """The tools that a conversation declares. The tools, the filters and `validate` all check calls with this.
+
+    Raises `ValueError` unless `tools` is the JSON text of a list of function schemas.
+    """
+
+    def __init__(self, tools: str) -> None:
+        try:
+            declared = [tool.function for tool in msgspec.json.decode(tools, type=list[_Tool])]
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(str(error)) from None
+        self._validators = {tool.name: _validator(tool.parameters or {}) for tool in declared}
+
+    def __len__(self) -> int:
+        return len(self._validators)
+
+    def read(self, call: ToolCall) -> dict[str, Any] | CallFault:
+        """The arguments of a valid call, or else its fault. A single string is read as a list of one, if one is due."""
+        if not call.name or call.name not in self._validators:
+            known = ", ".join(self._validators)
+            return CallFault("unknown_tool", f"there is no tool {call.name[:100]!r}; the tools are {known}")
+        if (arguments := call.arguments) is None:
+            return CallFault("arguments_not_json", f"the arguments of {call.name} are not a JSON object")
+        validator = self._validators[call.name]
+        if validator.is_valid(arguments):
+            return arguments
+        for error in validator.iter_errors(arguments):
+            if len(error.instance_path) == 1 and isinstance(error.instance, str):
+                listed = arguments | {str(error.instance_path[0]): [error.instance]}
+                if all(other.instance_path[:1] != error.instance_path for other in validator.iter_errors(listed)):
+                    arguments = listed
+        if (fault := next(validator.iter_errors(arguments), None)) is None:
+            return arguments
+        place = "".join(f"in {name}, " for name in fault.instance_path[:1])
+        sentence = f"the arguments of {call.name} break its schema: {place}{fault.message}"
+        return CallFault("arguments_break_schema", sentence[:300])
 
 
-def check_call(call: ToolCall, parameters: Parameters) -> tuple[str, str] | None:
-    """A code and a sentence, if the call cannot be run."""
-    if not call.name or call.name not in parameters:
-        return "unknown_tool", f"there is no tool {call.name!r}; the tools are {', '.join(parameters)}"
-    if (arguments := call.arguments) is None:
-        return "arguments_not_json", f"the arguments of {call.name} are not a JSON object"
-    if fault := _mismatch(arguments, parameters[call.name], "the arguments"):
-        return "arguments_break_schema", f"in the call of {call.name}, {fault}"
-    return None
+schemas_of = lru_cache(maxsize=16)(ToolSchemas)
 
 
-def check_calls(messages: Sequence[Message], parameters: Parameters | None) -> Iterator[tuple[str, str]]:
-    """A code and a sentence for each fault in the calls and their results. Without `parameters`, any tool may exist."""
+def _validator(schema: dict[str, Any]) -> "jsonschema_rs.Validator":
+    """Some datasets break JSON Schema, as by writing `str` for `string`. Then only the required names are checked."""
+    try:
+        # A schema comes from a dataset, so it must not make us fetch a URL or run a slow regular expression.
+        return jsonschema_rs.validator_for(schema, offline=True, pattern_options=jsonschema_rs.RegexOptions())
+    except (ValueError, jsonschema_rs.ReferencingError):
+        required = schema.get("required")
+        return jsonschema_rs.validator_for({"required": [*{*map(str, required)}] if isinstance(required, list) else []})
+
+
+def check_calls(messages: Sequence[Message], schemas: ToolSchemas | None) -> Iterator[tuple[str, str]]:
+    """A code and a sentence for each fault in the calls and their results. Without `schemas`, any tool may exist."""
     waiting: list[str] = []
     for index, message in enumerate(messages):
         if message.role == "tool":
@@ -140,10 +179,17 @@ def check_calls(messages: Sequence[Message], parameters: Parameters | None) -> I
         if message.has_raw_call:
             yield "raw_tool_call", f"message {index} holds a call as raw text"
         for call in message.calls:
-            if fault := check_call(call, {call.name: {}} if parameters is None else parameters):
-                yield fault[0], f"message {index}: {fault[1]}"
+            declared = _any_tool(call.name) if schemas is None else schemas
+            if isinstance(fault := declared.read(call), CallFault):
+                yield fault.code, f"message {index}: {fault.sentence}"
     if waiting:
         yield "call_without_result", f"call {waiting[0]!r} has no result"
+
+
+@lru_cache(maxsize=256)
+def _any_tool(name: str) -> ToolSchemas:
+    """A declaration under which a tool of this name takes any JSON object."""
+    return ToolSchemas(msgspec.json.encode([_Tool(_Declaration(name))]).decode())
 
 
 def check_roles(messages: Sequence[Message]) -> Iterator[tuple[str, str]]:
@@ -167,42 +213,11 @@ def check_messages(messages: Sequence[Message], tools: str | None) -> Iterator[t
     """A code and a sentence for each way in which a conversation is unfit to train on."""
     yield from check_roles(messages)
     try:
-        parameters = None if tools is None else parameters_of(tools)
-    except (msgspec.DecodeError, RecursionError) as error:
-        parameters = None
+        schemas = None if tools is None else schemas_of(tools)
+    except ValueError as error:
+        schemas = None
         yield "bad_tools", f"tools is not a JSON list of function schemas ({error})"
-    yield from check_calls(messages, parameters)
-
-
-def _mismatch(value: Any, schema: Any, name: str) -> str | None:
-    """The part of JSON Schema that tool declarations use. A lone string may stand for a list of one."""
-    if not isinstance(schema, Mapping):
-        return None
-    if options := schema.get("anyOf") or schema.get("oneOf"):
-        faults = [_mismatch(value, option, name) for option in options]
-        return faults[0] if all(faults) else None
-    kinds = schema.get("type", [])
-    kinds = kinds if isinstance(kinds, list) else [kinds]
-    if isinstance(value, str) and kinds == ["array"]:
-        value = [value]
-    if kinds and not any(type(value) in _JSON_TYPES.get(str(kind), (type(value),)) for kind in kinds):
-        return f"{name} must be of type {' or '.join(kinds)}"
-    if "enum" in schema and value not in schema["enum"]:
-        return f"{name} must be one of {schema['enum']}"
-    if isinstance(value, int | float) and not schema.get("minimum", value) <= value <= schema.get("maximum", value):
-        return f"{name} is out of range"
-    if isinstance(value, list):
-        if not schema.get("minItems", 0) <= len(value) <= schema.get("maxItems", len(value)):
-            return f"{name} cannot have {len(value)} items"
-        return next(filter(None, (_mismatch(item, schema.get("items"), f"each {name}") for item in value)), None)
-    if isinstance(value, dict):
-        known = schema.get("properties") or {}
-        if missing := [key for key in schema.get("required") or () if key not in value]:
-            return f"{missing[0]} is missing"
-        if schema.get("additionalProperties") is False and (extra := [key for key in value if key not in known]):
-            return f"{extra[0]!r} is not an argument"
-        return next(filter(None, (_mismatch(item, known.get(key), key) for key, item in value.items())), None)
-    return None
+    yield from check_calls(messages, schemas)
 
 
 class _Declaration(Struct):

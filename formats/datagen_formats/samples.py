@@ -17,6 +17,8 @@ Ending = Literal["answered", "turn_limit", "context_limit", "cut_off", "cut_call
 
 
 class Sample(Struct, frozen=True, kw_only=True):
+    """One row of a dataset of samples. `SCHEMA`, below, says what each field holds."""
+
     id: str
     question_id: str
     round: int

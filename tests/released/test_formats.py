@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import datagen
+from datagen.llm.prompts import Prompts
+from datagen.retrac.agent.agent import PROMPTS
 from tests.retrac.distill.server import ChatServer, refuse, say
 
 ROWS = {
@@ -81,13 +83,20 @@ def test_overwrite_spares_a_folder_called_work_that_the_manifest_still_lists(cli
     assert Path("corpus/work/notes.txt").read_text() == "mine"
 
 
+def new_prompts():
+    Path("prompts").mkdir()
+    for path in PROMPTS.built_in.iterdir():
+        Path("prompts", path.name).write_text("A new prompt.")
+    return Path("prompts").resolve()
+
+
 def test_a_journal_keeps_its_own_tools_and_state_request_after_the_built_in_ones_change(monkeypatch):
     before = list(datagen.open_dataset("samples").rows())
     for path in Path("samples/journal").rglob("*.jsonl"):
         # Without its last line, the last round is closed by this release.
         path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
-    monkeypatch.setattr("datagen.retrac.agent.agent.TOOLS_JSON", "[]")
-    monkeypatch.setattr("datagen.retrac.agent.prompting._built_in", lambda name: "A new prompt.")
+    monkeypatch.setattr("datagen.retrac.tools.toolbox._built_in_tools", lambda has_operators: [])
+    monkeypatch.setattr("datagen.retrac.distill.config.PROMPTS", Prompts(new_prompts()))
     options = {"corpus": "corpus", "questions": "questions", "rounds": 2, "min_turns": 3, "overwrite": True}
     with ChatServer(lambda request: refuse(401)) as server:
         again = datagen.make_samples(teacher="m", base_url=server.url, out="samples", **options)

@@ -17,13 +17,13 @@ from urllib.request import urlopen
 import pytest
 
 from datagen import open_dataset
-from datagen.llm.client import Client
+from datagen.llm.client import ChatClient
 from datagen.llm.failures import ContextOverflow
 from datagen.llm.options import ServerOptions
 from datagen.llm.replies import EncodedHistory, Reply
 from datagen.llm.vllm import served
 from datagen.retrac.tools.toolbox import TOOLS
-from datagen_formats.messages import Function, Message, ToolCall, check_calls, messages_of, parameters_of
+from datagen_formats.messages import Function, Message, ToolCall, check_calls, messages_of, schemas_of
 from tests.flags import overridden
 from tests.retrac.distill.scripts import make_wiki, write_questions
 
@@ -78,7 +78,7 @@ def all_rounds():
 
 def ask(url, work):
     async def run():
-        async with Client(url, ServerOptions(temperature=0)) as client:
+        async with ChatClient(url, ServerOptions(temperature=0)) as client:
             return await work(client)
 
     return asyncio.run(run())
@@ -93,7 +93,7 @@ class TestARunningServer:
         first, second = all_rounds()
         assert first["turns"] == 2
         assert first["messages"][3]["content"].startswith(("Search", "Page", "No such page"))
-        assert not list(check_calls(messages_of(first["messages"]), parameters_of(first["tools"])))
+        assert not list(check_calls(messages_of(first["messages"]), schemas_of(first["tools"])))
         assert first["state"] and first["state"].strip() in second["messages"][1]["content"]
         assert open_dataset("out").manifest.facts["usage"]["cached_tokens"] > 0
 

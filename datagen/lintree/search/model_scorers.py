@@ -5,34 +5,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
 from datagen.lintree.search.scorers import Score, Step
 from datagen.llm.chats import CachedChatClient
+from datagen.llm.prompts import Prompts
 from datagen.llm.replies import Reply
 from datagen_formats.messages import Message
 
 _BEST_RATING = 10
 
-_RATE = """{about}
-
-{prompt}
-A search has come to {state} and could take {action}, which gives {next_state}.
-How close is that to solving the problem? 0 is hopeless, and 10 is solved.
-End your reply with a line of the form
-RATING: number"""
-
-_PROPOSE = """{about}
-
-{prompt}
-A search has come to {state}.
-Name up to three legal actions that are worth trying from there, the best first.
-End your reply with a line of the form
-ACTIONS: first second third"""
+_PROMPTS = Prompts(Path(__file__).with_name("prompts"))
 
 
 def rate_steps(chats: CachedChatClient, steps: Sequence[Step]) -> list[Score]:
     """Ask the model to rate each step. A reply without a rating gives `nan`, which means no verdict."""
-    replies = chats.ask(_chat(_RATE, step) for step in steps)
+    replies = chats.ask(_chat("rate", step) for step in steps)
     return [_with_cost(Score(_rating(reply) - _BEST_RATING), reply) for reply in replies]
 
 
@@ -42,13 +30,13 @@ def propose_steps(chats: CachedChatClient, steps: Sequence[Step]) -> list[Score]
     The first action that it names scores 0, the next -1, and so on. Steps that it does not name are pruned.
     """
     families = [list(siblings) for _, siblings in groupby(steps, lambda step: (step.problem, step.before))]
-    replies = chats.ask(_chat(_PROPOSE, siblings[0]) for siblings in families)
+    replies = chats.ask(_chat("propose", siblings[0]) for siblings in families)
     return [score for family in zip(families, replies, strict=True) for score in _scores_of_proposal(*family)]
 
 
-def _chat(template: str, step: Step) -> list[Message]:
-    texts = {name: getattr(step, name) for name in ("prompt", "state", "action", "next_state")}
-    return [Message("user", template.format(about=step.problem.puzzle.about, **texts).lstrip())]
+def _chat(name: str, step: Step) -> list[Message]:
+    texts = {field: getattr(step, field) for field in ("prompt", "state", "action", "next_state")}
+    return [Message("user", _PROMPTS.render(name, about=step.problem.puzzle.about, **texts))]
 
 
 def _text_after_label(reply: Reply, label: str) -> str:

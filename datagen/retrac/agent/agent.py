@@ -1,57 +1,105 @@
 """The Re-TRAC loop: research, write the state, and start afresh from that state.
 
-Every step goes through the journal, and what to do next is read from it. So a run that was killed and one that
-never stopped take the same path. The loop is given the question's text and never its answer.
+Every step is added to a `Rollout`, and what to do next is read from it. So a run that goes on from a journal takes the
+same path as one that never stopped. The loop is given the question's text and never its answer.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from pathlib import Path
 
+from datagen.llm.background import BackgroundLoop
 from datagen.llm.cache import QuestionReplies
 from datagen.llm.failures import ContextOverflow
+from datagen.llm.identity import digest
+from datagen.llm.options import ServerOptions
+from datagen.llm.prompts import Prompts
 from datagen.llm.replies import EncodedHistory, History, Reply
-from datagen.retrac.agent.journal import Closed, Drafted, Ended, Journal, Observed, Opened, Replied, Round
+from datagen.retrac.agent.context_budget import ContextBudget, shortened
+from datagen.retrac.agent.flatten import sample_of, with_checks
 from datagen.retrac.agent.options import LoopOptions
-from datagen.retrac.agent.prompting import Prompts
-from datagen.retrac.agent.teachers import TOOLS_JSON, Draw, Teacher
-from datagen.retrac.agent.toolrun import ToolRunner
-from datagen.retrac.agent.window import Window, shortened
+from datagen.retrac.agent.rollout import FORMAT_1, Closed, Drafted, Ended, Observed, Opened, Replied, Rollout, Round
+from datagen.retrac.agent.teachers import Policy, RequestScope, TeacherSource, TurnRequest, UserPolicy, load_teacher
+from datagen.retrac.agent.tool_runner import ToolRunner
+from datagen.retrac.tools.functions import ToolSource
+from datagen.retrac.tools.toolbox import Toolbox
+from datagen_formats.credentials import Secrets
 from datagen_formats.messages import Message, ToolCall
-from datagen_formats.samples import Ending
+from datagen_formats.questions import Question
+from datagen_formats.samples import Ending, Sample
 from datagen_formats.state import State, tagged
 
+PROMPTS = Prompts(Path(__file__).with_name("prompts"))
 STATE_ATTEMPTS = 3
 _CLIPPED = "\n(The rest of this result was too long to show.)"
 
 
-@dataclass(frozen=True, eq=False)
 class Agent:
-    teacher: Teacher
-    state_writer: Teacher | None
-    """None for independent one-round runs, which state their confidence and leave no state."""
-    tools: ToolRunner
-    prompts: Prompts
-    window: Window
-    options: LoopOptions
+    """A teacher that researches with tools, in rounds. It needs no folder.
+
+    Args:
+        teacher: An object with `turn(messages, tools)`, or such a function.
+        tools: A `Toolbox`, or a list of functions with type hints and docstrings.
+        prompts: A folder of prompt files that replace the built-in ones by name.
+        options: The limits of a round, and the kind of state.
+        max_tokens: The most tokens in one reply.
+        max_context: The model's context length, if it is less than that in `options`.
+        state_writer: Writes the states, if the teacher does not.
+        independent: Ask for a confidence and for no state, as the runs of a vote need.
+
+    Example:
+        >>> Agent(MyTeacher(), Toolbox(open_corpus())).run("Which river ...?", rounds=2)[-1].final_answer
+    """
+
+    def __init__(
+        self,
+        teacher: TeacherSource | Policy,
+        tools: Toolbox | Sequence[ToolSource] | ToolRunner,
+        prompts: str | Path | Prompts | None = None,
+        *,
+        options: LoopOptions = LoopOptions(),  # noqa: B008
+        max_tokens: int = ServerOptions.max_tokens,
+        max_context: int | None = None,
+        state_writer: Policy | None = None,
+        independent: bool = False,
+    ) -> None:
+        if not isinstance(tools, ToolRunner):
+            tools = ToolRunner(tools if isinstance(tools, Toolbox) else Toolbox(None, tools=tools), Secrets.held())
+        self.teacher = teacher if isinstance(teacher, Policy) else UserPolicy(load_teacher(teacher), tools.secrets)
+        self.state_writer = None if independent else state_writer or self.teacher
+        self.tools, self.options = tools, options
+        self.prompts = prompts if isinstance(prompts, Prompts) else PROMPTS.replaced_from(prompts)
+        state_request = self.prompts.render("state", full=options.state == "full")
+        tokens = min(options.max_context, max_context or options.max_context)
+        self.budget = ContextBudget(tokens, max_tokens, state_request, tools.toolbox.declarations)
+
+    def run(self, question: str, rounds: int = 1) -> list[Sample]:
+        """Research a question in memory, and return one sample for each round."""
+        rollout, asked = Rollout(), Question(id=digest(question)[:16], question=question)
+        with BackgroundLoop() as loop:
+            loop.run(self.research(asked.id, question, rollout, QuestionReplies(None), rounds))
+        return list(with_checks((sample_of(asked, round) for round in rollout.rounds), self.options.state))
 
     async def research(
-        self, question_id: str, question: str, journal: Journal, replies: QuestionReplies, rounds: int
+        self, question_id: str, question: str, rollout: Rollout, replies: QuestionReplies, rounds: int
     ) -> None:
+        """Add to the rollout, from wherever it stands, until it has this many finished rounds."""
         encoded = EncodedHistory()
-        while len(journal.finished) < rounds:
-            if journal.recover():
+        while len(rollout.finished) < rounds:
+            if rollout.recover():
                 continue
-            if not journal.rounds or (round := journal.rounds[-1]).closed:
-                journal.add(Opened(question_id, self._opening(question, journal.rounds), TOOLS_JSON))
+            if not rollout.rounds or (round := rollout.rounds[-1]).closed:
+                rollout.add(Opened(question_id, self._opening(question, rollout.rounds), self.budget.tools))
             elif not round.ending:
-                await self._step(round, journal, Draw(replies, encoded, round.number))
+                await self._step(round, rollout, RequestScope(replies, encoded, round.number))
             elif self._has_state(round):
-                full = self.options.state == "full"
-                journal.add(Closed(round.state_request or self.prompts.format_1_state_request(full)))
-            elif draft := await self._draft(round, Draw(replies, encoded, round.number, len(round.drafts))):
-                journal.add(Drafted(draft, self.window.state_request))
+                # A draft of format 1 does not say which request it answered.
+                old_prompts, full = Prompts(FORMAT_1, self.prompts.own), self.options.state == "full"
+                rollout.add(Closed(round.state_request or old_prompts.render("state", full=full)))
+            elif draft := await self._draft(round, RequestScope(replies, encoded, round.number, len(round.drafts))):
+                rollout.add(Drafted(draft, self.budget.state_request))
             else:
-                journal.add(Closed(None))
+                rollout.add(Closed(None))
 
     def _opening(self, question: str, earlier: list[Round]) -> tuple[Message, ...]:
         if state := next((round.state for round in reversed(earlier) if round.state), None):
@@ -63,49 +111,51 @@ class Agent:
             text += "\n\n" + self.prompts.render("confidence")
         return Message("system", self.prompts.render("system")), Message("user", text)
 
-    async def _step(self, round: Round, journal: Journal, draw: Draw) -> None:
+    async def _step(self, round: Round, rollout: Rollout, scope: RequestScope) -> None:
         if round.waiting:
             call = round.waiting[0]
-            journal.add(Observed(Message("tool", await self._result(call, journal, draw), tool_call_id=call.id)))
+            rollout.add(Observed(Message("tool", await self._result(call, rollout, scope), tool_call_id=call.id)))
         elif round.turns and (ending := ending_at(round.turns[-1])):
-            journal.add(Ended(ending))
+            rollout.add(Ended(ending))
         elif len(round.turns) >= self.options.max_turns:
-            journal.add(Ended("turn_limit"))
-        elif reply := await self._turn(round, draw):
-            journal.add(Replied(reply))
+            rollout.add(Ended("turn_limit"))
+        elif reply := await self._turn(round, scope):
+            rollout.add(Replied(reply))
         else:
-            journal.add(Ended("context_limit"))
+            rollout.add(Ended("context_limit"))
 
-    async def _turn(self, round: Round, draw: Draw) -> Reply | None:
+    async def _turn(self, round: Round, scope: RequestScope) -> Reply | None:
         """The teacher's next turn, or None if the history fills the window."""
-        if (max_tokens := self.window.turn_tokens(round.history)) is None:
+        if (max_tokens := self.budget.turn_tokens(round.history)) is None:
             return None
-        # The allowance may be what does not fit. With none named, a server gives whatever room is left.
+        # The prompt may fit although `max_tokens` more do not. Without that limit, a server uses what is left.
         for allowance in (max_tokens, None):
             with suppress(ContextOverflow):
-                return await self.teacher.turn(round.history, round.tools, allowance, draw)
+                return await self.teacher.reply(TurnRequest(round.history, round.tools, allowance, scope))
         return None
 
-    async def _result(self, call: ToolCall, journal: Journal, draw: Draw) -> str:
-        round = journal.rounds[-1]
+    async def _result(self, call: ToolCall, rollout: Rollout, scope: RequestScope) -> str:
+        round = rollout.rounds[-1]
         if round.turns[-1].cut:
             return "Error: this call was cut off, so it was not run."
-        result = await self.tools.run(call, journal, draw)
-        room = min(self.options.max_tool_chars, self.window.result_chars(round.history))
+        result = await self.tools.run(call, rollout, scope)
+        room = min(self.options.max_tool_chars, self.budget.result_chars(round.history))
         return result if len(result) <= room else result[: max(0, room - len(_CLIPPED))] + _CLIPPED
 
-    async def _draft(self, round: Round, draw: Draw) -> Reply | None:
-        """One more try at the state, if one is left and the request can be made to fit."""
+    async def _draft(self, round: Round, scope: RequestScope) -> Reply | None:
+        """Ask for the state. Return None if no attempt is left, or if the request cannot be made to fit."""
         if not (self.state_writer and round.turns and len(round.drafts) < STATE_ATTEMPTS):
             return None
         reminder = "\n\n" + self.prompts.render("state_again") if round.drafts else ""
-        history: History = [*round.history, Message("user", self.window.state_request + reminder)]
-        for _ in filter(self.window.was_cramped, round.drafts):
+        history: History = [*round.history, Message("user", self.budget.state_request + reminder)]
+        for _ in filter(self.budget.lacked_room, round.drafts):
             history = shortened(history) or history
-        max_tokens: int | None = self.window.state_tokens(history)
+        max_tokens: int | None = self.budget.state_tokens(history)
         while history:
             try:
-                return await self.state_writer.state(history, round.tools, max_tokens, draw)
+                return await self.state_writer.reply(
+                    TurnRequest(history, round.tools, max_tokens, scope, wants_state=True)
+                )
             except ContextOverflow:
                 # First let the server give whatever room is left; then make room.
                 history, max_tokens = history if max_tokens else shortened(history), None

@@ -21,7 +21,7 @@ class WikiOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class LoopOptions(Options):
-    """The protocol of a round."""
+    """The limits of a round, its prompts, and the models that help the teacher."""
 
     max_turns: Annotated[int, "The most assistant turns in a round."] = 64
     max_context: Annotated[int, "The most tokens in a round, state included; never more than the server's."] = 65_536
@@ -59,7 +59,7 @@ class JudgeOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class FilterOptions(Options):
-    """Which samples stay."""
+    """Which of the built-in filters are on."""
 
     min_turns: Annotated[int, "Drop rounds with fewer assistant turns."] = 15
     correct_only: Annotated[bool, "Drop rounds whose answer is not known to be right."] = False
@@ -90,6 +90,7 @@ class CostOptions(Options):
 
 
 def _needs(options: Options, **needed: str) -> None:
+    """Refuse an option that is given without the other one that it depends on."""
     given = options.changed()
     for name, other in needed.items():
         if name in given and other not in given:

@@ -1,25 +1,48 @@
-"""Who takes the turns: a served model, or the rule-based program."""
+"""The three kinds of teacher: a served model, the rule-based program, and a user's own object."""
 
-from dataclasses import dataclass, field
+import asyncio
+import inspect
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
 from datagen.llm.cache import QuestionReplies, ReplyCache
-from datagen.llm.client import Client
+from datagen.llm.client import ChatClient
 from datagen.llm.replies import EncodedHistory, History, Reply, messages_in
 from datagen.retrac.agent.rule_teacher.teacher import Researcher
-from datagen.retrac.tools.toolbox import TOOLS
+from datagen.runtime.plugins import Plugin, load_plugin
+from datagen_formats.conversations import LooseMessage
+from datagen_formats.credentials import Secrets
+from datagen_formats.errors import UsageError
 from datagen_formats.messages import Message
+from datagen_formats.questions import Question
 from datagen_formats.state import SECTIONS, State, StateKind
+from datagen_formats.storable import storable_json
 
 RULE_BASED = "rule-based program"
-TOOLS_JSON = msgspec.json.format(msgspec.json.encode(TOOLS), indent=0).decode()
+
+Turn = Message | Reply | Mapping[str, Any] | str
+"""An assistant message, the same with its token counts, a dict in OpenAI's form, or only the text."""
 
 
-class Draw(msgspec.Struct, frozen=True):
-    """One occasion on which a request is made about a question. Equal requests in other draws get other replies."""
+class Teacher(Protocol):
+    """A user's own teacher. `turn` may block or be async, and is called for several questions at once."""
+
+    def turn(self, messages: Sequence[Message], tools: list[dict[str, Any]], /) -> Turn | Awaitable[Turn]:
+        """The next assistant message. `tools` is empty when the last message asks for the state."""
+
+
+TeacherSource = Teacher | Callable[..., Any] | str
+"""A teacher, its class, its `turn` as a plain function, a reference to one of these, or a model's name."""
+
+
+class RequestScope(msgspec.Struct, frozen=True):
+    """Where in a rollout a request is made. An equal request in another round or attempt gets a reply of its own."""
 
     replies: QuestionReplies
     encoded: EncodedHistory
@@ -28,50 +51,98 @@ class Draw(msgspec.Struct, frozen=True):
     attempt: int = 0
 
 
-class Teacher(Protocol):
-    """`tools` is the JSON text of the tools that the round declares."""
+class TurnRequest(msgspec.Struct, frozen=True):
+    """What the agent asks of a teacher."""
 
-    async def turn(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply: ...
+    history: History
+    tools: str
+    """The JSON text of the tools that the round declares."""
+    max_tokens: int | None
+    scope: RequestScope
+    wants_state: bool = False
 
-    async def state(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply: ...
+
+class Policy:
+    """The one interface through which the agent drives every kind of teacher."""
+
+    async def reply(self, request: TurnRequest) -> Reply:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class ModelTeacher:
-    client: Client
+class ModelPolicy(Policy):
+    """A model on a chat server, behind the reply cache."""
+
+    client: ChatClient
     model: str
     cache: ReplyCache
-    guest: bool = False
+    foreign_history: bool = False
     """Whether the history was written at another server, whose reasoning fields this one may refuse."""
 
-    async def turn(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
-        return await self.ask(draw.encoded.update(history), max_tokens, draw, tools=msgspec.Raw(tools))
-
-    async def state(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
-        if self.guest:
+    async def reply(self, request: TurnRequest) -> Reply:
+        history, scope = request.history, request.scope
+        if self.foreign_history:
             history = [replace(item, reasoning_in=()) if isinstance(item, Reply) else item for item in history]
-        # The tools stay in the request, so that its prompt begins as the cached one does.
-        return await self.ask(
-            draw.encoded.update(history), max_tokens, draw, tools=msgspec.Raw(tools), tool_choice="none"
-        )
+        # The tools stay in a state request, so that the server's prefix cache still matches its prompt.
+        fields = {"tools": msgspec.Raw(request.tools)} | ({"tool_choice": "none"} if request.wants_state else {})
+        return await self.ask(scope.encoded.update(history), request.max_tokens, scope, **fields)
 
-    async def ask(self, history: EncodedHistory, max_tokens: int | None, draw: Draw, **fields: Any) -> Reply:
+    async def ask(self, history: EncodedHistory, max_tokens: int | None, scope: RequestScope, **fields: Any) -> Reply:
         """The reply from the cache or, if it is not there, from the server."""
-        key = self.cache.key(history, {"max_tokens": max_tokens, **fields}, (draw.round, draw.attempt))
-        if (reply := draw.replies.find(key, self.cache.servers)) is None:
+        key = self.cache.key(history, {"max_tokens": max_tokens, **fields}, (scope.round, scope.attempt))
+        if (reply := scope.replies.find(key, self.cache.servers)) is None:
             reply = await self.client.complete(self.model, history, max_tokens, **fields)
-            draw.replies.add(key, self.client.server, reply)
+            scope.replies.add(key, self.client.server, reply)
         return reply
 
 
 @dataclass(frozen=True)
-class RuleTeacher:
+class RulePolicy(Policy):
+    """The rule-based program, at work on one question."""
+
+    researcher: Researcher
     kind: StateKind
-    researcher: Researcher = field(default_factory=Researcher)
 
-    async def turn(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
-        return Reply(self.researcher.turn(messages_in(history)))
-
-    async def state(self, history: History, tools: str, max_tokens: int | None, draw: Draw) -> Reply:
-        sections = self.researcher.state(messages_in(history)).sections[: SECTIONS[self.kind]]
+    async def reply(self, request: TurnRequest) -> Reply:
+        messages = messages_in(request.history)
+        if not request.wants_state:
+            return Reply(self.researcher.turn(messages))
+        sections = self.researcher.state(messages).sections[: SECTIONS[self.kind]]
         return Reply(Message("assistant", State(*sections).render()))
+
+
+def rule_teacher_for(question: Question, kind: StateKind) -> Policy:
+    """The rule-based teacher for one question. It must be handed nothing that gives the answer away."""
+    return RulePolicy(Researcher(), kind)
+
+
+def load_teacher(source: TeacherSource) -> Plugin:
+    plugin = load_plugin("teacher", source)
+    if not callable(getattr(plugin.value, "turn", plugin.value)):
+        raise UsageError(f"the teacher {plugin.label} needs a method turn(messages, tools)")
+    return plugin
+
+
+@dataclass(frozen=True)
+class UserPolicy(Policy):
+    """A user's teacher. One that blocks runs in a thread, so that other questions keep moving."""
+
+    plugin: Plugin
+    secrets: Secrets
+    slots: asyncio.Semaphore | None = None
+    """This limits the turns that are in progress at once."""
+
+    async def reply(self, request: TurnRequest) -> Reply:
+        turn = getattr(self.plugin.value, "turn", self.plugin.value)
+        tools = [] if request.wants_state else json.loads(request.tools)
+        async with self.slots or nullcontext():
+            with self.plugin.reporting_errors():
+                given = await asyncio.to_thread(turn, messages_in(request.history), tools)
+                given = await given if inspect.isawaitable(given) else given
+        message = given.message if isinstance(given, Reply) else {"content": given} if isinstance(given, str) else given
+        try:
+            text = self.secrets.redact(storable_json(msgspec.to_builtins(message)))
+            checked, _ = msgspec.json.decode(text, type=LooseMessage).as_assistant(len(request.history))
+        except (msgspec.DecodeError, TypeError, ValueError) as error:
+            raise self.plugin.error(f"must return a datagen.Message, a dict or a string ({error})") from None
+        return replace(given, message=checked) if isinstance(given, Reply) else Reply(checked)

@@ -20,7 +20,7 @@ from datagen.retrac.corpus.addresses import host_of, titles_in
 from datagen.retrac.corpus.excerpts import snippet
 from datagen.retrac.corpus.graph import Adjacency, Names, Numbers
 from datagen.retrac.corpus.index_folders import find_or_build_index, open_text_index
-from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, Results
+from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, SearchResults
 from datagen.retrac.corpus.query import Query
 from datagen.retrac.corpus.seal import content_sha256
 from datagen.retrac.corpus.words import is_gram, ranking_terms, words
@@ -41,6 +41,8 @@ _decode = msgspec.msgpack.Decoder(Article).decode
 
 class Corpus:
     """Articles are numbered from 0 in the order of the shards. Thread-safe, and it pickles as its folder."""
+
+    has_operators = True
 
     def __init__(self, dataset: Dataset, index: Path) -> None:
         self.dataset, self._index = dataset, index
@@ -145,18 +147,18 @@ class Corpus:
         total, numbers = self._best(_parsed(query), _FEW_MATCHES)
         return np.sort(np.array(numbers if total == len(numbers) else self.rank(query, total), np.int32))
 
-    def search(self, query: str, page: int = 1) -> Results:
+    def search(self, query: str, page: int = 1) -> SearchResults:
         """The number of matches, and one page of hits with their snippets."""
         parsed, first = Query.parse(query), (page - 1) * HITS_PER_PAGE
         total, numbers = self._best(parsed, first + HITS_PER_PAGE if 0 <= first < MAX_HITS else 0)
         if not total:
-            return Results(query, page, 0, note=self._unknown_name(parsed))
+            return SearchResults(query, page, 0, note=self._unknown_name(parsed))
         weights = {word: self._rarity([word]) for word in self._ranking_words(parsed)}
         weights |= {" ".join(phrase): self._rarity(phrase) for phrase in map(words, parsed.phrases) if phrase}
         linked = {self.titles[number] for number in map(self.titles.find, parsed.links) if number is not None}
         articles = map(self.article, numbers[first:])
         hits = (Hit(article.title, article.url, snippet(article, weights, linked)) for article in articles)
-        return Results(query, page, total, tuple(hits))
+        return SearchResults(query, page, total, tuple(hits))
 
     def _best(self, query: Query, limit: int) -> tuple[int, list[int]]:
         """The number of matches, and the first `limit` of them."""

@@ -1,18 +1,21 @@
-"""From what `--corpus` says to a wiki."""
+"""Opens what `--corpus` names: a corpus folder, the fictional encyclopedia or a live wiki."""
 
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.index_folders import is_writable
-from datagen.retrac.corpus.protocol import Wiki
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import cache_home
 from datagen_formats.manifest import MANIFEST
 from datagen_formats.reader import Dataset
+
+if TYPE_CHECKING:
+    from datagen.retrac.corpus.live.site import LiveWiki
 
 log = logging.getLogger("datagen")
 
@@ -40,7 +43,7 @@ def open_wiki(
     api_url: str | None = None,
     rate: float = 2.0,
     keep_urls: bool = False,
-) -> Wiki:
+) -> "Corpus | LiveWiki":
     """Like `open_corpus`, but `wikipedia` gives the live site, or the MediaWiki at `api_url`.
 
     A live wiki that is not known to be public shows a neutral host in its results, unless `keep_urls` is set.

@@ -1,25 +1,28 @@
-"""What the tools need of a wiki, whether it is on disk or live."""
+"""What the `search` and `visit` tools need of a back end: a corpus on disk, a live wiki or a user's own object."""
 
 from dataclasses import dataclass
 from typing import Protocol
 
 from datagen_formats.articles import Article
-from datagen_formats.manifest import Input
 
 HITS_PER_PAGE = 5
-# As deep as Wikipedia's own search goes.
+# Wikipedia's own search goes no deeper than this.
 MAX_HITS = 10_000
 
 
 @dataclass(frozen=True)
 class Hit:
+    """One page that matches a query. The snippet is a short passage that shows the match."""
+
     title: str
     url: str
     snippet: str
 
 
 @dataclass(frozen=True)
-class Results:
+class SearchResults:
+    """One page of a query's hits, five at most, and the total number of matches."""
+
     query: str
     page: int
     total: int
@@ -28,20 +31,15 @@ class Results:
     """Why nothing was found, where that is known."""
 
 
-class Wiki(Protocol):
-    """Both methods block and are thread-safe. Finding nothing is a result; a failure raises `DatagenError`."""
+class SearchBackend(Protocol):
+    """Both methods may block, and may be called from several threads. Finding nothing is a result, not an error.
 
-    @property
-    def license(self) -> str: ...
+    A back end that understands quoted phrases, `incategory:` and `linksto:` sets `has_operators = True`, and the
+    teacher is then told of them. It may also have a `license` and `credits`, which pass to the dataset's card.
+    """
 
-    @property
-    def credits(self) -> tuple[str, ...]: ...
+    def search(self, query: str, page: int, /) -> SearchResults:
+        """The hits on one page of results. Pages are counted from 1."""
 
-    @property
-    def as_input(self) -> Input:
-        """How the recipe of a dataset made from this wiki names it."""
-
-    def search(self, query: str, page: int = 1) -> Results: ...
-
-    def page(self, address: str) -> Article | None:
-        """The article at a URL of this wiki, or with a title, following redirects."""
+    def page(self, address: str, /) -> Article | None:
+        """The article that has this URL or title, or None if there is none."""

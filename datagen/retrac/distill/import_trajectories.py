@@ -1,4 +1,4 @@
-"""Trajectories that were made elsewhere, read as samples."""
+"""Reads a table of trajectories that another program made, and turns each row into a sample."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -11,13 +11,13 @@ import msgspec
 from datagen.llm.identity import digest
 from datagen.llm.replies import Reply
 from datagen.retrac.agent.agent import ending_at
-from datagen.retrac.distill.flatten import with_checks
-from datagen.retrac.distill.judge import Pair
+from datagen.retrac.agent.flatten import with_checks
+from datagen.retrac.distill.judge import QuestionAndSample
 from datagen.retrac.grading.gold import ANSWER_COLUMNS, GoldColumns, column_key
 from datagen.retrac.grading.grader import label
 from datagen_formats.conversations import read_conversation
 from datagen_formats.errors import DatagenError
-from datagen_formats.messages import Message, parameters_of
+from datagen_formats.messages import Message, schemas_of
 from datagen_formats.questions import Question
 from datagen_formats.samples import Ending, Sample
 from datagen_formats.state import State, StateKind, tagged
@@ -39,14 +39,14 @@ class _Labels(msgspec.Struct):
     state: str | None = None
 
 
-def read_trajectories(path: Path, kind: StateKind, answer_column: str | None = None) -> Iterator[Pair]:
+def read_trajectories(path: Path, kind: StateKind, answer_column: str | None = None) -> Iterator[QuestionAndSample]:
     """Rows that follow each other with one question are taken for its rounds."""
     for question, pairs in groupby(_pairs(path, answer_column), key=lambda pair: pair[0]):
         samples = with_checks((sample for _, sample in pairs), kind, inherited=True)
         yield from ((question, sample) for sample in samples)
 
 
-def _pairs(path: Path, answer_column: str | None) -> Iterator[Pair]:
+def _pairs(path: Path, answer_column: str | None) -> Iterator[QuestionAndSample]:
     # Beside a trajectory, `final_answer` is the model's own answer, which would always agree with itself.
     gold = GoldColumns(path, answer_column, [name for name in ANSWER_COLUMNS if name != "final_answer"])
     ids: set[str] = set()
@@ -70,7 +70,7 @@ def _pairs(path: Path, answer_column: str | None) -> Iterator[Pair]:
     gold.warn_of_gaps(used=Sample.__struct_fields__)
 
 
-def _read_row(columns: Mapping[str, Any], answers: tuple[str, ...], fallback_id: str) -> Pair:
+def _read_row(columns: Mapping[str, Any], answers: tuple[str, ...], fallback_id: str) -> QuestionAndSample:
     given = {
         name: columns[name]
         for name in _Labels.__struct_fields__
@@ -129,4 +129,4 @@ def _tools(value: Any) -> str | None:
     # Some datasets give each function's schema bare.
     wrapped = [tool if "function" in tool else {"type": "function", "function": tool} for tool in declared]
     text = storable_json(wrapped).decode()
-    return text if parameters_of(text) else None
+    return text if schemas_of(text) else None

@@ -12,23 +12,26 @@ from msgspec.structs import replace
 from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest, public_name
 from datagen.llm.options import KEY_VARIABLE, ServerOptions
+from datagen.llm.prompts import Prompts
 from datagen.llm.replies import Reply, Usage
 from datagen.retrac.agent.options import JudgeOptions
-from datagen.retrac.agent.prompting import JUDGING, Prompts
 from datagen_formats.chunking import chunks
 from datagen_formats.messages import Message
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
 from datagen_formats.state import tagged
 
-Pair = tuple[Question, Sample]
+QuestionAndSample = tuple[Question, Sample]
 
+JUDGE_PROMPTS = ("judge", "branches")
 _BATCH = 1024
 _ANSWER_CHARS, _RESULT_CHARS, _RECORD_CHARS = 4000, 300, 60_000
 
 
 @dataclass(frozen=True)
 class Judge:
+    """Fills in the columns `correct` and `unexplored_branch`. Without `chats`, it leaves the samples as they are."""
+
     chats: CachedChatClient | None
     prompts: Prompts
     branches: bool
@@ -37,7 +40,7 @@ class Judge:
     def usage(self) -> Usage:
         return self.chats.usage if self.chats else Usage()
 
-    def label(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+    def label(self, pairs: Iterable[QuestionAndSample]) -> Iterator[QuestionAndSample]:
         """An answer that matches the gold one is right without asking. An unclear verdict leaves a label null."""
         if self.chats is None:
             yield from pairs
@@ -75,12 +78,12 @@ def judge_settings(options: JudgeOptions, prompts: Prompts) -> dict[str, Any]:
     """The options as a manifest shows them."""
     if options.judge is None:
         return {}
-    own = [prompts.own[name] for name in JUDGING if name in prompts.own]
+    own = [prompts.own[name] for name in JUDGE_PROMPTS if name in prompts.own]
     settings = {"judge": public_name(options.judge), "judge_branches": options.judge_branches}
     return settings | ({"judge_prompts": digest(own)[:12]} if own else {})
 
 
-def _fill(batch: list[Pair], column: str, prompts: dict[int, str], chats: CachedChatClient) -> None:
+def _fill(batch: list[QuestionAndSample], column: str, prompts: dict[int, str], chats: CachedChatClient) -> None:
     replies = chats.ask([Message("user", prompt)] for prompt in prompts.values())
     for index, reply in zip(prompts, replies, strict=True):
         question, sample = batch[index]
@@ -94,6 +97,7 @@ def _verdict(reply: Reply) -> bool | None:
 
 
 def _record(sample: Sample) -> str:
+    """A round as plain text for the judge, with its tool results shortened."""
     lines = []
     for message in sample.research:
         if message.role == "tool":

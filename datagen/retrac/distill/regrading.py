@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from datagen.retrac.corpus.corpus import Corpus
-from datagen.retrac.distill.judge import Pair
+from datagen.retrac.distill.judge import QuestionAndSample
 from datagen.retrac.grading.gold import with_own_aliases
 from datagen.retrac.grading.grader import label
 from datagen_formats.manifest import Recipe
 
 
-def regraded(pairs: Iterable[Pair], recipe: Recipe, corpus: Corpus | None) -> Iterator[Pair]:
+def regraded(pairs: Iterable[QuestionAndSample], recipe: Recipe, corpus: Corpus | None) -> Iterator[QuestionAndSample]:
     """Each round with its answer read and graded again. With a corpus, aliases that name another article go too.
 
     Where the grader finds no match, the verdict of a judge, or of the table that the rounds came from, stands.

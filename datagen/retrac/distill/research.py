@@ -1,25 +1,27 @@
-"""`datagen research`: the same loop, for one question."""
+"""`datagen research`: the research agent on one question, with no dataset written."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from datagen.llm.identity import digest
-from datagen.retrac.agent.journal import Journal, Round
-from datagen.retrac.corpus.corpus import Corpus
-from datagen.retrac.distill.batch import Batch
-from datagen.retrac.distill.flatten import sample_of
-from datagen.retrac.distill.packed import Packed
-from datagen.retrac.distill.plan import Plan
-from datagen.retrac.distill.scratch import journal_place, replies_place
-from datagen.retrac.distill.tally import Tally, display
-from datagen.runtime.options import at_least, refuse_others
+from datagen.llm.options import ServerOptions
+from datagen.retrac.agent.flatten import sample_of
+from datagen.retrac.agent.journal import Journal
+from datagen.retrac.agent.options import LoopOptions, WikiOptions
+from datagen.retrac.agent.rollout import Round
+from datagen.retrac.agent.teachers import TeacherSource
+from datagen.retrac.corpus.backends import CorpusSource
+from datagen.retrac.distill.config import ResearchConfig
+from datagen.retrac.distill.question_set import PackedQuestion
+from datagen.retrac.distill.runner import RolloutRunner, journal_folder, research_then_judge
+from datagen.retrac.tools.functions import ToolSource
+from datagen.runtime.options import at_least
 from datagen_formats.answers import answer_in
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import Question
-from datagen_formats.reader import Dataset
 from datagen_formats.samples import Sample
 from datagen_formats.state import State
 from datagen_formats.storable import storable_text
@@ -29,56 +31,87 @@ log = logging.getLogger("datagen")
 
 @dataclass(frozen=True)
 class Research:
+    """What `research` found."""
+
     answer: str | None
-    """The last round's: its final answer or, if it was stopped before it gave one, its state's."""
+    """The last round's final answer or, if the round was stopped before it gave one, the answer in its state."""
     rounds: list[Sample]
 
 
 def research(
     question: str,
     *,
-    corpus: str | Path | Dataset | Corpus | None = None,
-    teacher: str | None = None,
+    corpus: CorpusSource = None,
+    teacher: TeacherSource | None = None,
+    tools: Sequence[ToolSource] | None = None,
     rounds: int = 8,
     out: str | Path | None = None,
     on_round: Callable[[Sample], None] = lambda sample: None,
-    **options: Any,
+    base_url: Sequence[str] = ServerOptions.base_url,
+    vllm_args: str | None = ServerOptions.vllm_args,
+    concurrency: int = ServerOptions.concurrency,
+    temperature: float | None = ServerOptions.temperature,
+    top_p: float | None = ServerOptions.top_p,
+    max_tokens: int = ServerOptions.max_tokens,
+    extra_body: str | Mapping[str, Any] | None = ServerOptions.extra_body,
+    timeout_s: float = ServerOptions.timeout_s,
+    retries: int = ServerOptions.retries,
+    fresh: bool = ServerOptions.fresh,
+    max_turns: int = LoopOptions.max_turns,
+    max_context: int = LoopOptions.max_context,
+    max_tool_chars: int = LoopOptions.max_tool_chars,
+    state: Literal["base", "full"] = LoopOptions.state,
+    state_position: Literal["before", "after"] = LoopOptions.state_position,
+    state_model: str | None = LoopOptions.state_model,
+    state_url: str | None = LoopOptions.state_url,
+    extractor: str | None = LoopOptions.extractor,
+    extractor_url: str | None = LoopOptions.extractor_url,
+    prompts: str | Path | None = LoopOptions.prompts,
+    language: str = WikiOptions.language,
+    contact: str | None = WikiOptions.contact,
+    api_url: str | None = WikiOptions.api_url,
+    rate: float = WikiOptions.rate,
+    keep_urls: bool = WikiOptions.keep_urls,
 ) -> Research:
-    """Research one question. `on_round` gets each round as it ends.
+    """Research one question in rounds.
 
-    The model's replies are cached in `out`, by default `data/research`. With `out`, the journal is kept there too.
+    The keywords that are not described here are the flags of the same names in `datagen research --help`.
+
+    Args:
+        question: The question's text.
+        corpus: A corpus folder or Hub id, `wikipedia`, or an object with `search` and `page`. The default is the
+            fictional encyclopedia.
+        teacher: A model's name, or an object with `turn(messages, tools)`. The default is the rule-based program.
+        tools: Functions with type hints and docstrings, which the teacher can call beside `search` and `visit`.
+        out: The folder for the model's replies, by default `data/research`. If given, it also keeps the journal.
+        on_round: This is called with each round as it ends.
+
+    Example:
+        >>> research("Which river ...?", corpus="data/wiki", teacher="Qwen/Qwen3-8B", rounds=2).answer
     """
+    arguments = dict(locals())
     at_least(1, rounds=rounds)
     text = storable_text(question).strip()
     if not text:
         raise UsageError("the question is empty; write it in quotes after `datagen research`")
-    plan = Plan.of(teacher, corpus, rounds, options)
-    refuse_others(options)
-    plan.check_call()
-    plan = plan.cached_in(replies_place(out, "research"))
+    replies = Path(out or "data/research").expanduser()
+    config = ResearchConfig.take(arguments).cached_in(replies)
     if teacher is None:
         log.info("with no --teacher, a rule-based program answers; it can only guess at a question not from a template")
     asked = Question(id=digest(text)[:16], question=text)
     samples: list[Sample] = []
 
     def finish(round: Round) -> None:
-        samples.append(sample_of(asked, round, plan.teacher_name))
+        samples.append(sample_of(asked, round, config.teacher_name))
         on_round(samples[-1])
 
-    with journal_place(out, plan, [text]) as place:
-        folder = plan.journal_in(place)
-        tally = Tally()
-        for round in Journal(folder, asked).rounds[:rounds]:
-            tally.count(*round.replies)
-            if round.closed:
-                finish(round)
-        if len(samples) < rounds:
-            tally.rounds = len(samples)
-            with plan.serving() as serving, display(tally, rounds, watch_yield=False):
-                batch = Batch(plan=serving, journal=folder, questions=[Packed.of(asked)], proven=bool(samples))
-                batch.run(tally, finish)
-            if len(samples) < rounds:
-                raise DatagenError(f"round {len(samples) + 1} is unfinished: {tally.failure}. The same command goes on")
-    plan.finish(tally.replies, tally.paid_replies)
+    with journal_folder(out, config, [text]) as folder:
+        runner = RolloutRunner(config, folder, [PackedQuestion.of(asked)], on_round=finish)
+        for round in Journal(runner.journal, asked).finished[:rounds]:
+            finish(round)
+        with research_then_judge([runner], replies):
+            if runner.shortfall():
+                failure = runner.stats.failure
+                raise DatagenError(f"round {len(samples) + 1} is unfinished: {failure}. The same command goes on")
     last = samples[-1]
     return Research(last.final_answer or answer_in(State.parse(last.state or "").answer or ""), samples)

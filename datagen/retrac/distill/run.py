@@ -1,29 +1,31 @@
 """`datagen distill`: questions, four rounds of research on each, and a dataset of the rounds that pass."""
 
+import logging
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from datagen.llm.cache import with_generation
 from datagen.llm.identity import public_name
+from datagen.llm.options import ServerOptions
 from datagen.llm.replies import Usage
-from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions
-from datagen.retrac.corpus.corpus import Corpus
-from datagen.retrac.corpus.sources.licensing import CC0, Terms
-from datagen.retrac.distill.asking import QuestionSet, check_corpus, load_questions
-from datagen.retrac.distill.campaign import Campaign, research_then_judge
-from datagen.retrac.distill.harvest import harvest
+from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
+from datagen.retrac.agent.teachers import TeacherSource
+from datagen.retrac.corpus.backends import CorpusSource
+from datagen.retrac.corpus.sources.licensing import CC0
+from datagen.retrac.distill.config import ResearchConfig
+from datagen.retrac.distill.filters import FilterSource, SampleFilters
 from datagen.retrac.distill.judge import judge_settings
-from datagen.retrac.distill.packed import Packed
-from datagen.retrac.distill.plan import Plan
-from datagen.retrac.distill.rules import chosen_rules, filter_settings
-from datagen.retrac.distill.store import PART, Facts, Projection, layout_of
+from datagen.retrac.distill.question_set import PackedQuestion, QuestionSet, check_corpus, load_questions
+from datagen.retrac.distill.report import Projection, SampleReport
+from datagen.retrac.distill.runner import RolloutRunner, research_then_judge
+from datagen.retrac.distill.write_samples import PART, layout_of, write_samples
 from datagen.retrac.questions.generate import own_questions
-from datagen.runtime.options import arguments_for, at_least, refuse_others, refuse_unused
+from datagen.retrac.tools.functions import ToolSource
+from datagen.runtime.options import arguments_for, at_least, refuse_unused
 from datagen_cards.card import write_card
 from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
@@ -32,16 +34,20 @@ from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
 from datagen_formats.writer import DatasetWriter
 
+log = logging.getLogger("datagen")
+
 OWN_QUESTIONS = 100
 PAPER_QUESTIONS = 33_000
 
 
 def make_samples(
     *,
-    corpus: str | Path | Dataset | Corpus | None = None,
+    corpus: CorpusSource = None,
     questions: str | Path | Dataset | None = None,
     answer_column: str | None = None,
-    teacher: str | None = None,
+    teacher: TeacherSource | None = None,
+    tools: Sequence[ToolSource] | None = None,
+    filters: Sequence[FilterSource] | None = None,
     rounds: int = 4,
     limit: int | None = None,
     seed: int = 0,
@@ -51,82 +57,133 @@ def make_samples(
     workers: int | None = None,
     ray: str | None = None,
     license: str | None = None,
-    **options: Any,
+    base_url: Sequence[str] = ServerOptions.base_url,
+    vllm_args: str | None = ServerOptions.vllm_args,
+    concurrency: int = ServerOptions.concurrency,
+    temperature: float | None = ServerOptions.temperature,
+    top_p: float | None = ServerOptions.top_p,
+    max_tokens: int = ServerOptions.max_tokens,
+    extra_body: str | Mapping[str, Any] | None = ServerOptions.extra_body,
+    timeout_s: float = ServerOptions.timeout_s,
+    retries: int = ServerOptions.retries,
+    fresh: bool = ServerOptions.fresh,
+    max_turns: int = LoopOptions.max_turns,
+    max_context: int = LoopOptions.max_context,
+    max_tool_chars: int = LoopOptions.max_tool_chars,
+    state: Literal["base", "full"] = LoopOptions.state,
+    state_position: Literal["before", "after"] = LoopOptions.state_position,
+    state_model: str | None = LoopOptions.state_model,
+    state_url: str | None = LoopOptions.state_url,
+    extractor: str | None = LoopOptions.extractor,
+    extractor_url: str | None = LoopOptions.extractor_url,
+    prompts: str | Path | None = LoopOptions.prompts,
+    min_turns: int = FilterOptions.min_turns,
+    correct_only: bool = FilterOptions.correct_only,
+    sound_state: bool = FilterOptions.sound_state,
+    tokenizer: str | Path | None = FilterOptions.tokenizer,
+    max_sample_tokens: int | None = FilterOptions.max_sample_tokens,
+    drop_duplicates: bool = FilterOptions.drop_duplicates,
+    judge: str | None = JudgeOptions.judge,
+    judge_url: str | None = JudgeOptions.judge_url,
+    judge_branches: bool = JudgeOptions.judge_branches,
+    max_total_tokens: int | None = CostOptions.max_total_tokens,
+    input_price: float | None = CostOptions.input_price,
+    cached_price: float | None = CostOptions.cached_price,
+    output_price: float | None = CostOptions.output_price,
+    language: str = WikiOptions.language,
+    contact: str | None = WikiOptions.contact,
+    api_url: str | None = WikiOptions.api_url,
+    rate: float = WikiOptions.rate,
+    keep_urls: bool = WikiOptions.keep_urls,
 ) -> Dataset:
-    """Distil research trajectories from a teacher. Every other flag of `datagen distill` is a keyword too.
+    """Have a teacher research questions, and write the rounds that pass the filters as a dataset.
 
-    The same call goes on where an earlier one stopped. Raises `DatagenError` if questions are left unfinished.
+    The same call goes on where an earlier one stopped. The keywords that are not described here are the flags of the
+    same names in `datagen distill --help`. In place of an object of your own, `"FILE.py:NAME"` also works.
+
+    Args:
+        corpus: A corpus folder or Hub id, `wikipedia`, or an object with `search` and `page`. The default is the
+            fictional encyclopedia.
+        teacher: A model's name, or an object with `turn(messages, tools)`. The default is the rule-based program.
+        tools: Functions with type hints and docstrings, which the teacher can call beside `search` and `visit`.
+        questions: A question set or a table. By default, questions are made from the corpus.
+        filters: Functions that take a `Sample`, and return a reason to drop it or None to keep it.
+        rounds: The rounds on each question. Each round is one sample.
+        limit: Take only the first questions, this many.
+        out: The folder to write.
+
+    Raises:
+        DatagenError: If questions are left unfinished, unless `skip_unfinished` is set.
+
+    Example:
+        >>> make_samples(limit=10, filters=[lambda sample: None if sample.calls > 20 else "few_calls"]).counts
     """
+    arguments = dict(locals())
     at_least(1, rounds=rounds, limit=limit, workers=workers)
-    filters, judging, costs = FilterOptions.pop(options), JudgeOptions.pop(options), CostOptions.pop(options)
-    plan = Plan.of(teacher, corpus, rounds, options)
-    refuse_others(options)
-    plan.check_call(judging, ray)
+    filter_options, costs = FilterOptions.take(arguments), CostOptions.take(arguments)
+    config = ResearchConfig.take(arguments)
     if questions is not None:
         refuse_unused("with --questions", {"seed": seed or None})
-    rules = chosen_rules(filters)
+    chosen_filters = SampleFilters(filter_options, filters, has_judge=bool(judge))
+    for plugin in chosen_filters.plugins if config.sent_to_workers else ():
+        plugin.check_picklable()
     if questions is not None:
-        asked = load_questions(questions, limit, answer_column=answer_column, wiki=plan.wiki)
+        asked = load_questions(questions, limit, answer_column=answer_column, articles=config.corpus.articles)
     elif answer_column:
         raise UsageError("--answer-column names a column of --questions; give that table, or drop it")
     else:
-        asked = _own_questions(plan, limit, seed)
-    check_corpus(asked, plan.wiki, corpus is not None)
+        asked = _own_questions(config, limit, seed)
+    check_corpus(asked, config.corpus, corpus is not None)
 
-    # A model's run has a folder of its own, so that a bare `datagen distill --overwrite` cannot touch it.
-    named = "-" + re.sub(r"[^\w.]+", "-", Path(teacher).name.lower()) if teacher else ""
+    # Each teacher has a folder of its own, so that a bare `datagen distill --overwrite` cannot touch paid work.
+    named = (
+        "" if teacher is None else "-" + re.sub(r"[^\w.]+", "-", Path(config.model or config.teacher_name).name.lower())
+    )
     layout = layout_of(Path(out or f"data/samples{named}").expanduser())
-    plan = plan.cached_in(layout.folder)
-    folder, journal = layout.folder, plan.journal_in(layout.folder)
-    adjustable = {"rounds": rounds, "limit": limit, **filter_settings(filters), **judge_settings(judging, plan.prompts)}
+    config = config.cached_in(layout.folder)
+    adjustable = {"rounds": rounds, "limit": limit, **chosen_filters.settings}
+    adjustable |= judge_settings(config.judging, config.prompts)
     adjustable |= {"answer_column": answer_column} if answer_column else {}
     adjustable |= costs.changed("input_price", "cached_price", "output_price")
-    recipe = _recipe(plan, judging, asked, seed, adjustable, corpus is not None, license)
-    models = (plan.teacher, plan.loop.state_model, plan.loop.extractor, judging.judge)
-    recipe = with_generation(recipe, folder, plan.server, *models)
-    reads = [path for path in (corpus, questions) if isinstance(path, str | Path)]
-    if plan.is_paid and not (overwrite or plan.server.fresh):
-        _guard_paid_work(journal, recipe.published(), skip_unfinished)
+    recipe = _recipe(config, asked, seed, adjustable, corpus is not None, license)
+    models = (config.model, state_model, extractor, judge, config.teacher_name if "plugins" in config.caches else None)
+    recipe = with_generation(recipe, layout.folder, config.server, *models)
+    reads = [Path(path) for path in (corpus, questions) if isinstance(path, str | Path)]
+    if config.is_paid and not (overwrite or fresh):
+        _guard_paid_work(config.journal_in(layout.folder), recipe.published(), skip_unfinished, bool(filters))
 
-    with ExitStack() as stack:
-        writer = DatasetWriter(layout, recipe, overwrite=overwrite, reads=map(Path, reads))
-        stack.enter_context(writer)
-        if PART in writer.parts and writer.facts.get("unfinished") == 0:
+    with DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads) as writer:
+        # A user's filter may have been edited since the last run, so it is always run again.
+        if PART in writer.parts and writer.facts.get("unfinished") == 0 and not filters:
+            if config.plugins:
+                log.info("%s is already finished; if you have changed your own code, add --fresh", layout.folder)
             return writer.finish(write_card)
-        campaign = Campaign(
-            plan=plan,
-            journal=journal,
-            questions=asked.chosen,
-            min_turns=filters.min_turns,
-            max_total_tokens=costs.max_total_tokens,
-            workers=workers,
-            ray=ray,
-        )
-        judge = stack.enter_context(research_then_judge([campaign], judging, folder))
-        if (shortfall := campaign.shortfall()) and not skip_unfinished:
-            raise DatagenError(f"{shortfall}; with --skip-unfinished, it writes the dataset without them")
-        part, facts = harvest(
-            campaign, layout, judge, rules, in_order=filters.drop_duplicates or bool(filters.tokenizer)
-        )
-        writer.commit(part)
-        facts.unfinished, facts.judge_usage = len(asked.chosen) - facts.questions, judge.usage
-        _project(facts, part.counts.kept, asked, costs)
-        earlier = made_after(_earlier_commands(plan, asked, corpus is not None), SAMPLES)
-        return writer.finish(write_card, msgspec.to_builtins(facts) | earlier)
+        runner = RolloutRunner(config, layout.folder, asked.chosen, chosen_filters, max_total_tokens)
+        with research_then_judge([runner], layout.folder) as labeller:
+            if (shortfall := runner.shortfall()) and not skip_unfinished:
+                raise DatagenError(f"{shortfall}; with --skip-unfinished, it writes the dataset without them")
+            part, report = write_samples(runner, layout, labeller, chosen_filters.late)
+            writer.commit(part)
+            report.unfinished, report.judge_usage = len(asked.chosen) - report.questions, labeller.usage
+            _project(report, part.counts.kept, asked, costs)
+            earlier = made_after(_earlier_commands(config, asked, corpus is not None), SAMPLES)
+            return writer.finish(write_card, msgspec.to_builtins(report) | earlier)
 
 
-def _own_questions(plan: Plan, limit: int | None, seed: int) -> QuestionSet:
-    if not isinstance(plan.wiki, Corpus):
-        raise UsageError("questions cannot be made from a live wiki; give --questions, or a corpus folder")
-    return QuestionSet([*map(Packed.of, own_questions(plan.wiki, limit or OWN_QUESTIONS, seed))])
+def _own_questions(config: ResearchConfig, limit: int | None, seed: int) -> QuestionSet:
+    if (articles := config.corpus.articles) is None:
+        source = f"the back end {config.corpus.as_input.name}" if config.corpus.plugin else "a live wiki"
+        raise UsageError(f"questions cannot be made from {source}; give --questions, or a corpus folder")
+    return QuestionSet([*map(PackedQuestion.of, own_questions(articles, limit or OWN_QUESTIONS, seed))])
 
 
-def _guard_paid_work(journal: Path, recipe: Recipe, skip_unfinished: bool) -> None:
+def _guard_paid_work(journal: Path, recipe: Recipe, skip_unfinished: bool, refilters: bool) -> None:
+    """Stop if the folder has lost its journal, and this run would write its samples again."""
     folder = journal.parent.parent
     if (folder / MANIFEST).is_file() and not journal.exists():
         old = Manifest.load(folder)
         # Other filters, the columns of a new format and a partial repair would each replace sound samples.
-        remade = old.recipe.published() != recipe or old.format_version < FORMAT_VERSION
+        remade = refilters or old.recipe.published() != recipe or old.format_version < FORMAT_VERSION
         remade |= skip_unfinished and any(shard.damage(folder) for shard in old.shards)
         if old.parts and remade and not old.recipe.difference(recipe):
             raise UsageError(
@@ -136,63 +193,64 @@ def _guard_paid_work(journal: Path, recipe: Recipe, skip_unfinished: bool) -> No
 
 
 def _recipe(
-    plan: Plan,
-    judging: JudgeOptions,
+    config: ResearchConfig,
     asked: QuestionSet,
     seed: int,
     adjustable: dict[str, Any],
     corpus_given: bool,
     license: str | None,
 ) -> Recipe:
-    wiki, loop = plan.wiki, plan.loop
-    named = {"teacher": plan.teacher, "state_model": loop.state_model, "extractor": loop.extractor}
+    """What decides the dataset's rows, and the command for its card, in which no URL or path appears."""
+    corpus, loop = config.corpus, config.loop
+    named = {"teacher": config.model, "state_model": loop.state_model, "extractor": loop.extractor}
     shown = {
-        "corpus": wiki.as_input.name if corpus_given else None,
-        **plan.live.changed("language", "keep_urls"),
-        "api_url": plan.live.api_url and "API_URL",
+        "corpus": corpus.as_input.name if corpus_given else None,
+        **config.live.changed("language", "keep_urls"),
+        "api_url": config.live.api_url and "API_URL",
         "questions": asked.input and asked.input.name,
-        **plan.settings,
+        **config.settings,
         **{name: model and public_name(model) for name, model in named.items()},
-        "base_url": "URL" if plan.server.base_url else None,
+        **({"teacher": config.user_teacher.label} if config.user_teacher else {}),
+        "base_url": "URL" if config.server.base_url else None,
         "state_url": loop.state_url and "URL",
         "extractor_url": loop.extractor_url and "URL",
         **adjustable,
         "prompts": loop.prompts and Path(loop.prompts).resolve().name,
-        "judge_url": judging.judge_url and "URL",
+        "judge_url": config.judging.judge_url and "URL",
         "judge_prompts": None,
         "seed": None if asked.input else seed or None,
         "license": license,
     }
-    sources = [Terms(wiki.license, wiki.credits), *filter(None, [asked.terms])]
+    sources = [corpus.terms, *filter(None, [asked.terms])]
     # Rows are free of conditions only if both the pages and the questions are.
     inherited = next((terms.license for terms in sources if terms.license != CC0), CC0)
     return Recipe(
         kind=SAMPLES,
         command=("distill", *arguments_for(shown)),
-        settings=plan.settings,
+        settings=config.settings,
         seed=None if asked.input else seed,
-        inputs=(wiki.as_input, *filter(None, [asked.input])),
+        inputs=(corpus.as_input, *filter(None, [asked.input])),
         adjustable=adjustable,
         license=license or inherited,
         credits=tuple(dict.fromkeys(credit for terms in sources for credit in terms.credits)),
     )
 
 
-def _earlier_commands(plan: Plan, asked: QuestionSet, corpus_given: bool) -> Iterator[str]:
-    if corpus_given and isinstance(plan.wiki, Corpus):
-        yield from commands_into(plan.wiki.dataset.manifest, plan.wiki.as_input.name)
+def _earlier_commands(config: ResearchConfig, asked: QuestionSet, corpus_given: bool) -> Iterator[str]:
+    if corpus_given and config.corpus.articles:
+        yield from commands_into(config.corpus.articles.dataset.manifest, config.corpus.as_input.name)
     if asked.manifest and asked.input:
         yield from commands_into(asked.manifest, asked.input.name)
 
 
-def _project(facts: Facts, kept: int, asked: QuestionSet, costs: CostOptions) -> None:
+def _project(report: SampleReport, kept: int, asked: QuestionSet, costs: CostOptions) -> None:
     """Scale a pilot up to the whole question set, or for the run's own questions to the size of the paper's."""
-    facts.cost = _cost(facts.usage, costs)
+    report.cost = _cost(report.usage, costs)
     full = asked.available or PAPER_QUESTIONS
-    if facts.usage.total and len(asked.chosen) < full:
-        scale = full / facts.questions
-        usage = Usage(*(round(count * scale) for count in msgspec.structs.astuple(facts.usage)))
-        facts.projection = Projection(full, round(kept * scale), usage, _cost(usage, costs))
+    if report.usage.total and len(asked.chosen) < full:
+        scale = full / report.questions
+        usage = Usage(*(round(count * scale) for count in msgspec.structs.astuple(report.usage)))
+        report.projection = Projection(full, round(kept * scale), usage, _cost(usage, costs))
 
 
 def _cost(usage: Usage, costs: CostOptions) -> float | None:

@@ -1,18 +1,18 @@
-"""The text that the tools give a model, and the way back from it.
+"""Writes the text that `search` and `visit` show a model, and parses that text back into records.
 
-Every line begins with a label or a mark of ours and holds no line break, so no page can pass for another.
+Every line begins with a label or a mark of ours and holds no line break, so a page's text cannot imitate a result.
 """
 
 import math
 import re
 from dataclasses import dataclass
 
-from datagen.retrac.corpus.protocol import HITS_PER_PAGE, Hit, Results
+from datagen.retrac.corpus.protocol import HITS_PER_PAGE, Hit, SearchResults
 from datagen.retrac.corpus.words import one_line
 from datagen_formats.articles import Fact
 
 SEPARATOR = " | "
-"""Between names in a list. No title or category holds a bar."""
+"""This stands between the names in a list. No title or category holds a bar."""
 
 _RESULTS = re.compile(
     r"^Search: (?P<query>.*)\nResults: (?P<total>\d+) \(page (?P<page>\d+) of \d+\)(?:\nNote: (?P<note>.*))?"
@@ -47,7 +47,7 @@ class Page:
         return tuple(dict.fromkeys([*(link for passage in self.passages for link in passage.links), *self.other_links]))
 
 
-def render_results(results: Results) -> str:
+def render_results(results: SearchResults) -> str:
     pages = max(1, math.ceil(results.total / HITS_PER_PAGE))
     lines = [f"Search: {one_line(results.query)}", f"Results: {results.total} (page {results.page} of {pages})"]
     if results.note:
@@ -57,10 +57,10 @@ def render_results(results: Results) -> str:
     return "\n".join(lines)
 
 
-def parse_search(text: str) -> list[Results]:
-    """One for each query of the call."""
+def parse_search(text: str) -> list[SearchResults]:
+    """The results in the text of a `search` call, one for each of its queries."""
     return [
-        Results(
+        SearchResults(
             found["query"],
             int(found["page"]),
             int(found["total"]),
@@ -98,7 +98,7 @@ def render_missing(address: str) -> str:
 
 
 def parse_visit(text: str) -> list[Page]:
-    """The pages that were found."""
+    """The pages in the text of a `visit` call. Those that were not found are left out."""
     return [_parse_page(block) for block in f"\n{text}".split("\nPage: ")[1:]]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import datagen
 from datagen import TOOLS, Article, Fact, Toolbox
 from datagen.retrac.corpus.excerpts import PASSAGE_CHARS, passage_starts
-from datagen.retrac.corpus.protocol import Hit, Results
+from datagen.retrac.corpus.protocol import Hit, SearchResults
 from datagen.retrac.corpus.words import one_line
 from datagen.retrac.tools.pages import view
 from datagen.retrac.tools.tool_text import parse_search, parse_visit, render_page, render_results
@@ -92,7 +92,7 @@ def test_any_page_fits_the_cap_and_parses_back_without_forging_another(article, 
 
 @given(prose.map(one_line), st.integers(1, 9), st.lists(st.builds(Hit, name, name, prose.map(one_line)), max_size=5))
 def test_any_results_parse_back(query, page, hits):
-    results = Results(query, page, 40, tuple(hits))
+    results = SearchResults(query, page, 40, tuple(hits))
     assert parse_search(f"{render_results(results)}\n\n=====\n\n{render_results(results)}") == [results, results]
 
 
@@ -141,10 +141,10 @@ def test_a_page_opens_by_whatever_url_its_table_gave(corpus_of):
     ("tool", "arguments"),
     [
         ("search", '{"query": "ships"}'),
-        ("search", '{"query": ["ships"], "page": "2"}'),
-        ("search", '{"query": ["\\ud83d"], "page": 99999999999999999999}'),
+        ("search", '{"query": ["ships"], "page": 2.0}'),
+        ("search", '{"query": ["\ud83d"], "page": 99999999999999999999}'),
         ("visit", '{"url": "Nowhere", "goal": ""}'),
-        ("visit", '{"url": ["\\ud83d", "Ash"], "goal": "\\ud83d"}'),
+        ("visit", '{"url": ["\ud83d", "Ash"], "goal": "\ud83d"}'),
     ],
 )
 def test_a_single_string_a_missing_page_and_an_empty_search_are_valid_calls(harbours, tool, arguments):
@@ -155,12 +155,14 @@ def test_a_single_string_a_missing_page_and_an_empty_search_are_valid_calls(harb
     ("tool", "arguments", "fault"),
     [
         ("browse", "{}", "no tool 'browse'"),
-        ("search", '{"query": ', "not JSON"),
-        ("search", "[]", "schema"),
-        ("search", '{"query": []}', "length >= 1"),
-        ("search", '{"query": [1]}', "Expected `str`"),
-        ("search", '{"query": "a", "page": 0}', ">= 1"),
-        ("visit", '{"url": "Ash"}', "`goal`"),
+        ("search", '{"query": ', "not a JSON object"),
+        ("search", "[]", "not a JSON object"),
+        ("search", '{"query": ["\\ud83d"]}', "not a JSON object"),
+        ("search", '{"query": "a", "page": "2"}', 'in page, "2" is not of type "integer"'),
+        ("search", '{"query": []}', "less than 1 item"),
+        ("search", '{"query": [1]}', 'not of type "string"'),
+        ("search", '{"query": "a", "page": 0}', "minimum of 1"),
+        ("visit", '{"url": "Ash"}', '"goal" is a required'),
     ],
 )
 def test_an_invalid_call_is_answered_with_its_fault(harbours, tool, arguments, fault):

@@ -3,10 +3,11 @@
 import json
 import re
 
-from datagen import make_corpus, open_dataset
+from datagen import TOOLS, make_corpus, open_dataset
 from datagen_formats.state import State
 from tests.retrac.distill.server import call, say
 
+TOOLS_JSON = json.dumps(TOOLS)
 URL = "https://wiki.example/wiki/Vell"
 ARTICLES = [
     {"title": "Vell", "text": "Vell is a river\u2028that runs\x85 past Orm. It floods each spring.", "links": ["Orm"]},

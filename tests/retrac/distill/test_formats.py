@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datagen.llm.replies import parse_reply
-from datagen.retrac.agent.teachers import TOOLS_JSON
 from datagen_formats.conversations import read_conversation
-from datagen_formats.messages import Function, Message, ToolCall, check_call, check_messages, parameters_of
+from datagen_formats.messages import CallFault, Function, Message, ToolCall, check_messages, schemas_of
 from datagen_formats.state import HEADINGS, State, urls_in
+from tests.retrac.distill.scripts import TOOLS_JSON
 from tests.retrac.distill.server import say
 
 bodies = st.text("abc XYZ019.:-*#)\n\u2028é", max_size=40).map(str.strip)
@@ -71,8 +71,8 @@ def test_the_schema_check_equals_a_plain_one(name, arguments):
         "search": strings(given.get("query")) and type(page) is int and page >= 1,
         "visit": strings(given.get("url")) and isinstance(given.get("goal"), str),
     }
-    fault = check_call(ToolCall("1", Function(name, json.dumps(arguments))), parameters_of(TOOLS_JSON))
-    assert (fault is None) == bool(fits[name])
+    read = schemas_of(TOOLS_JSON).read(ToolCall("1", Function(name, json.dumps(arguments))))
+    assert isinstance(read, CallFault) != bool(fits[name])
 
 
 ASK, ANSWER = Message("user", "?"), Message("assistant", "!")

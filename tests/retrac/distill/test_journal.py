@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from datagen import validate
-from datagen.retrac.agent.teachers import TOOLS_JSON
-from tests.retrac.distill.scripts import STATE, researcher, rows
+from tests.retrac.distill.scripts import STATE, TOOLS_JSON, researcher, rows
 from tests.retrac.distill.server import say
 
 OTHER_TOOLS = TOOLS_JSON.replace("Search the encyclopedia", "Search the library")
@@ -61,8 +60,8 @@ def test_each_round_keeps_the_prompts_and_tools_that_it_ran_under(distill, serve
     # The run stops just after the first question's state, and so before its round is closed.
     assert distill("--max-total-tokens", 440).code == 1
     old_system, old_request = server.requests[0].messages[0]["content"], server.requests[3].text
-    monkeypatch.setattr("datagen.retrac.agent.agent.TOOLS_JSON", OTHER_TOOLS)
-    monkeypatch.setattr("datagen.retrac.agent.prompting._built_in", lambda name: f"The new {name} prompt.")
+    monkeypatch.setattr("datagen.retrac.tools.toolbox._built_in_tools", lambda has_operators: json.loads(OTHER_TOOLS))
+    monkeypatch.setattr("datagen.llm.prompts._built_in", lambda folder, name: f"The new {name} prompt.")
     assert distill("--rounds", 2).code == 0
     found = [(row["tools"], row["messages"][0]["content"], row["messages"][-2]["content"]) for row in rows()]
     assert found == [
@@ -74,6 +73,6 @@ def test_each_round_keeps_the_prompts_and_tools_that_it_ran_under(distill, serve
 
 def test_a_round_that_was_stopped_halfway_goes_on_with_its_own_tools(distill, server, monkeypatch):
     assert distill("--max-total-tokens", 1).code == 1
-    monkeypatch.setattr("datagen.retrac.agent.agent.TOOLS_JSON", OTHER_TOOLS)
+    monkeypatch.setattr("datagen.retrac.tools.toolbox._built_in_tools", lambda has_operators: json.loads(OTHER_TOOLS))
     assert distill().code == 0
     assert [request["tools"] for request in server.requests] == [json.loads(rows()[0]["tools"])] * 4

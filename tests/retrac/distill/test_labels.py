@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 import datagen
-from datagen.retrac.distill.asking import load_questions
+from datagen.retrac.distill.question_set import load_questions
 from datagen.retrac.distill.regrading import regraded
 from datagen.retrac.grading.gold import own_aliases
 from datagen_formats.manifest import Recipe
@@ -140,5 +140,5 @@ def test_an_older_questions_alias_for_another_article_is_dropped_when_it_is_load
     path = write_rows(tmp_path / "q.jsonl", [stale.to_row(), replace(stale, tree=None).to_row()])
     articles = [{"title": title, "text": "It is."} for title in ("Turkey", "Turkey (bird)")]
     corpus = datagen.open_corpus(datagen.make_corpus(write_rows(tmp_path / "a.jsonl", articles), out=tmp_path / "c"))
-    made, brought = (each.unpack() for each in load_questions(path, None, wiki=corpus).chosen)
+    made, brought = (each.unpack() for each in load_questions(path, None, articles=corpus).chosen)
     assert (made.aliases, brought.aliases) == (("Meleagris",), ("Turkey", "Meleagris"))

@@ -14,7 +14,8 @@ import pytest
 
 from datagen import open_dataset, validate
 from datagen.llm.replies import Reply
-from datagen.retrac.agent.journal import Ended, Journal, Opened, Replied
+from datagen.retrac.agent.journal import Journal
+from datagen.retrac.agent.rollout import Ended, Opened, Replied
 from datagen_formats.messages import Message
 from datagen_formats.questions import Question
 from tests.retrac.distill.scripts import researcher, rows
@@ -132,8 +133,8 @@ def test_journals_that_are_read_and_written_out_in_many_pieces_give_the_same_dat
     distill("--rounds", 2, questions=30)
     whole = open_dataset("out")
     expected = rows(), rows(config="questions"), whole.counts, whole.manifest.facts
-    monkeypatch.setattr("datagen.retrac.distill.harvest.SHARD_BYTES", 40_000)
-    monkeypatch.setattr("datagen.retrac.distill.campaign._QUESTIONS_PER_SURVEY", 7)
+    monkeypatch.setattr("datagen.retrac.distill.write_samples.SHARD_BYTES", 40_000)
+    monkeypatch.setattr("datagen.retrac.distill.runner._QUESTIONS_PER_SURVEY", 7)
     Path("out/samples/train-00000.arrow").unlink()
     assert distill("--rounds", 2, "--workers", 2, questions=30).code == 0
     pieces = open_dataset("out")

@@ -4,8 +4,7 @@ from collections import Counter
 
 import pytest
 
-from datagen import DatagenError, research
-from datagen.evaluation.questions import evaluate_questions
+from datagen import DatagenError, evaluate, research
 from tests.retrac.distill.scripts import STATE, at_turn, number, researcher, unless, write_questions, write_rows
 from tests.retrac.distill.server import refuse, say
 
@@ -26,7 +25,7 @@ def test_every_metric_has_its_worked_value_with_tokens_and_calls(server, tiny_wi
 
     server.script = script
     questions = write_questions(tmp_path / "q.jsonl", 2)
-    report = evaluate_questions(questions, model="m", base_url=server.url, corpus=tiny_wiki, rounds=3, concurrency=1)
+    report = evaluate(questions, model="m", base_url=server.url, corpus=tiny_wiki, rounds=3, concurrency=1)
     found = {
         name: [report.scores[f"{name}@{n}"].accuracy for n in (1, 2, 3)]
         for name in ["RT", "AP", "Pass", "MV", "WV", "Best"]
@@ -44,16 +43,16 @@ def test_every_metric_has_its_worked_value_with_tokens_and_calls(server, tiny_wi
 
 
 def test_an_interrupted_evaluation_goes_on_and_a_finished_one_is_reused(server, tiny_wiki, tmp_path):
-    def evaluate():
+    def score():
         questions = write_rows(tmp_path / "q.jsonl", [{"question": f"In {tmp_path}?", "answer": "Vell"}])
-        return evaluate_questions(questions, model="m", base_url=server.url, corpus=tiny_wiki, rounds=1, runs=0)
+        return evaluate(questions, model="m", base_url=server.url, corpus=tiny_wiki, rounds=1, runs=0)
 
     server.script = unless(at_turn(2), refuse(400))
     with pytest.raises(DatagenError, match="1 of 1 questions are unfinished"):
-        evaluate()
+        score()
     server.script, server.requests = researcher, []
-    assert (evaluate().scores["RT@1"].accuracy, len(server.requests)) == (1, 2)
-    assert (evaluate().scores["RT@1"].accuracy, len(server.requests)) == (1, 2)
+    assert (score().scores["RT@1"].accuracy, len(server.requests)) == (1, 2)
+    assert (score().scores["RT@1"].accuracy, len(server.requests)) == (1, 2)
 
 
 def test_research_shows_each_rounds_state_as_plain_text(cli, server, tiny_wiki):

@@ -6,7 +6,7 @@ from typing import Any
 
 from datagen.retrac.agent.rule_teacher.notes import Finding, Inquiry, Notes, counted
 from datagen.retrac.agent.rule_teacher.reading import Verdict, examine, goal_for
-from datagen.retrac.corpus.protocol import HITS_PER_PAGE, Hit, Results
+from datagen.retrac.corpus.protocol import HITS_PER_PAGE, Hit, SearchResults
 from datagen.retrac.corpus.query import Query
 from datagen.retrac.corpus.words import words
 from datagen.retrac.questions.predicates import needs_reading, search_for, values_of
@@ -88,11 +88,11 @@ class Research:
             return str(Query(words=tuple(words(self._question)[:100])))
         return str(search_for(self._clues(letter), self.notes.titles))
 
-    def _search(self, query: str, page: int = 1) -> Generator[Call, str, Results]:
+    def _search(self, query: str, page: int = 1) -> Generator[Call, str, SearchResults]:
         text = yield self._call("search", {"query": [query]} | ({"page": page} if page > 1 else {}))
-        return next(iter(parse_search(text)), Results(query, page, 0))
+        return next(iter(parse_search(text)), SearchResults(query, page, 0))
 
-    def _not_ruled_out(self, results: Results, letter: str) -> list[Hit]:
+    def _not_ruled_out(self, results: SearchResults, letter: str) -> list[Hit]:
         rejected = {finding.url for finding in self.notes.inquiries.get(letter, Inquiry()).rejected}
         return [hit for hit in results.hits if hit.url not in rejected]
 

@@ -13,7 +13,7 @@ import msgspec
 from datagen.retrac.corpus.addresses import host_of, titles_in
 from datagen.retrac.corpus.hosts import HostMask
 from datagen.retrac.corpus.live.client import Endpoint, Json, WikiClient
-from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, Results
+from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, SearchResults
 from datagen.retrac.corpus.query import Query
 from datagen.retrac.corpus.sources.licensing import terms_of_site
 from datagen.retrac.corpus.sources.wikitext import CATEGORY, Site, read_wikitext
@@ -34,6 +34,8 @@ _SEARCH_SYNTAX = re.compile(r'[\\":*?~!()|&<>\[\]{}^]|(?<!\w)[-+]')
 
 class LiveWiki:
     """Pages are fetched as wikitext and cleaned as a dump's are, so the two give the same articles."""
+
+    has_operators = rate_limited = True
 
     def __init__(self, endpoint: Endpoint, keep_urls: bool = False) -> None:
         """Unless `keep_urls` is set, results name a neutral host in place of one that may be private."""
@@ -58,14 +60,14 @@ class LiveWiki:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._endpoint, self._keep_urls)
 
-    def search(self, query: str, page: int = 1) -> Results:
+    def search(self, query: str, page: int = 1) -> SearchResults:
         parsed, offset = Query.parse(query), (page - 1) * HITS_PER_PAGE
         if (parsed.categories or parsed.links) and not self._has_operators:
             hits = self._narrowed(parsed)
-            return Results(query, page, len(hits), tuple(hits[offset : offset + HITS_PER_PAGE]))
+            return SearchResults(query, page, len(hits), tuple(hits[offset : offset + HITS_PER_PAGE]))
         if 0 <= offset < MAX_HITS:
-            return Results(query, page, *self._search(parsed, offset, HITS_PER_PAGE))
-        return Results(query, page, self.search(query).total)
+            return SearchResults(query, page, *self._search(parsed, offset, HITS_PER_PAGE))
+        return SearchResults(query, page, self.search(query).total)
 
     def page(self, address: str) -> Article | None:
         shown_base = self._mask.url("", self._site.article_base)

@@ -1,4 +1,4 @@
-"""How many requests one server gets at a time."""
+"""Limits the requests that one server gets at a time, and lowers the limit while the server is overloaded."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ import time
 _GROWTH = 0.03
 
 
-class Gate:
+class AdaptiveSemaphore:
     """A semaphore that shrinks to what the server has accepted when it says "too many", and then grows back."""
 
     def __init__(self, ceiling: int) -> None:
@@ -17,6 +17,7 @@ class Gate:
         self._closed_until = 0.0
         self._room = asyncio.Semaphore(ceiling)
         self._withheld = 0
+        """The permits that are kept out of the semaphore to hold it at the current limit."""
 
     async def __aenter__(self) -> None:
         while True:
@@ -37,12 +38,13 @@ class Gate:
         self._room.release()
 
     def widen(self) -> None:
+        """Raise the limit a little, after a request has succeeded."""
         self._limit = min(self._ceiling, self._limit + max(1 / self._limit, _GROWTH))
         while self._withheld > self._ceiling - int(self._limit):
             self._withheld -= 1
             self._room.release()
 
     def narrow(self, pause_s: float) -> None:
-        """Call this from inside the gate, for the request that was turned away."""
+        """Lower the limit and pause all requests. The request that was refused calls this while it holds its slot."""
         self._limit = max(1, min(self._limit, self._in_flight - 1))
         self._closed_until = max(self._closed_until, time.monotonic() + pause_s)

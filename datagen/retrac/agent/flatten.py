@@ -1,4 +1,4 @@
-"""From a question's raw rounds to its samples."""
+"""Turns the rounds of a rollout into samples, and checks each sample against the rounds before it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from datagen.llm.replies import messages_in
-from datagen.retrac.agent.journal import Round
+from datagen.retrac.agent.rollout import Round
 from datagen.retrac.grading.grader import label
 from datagen.retrac.tools.tool_text import render_missing
 from datagen_formats.messages import Message, ToolCall
@@ -20,7 +20,7 @@ _ECHO = re.compile(re.escape(render_missing("\0").partition("\0")[0]) + ".*")
 
 
 def sample_of(question: Question, round: Round, teacher: str | None = None) -> Sample:
-    """A finished round, without the checks that need the rounds before it."""
+    """The sample of a finished round. `with_checks` fills in the columns that depend on earlier rounds."""
     assert round.ending and round.closed
     messages = messages_in(round.history)
     if round.closed.request:
@@ -51,8 +51,8 @@ def sample_of(question: Question, round: Round, teacher: str | None = None) -> S
 def with_checks(samples: Iterable[Sample], kind: StateKind, inherited: bool = False) -> Iterator[Sample]:
     """One question's samples in order, with their states checked and their repeated calls counted.
 
-    A URL is seen if a tool's result or the question has shown it. Being in an earlier state does not count, or an
-    invented one would pass from the second round on, unless those rounds are not at hand and it is `inherited`.
+    A URL counts as seen if a tool's result or the question has shown it. An earlier state does not count, or an
+    invented URL would pass from the second round on. With `inherited` it does, since earlier rounds may be missing.
     """
     seen: set[str] = set()
     earlier: set[bytes] = set()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from datagen.llm.replies import CHARS_PER_TOKEN, History, Reply, estimate_tokens
-from datagen.retrac.agent.teachers import TOOLS_JSON
 from datagen_formats.messages import Message
 
 _SMALLEST_TURN_TOKENS = 1024
@@ -13,25 +12,29 @@ _LEFT_OUT = "(left out for lack of room)"
 
 
 @dataclass(frozen=True)
-class Window:
+class ContextBudget:
     tokens: int
+    """The length of the context."""
     max_tokens: int
+    """The most tokens in one reply."""
     state_request: str
+    tools: str
+    """The tools' declarations, which every request carries."""
 
     def turn_tokens(self, history: History) -> int | None:
-        """What the next turn may take, or None if the research has to end."""
+        """The most tokens that the next turn may take, or None if the research has to end."""
         room = self._room(history)
         return min(self.max_tokens, room) if room >= min(self._state_room, _SMALLEST_TURN_TOKENS) else None
 
     def result_chars(self, history: History) -> int:
-        """What the next tool result may take."""
+        """The most characters that the next tool result may take."""
         return max(0, self._room(history)) * CHARS_PER_TOKEN
 
     def state_tokens(self, history: History) -> int:
-        """What the state may take, after a history that ends in the request."""
-        return min(self.max_tokens, max(self._state_room, self.tokens - tokens_in(history)))
+        """The most tokens that the state may take, after a history that ends in the request."""
+        return min(self.max_tokens, max(self._state_room, self.tokens - tokens_in(history, self.tools)))
 
-    def was_cramped(self, draft: Reply) -> bool:
+    def lacked_room(self, draft: Reply) -> bool:
         """Whether a state was cut at the window's end. vLLM and llama.cpp do that rather than refuse the request."""
         return draft.cut and draft.usage.completion_tokens < self._state_room
 
@@ -40,17 +43,19 @@ class Window:
         return min(self.max_tokens, self.tokens // 4)
 
     def _room(self, history: History) -> int:
-        return self.tokens - tokens_in(history) - estimate_tokens(len(self.state_request)) - self._state_room
+        return (
+            self.tokens - tokens_in(history, self.tools) - estimate_tokens(len(self.state_request)) - self._state_room
+        )
 
 
-def tokens_in(history: History) -> int:
+def tokens_in(history: History, tools: str) -> int:
     """The server's own count up to its last reply, and an estimate for what has been added since."""
     characters = 0
     for item in reversed(history):
         if isinstance(item, Reply) and item.usage.prompt_tokens:
             return item.usage.total + estimate_tokens(characters)
         characters += len(item.wire if isinstance(item, Reply) else item.content)
-    return estimate_tokens(characters + len(TOOLS_JSON))
+    return estimate_tokens(characters + len(tools))
 
 
 def shortened(history: History) -> History:

@@ -1,30 +1,48 @@
-"""The questions that a run is to research."""
+"""Loads the questions that a run is to research, and checks that they belong to its corpus."""
 
 import hashlib
 import logging
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from datagen.hub.address import input_name
 from datagen.hub.locate import locate
+from datagen.retrac.corpus.backends import ResearchCorpus
 from datagen.retrac.corpus.corpus import Corpus
-from datagen.retrac.corpus.protocol import Wiki
 from datagen.retrac.corpus.sources.licensing import Terms
-from datagen.retrac.distill.packed import Packed
 from datagen.retrac.grading.gold import with_own_aliases
 from datagen.retrac.questions.files import read_questions
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import MANIFEST, Input, Manifest
+from datagen_formats.questions import Question
 from datagen_formats.reader import Dataset
 
 log = logging.getLogger("datagen")
 
+_DECODER = msgspec.msgpack.Decoder(Question)
+
+
+class PackedQuestion(NamedTuple):
+    """A question that waits for its turn. With its tree it takes 7 KB as objects, and under 1 KB compressed."""
+
+    id: str
+    data: bytes
+
+    @staticmethod
+    def of(question: Question) -> "PackedQuestion":
+        return PackedQuestion(question.id, zlib.compress(msgspec.msgpack.encode(question), 1))
+
+    def unpack(self) -> Question:
+        return _DECODER.decode(zlib.decompress(self.data))
+
 
 @dataclass(frozen=True)
 class QuestionSet:
-    chosen: list[Packed]
+    chosen: list[PackedQuestion]
     available: int | None = None
     """How many the source holds; None for questions that are made as needed."""
     input: Input | None = None
@@ -33,7 +51,7 @@ class QuestionSet:
 
     @property
     def terms(self) -> Terms | None:
-        """None for questions that the run makes, which are under the corpus's."""
+        """The questions' licence and credits. None if the run makes the questions, which then have the corpus's."""
         if self.manifest:
             return Terms(self.manifest.recipe.license, self.manifest.recipe.credits)
         if self.input:
@@ -47,36 +65,36 @@ def load_questions(
     split: str | None = None,
     *,
     answer_column: str | None = None,
-    wiki: Wiki | None = None,
+    articles: Corpus | None = None,
 ) -> QuestionSet:
     """The first `limit` questions. The hash covers them all, so a pilot and the full run have the same input."""
     path = locate(source)
-    chosen: list[Packed] = []
+    chosen: list[PackedQuestion] = []
     available, content = 0, hashlib.sha256()
     for question in read_questions(path, answer_column=answer_column, warn=True):
         if split in (None, question.split):
             available += 1
             content.update(msgspec.json.encode((question.id, question.question, question.answers, question.root)))
             if limit is None or len(chosen) < limit:
-                checked = with_own_aliases(question, wiki.titles.find) if isinstance(wiki, Corpus) else question
-                chosen.append(Packed.of(checked))
+                checked = with_own_aliases(question, articles.titles.find) if articles else question
+                chosen.append(PackedQuestion.of(checked))
     if not chosen:
         raise DatagenError(f"{path} has no {split + ' ' if split else ''}questions; give a set that has some")
     manifest = Dataset.open(path).manifest if (path / MANIFEST).is_file() else None
     return QuestionSet(chosen, available, Input(input_name(path), content.hexdigest()), manifest)
 
 
-def check_corpus(questions: QuestionSet, wiki: Wiki, corpus_given: bool) -> None:
-    """A forgotten `--corpus` would send a paid teacher through the fictional encyclopedia."""
+def check_corpus(questions: QuestionSet, corpus: ResearchCorpus, corpus_given: bool) -> None:
+    """Stop or warn if the questions are about another corpus, as when `--corpus` was forgotten."""
     sources = questions.manifest.recipe.inputs if questions.manifest else ()
-    if any(source.sha256 == wiki.as_input.sha256 for source in sources) or questions.input is None:
+    if any(source.sha256 == corpus.as_input.sha256 for source in sources) or questions.input is None:
         return
     if sources and not corpus_given:
         raise UsageError(
             f"{questions.input.name} was not made from the default corpus but from one named {sources[0].name}; "
             "give it as --corpus"
         )
-    if sources and isinstance(wiki, Corpus):
+    if sources and corpus.articles:
         log.warning("warning: %s was made from another corpus, so some answers may not be found", questions.input.name)
     elif not corpus_given:
         log.warning("warning: with no --corpus, the tools search the fictional encyclopedia")

@@ -1,4 +1,4 @@
-"""What a run has done so far, and the live display of it."""
+"""Counts what a research run has done so far, and shows that on the terminal or in the log."""
 
 import logging
 import sys
@@ -15,7 +15,7 @@ from datagen_cards.plots import short
 log = logging.getLogger("datagen")
 
 _LOG_EVERY_S = 60
-# The rounds that end first are the short ones, so a verdict on the yield waits for a fair number.
+# The questions that end first have short rounds, so a warning about the yield waits for a fair number.
 _YIELD_AFTER_ROUNDS, _LOW_YIELD = 40, 0.05
 _ADVICE = {
     "invalid_tool_call": "check the server's tool parser, and --max-tokens",
@@ -26,21 +26,26 @@ _ADVICE = {
 
 
 @dataclass
-class Tally:
-    questions: int = 0
+class RunStats:
+    """The work in a run's journals, whether this run did it or an earlier one."""
+
+    verdicts: dict[str, list[str | None]] = field(default_factory=dict)
+    """For each finished question's id, the reason to drop each of its rounds, or None to keep it."""
     rounds: int = 0
-    dropped: Counter[str] = field(default_factory=Counter)
+    outcomes: Counter[str | None] = field(default_factory=Counter)
+    """How often each of those verdicts was given."""
     usage: Usage = field(default_factory=Usage)
     replies: int = 0
     paid_replies: int = 0
     """Those of the models' replies that this run asked for. The others were stored."""
     sound_turns: int = 0
+    """Turns that show that the server parses the model's tool calls."""
     failure: str | None = None
     """Why a question was last left unfinished."""
 
-    @property
-    def kept(self) -> int:
-        return self.rounds - self.dropped.total()
+    def finish_question(self, id: str, reasons: list[str | None]) -> None:
+        self.verdicts[id] = reasons
+        self.outcomes.update(reasons)
 
     def count(self, *replies: Reply) -> None:
         # The rule-based teacher's turns take no tokens, and are not counted.
@@ -48,10 +53,10 @@ class Tally:
             self.usage += usage
             self.replies += 1
 
-    def add(self, other: "Tally") -> None:
-        self.questions += other.questions
+    def add(self, other: "RunStats") -> None:
+        self.verdicts |= other.verdicts
         self.rounds += other.rounds
-        self.dropped += other.dropped
+        self.outcomes += other.outcomes
         self.usage += other.usage
         self.replies += other.replies
         self.paid_replies += other.paid_replies
@@ -60,19 +65,19 @@ class Tally:
 
 
 @contextmanager
-def display(tally: Tally, rounds: int, watch_yield: bool) -> Iterator[Callable[[], None]]:
-    """Yield a function to call when the tally has changed. A terminal gets a live line, and a log one a minute."""
+def display(stats: RunStats, rounds: int, watch_yield: bool) -> Iterator[Callable[[], None]]:
+    """Yield a function to call when the stats have changed. A terminal gets a live line, and a log one a minute."""
     started_at = logged_at = time.monotonic()
-    rounds_before = tally.rounds
+    rounds_before = stats.rounds
 
     def status() -> str:
-        parts = [f"{tally.rounds:,}/{rounds:,} rounds"]
-        if tally.usage.total:
-            parts.append(f"{short(tally.usage.prompt_tokens)} tokens in, {short(tally.usage.completion_tokens)} out")
-        if tally.rounds and watch_yield:
-            parts.append(f"yield {tally.kept / tally.rounds:.0%}")
-        if done := tally.rounds - rounds_before:
-            left_s = (time.monotonic() - started_at) * max(0, rounds - tally.rounds) / done
+        parts = [f"{stats.rounds:,}/{rounds:,} rounds"]
+        if stats.usage.total:
+            parts.append(f"{short(stats.usage.prompt_tokens)} tokens in, {short(stats.usage.completion_tokens)} out")
+        if stats.outcomes and watch_yield:
+            parts.append(f"yield {stats.outcomes[None] / stats.outcomes.total():.0%}")
+        if done := stats.rounds - rounds_before:
+            left_s = (time.monotonic() - started_at) * max(0, rounds - stats.rounds) / done
             parts.append(f"{timedelta(seconds=round(left_s))} left")
         return " | ".join(parts)
 
@@ -80,11 +85,12 @@ def display(tally: Tally, rounds: int, watch_yield: bool) -> Iterator[Callable[[
 
     def changed() -> None:
         nonlocal logged_at, warned
-        if not warned and tally.rounds >= _YIELD_AFTER_ROUNDS and tally.kept < _LOW_YIELD * tally.rounds:
-            warned, reason = True, tally.dropped.most_common(1)[0][0]
+        kept, filtered = stats.outcomes[None], stats.outcomes.total()
+        if not warned and filtered >= _YIELD_AFTER_ROUNDS and kept < _LOW_YIELD * filtered:
+            warned, reason = True, max(filter(None, stats.outcomes), key=stats.outcomes.__getitem__)
             log.warning(
                 "warning: the yield is near zero: %d of %d rounds so far pass, most failing as %s; %s",
-                *(tally.kept, tally.rounds, reason, _ADVICE[reason]),
+                *(kept, filtered, reason, _ADVICE.get(reason, "filters can be changed afterwards at no cost")),
             )
         if not sys.stderr.isatty() and time.monotonic() - logged_at > _LOG_EVERY_S:
             logged_at = time.monotonic()
@@ -101,7 +107,7 @@ def display(tally: Tally, rounds: int, watch_yield: bool) -> Iterator[Callable[[
 
     def line() -> Table:
         grid = Table.grid(padding=(0, 1))
-        grid.add_row(ProgressBar(rounds, tally.rounds, width=10), status())
+        grid.add_row(ProgressBar(rounds, stats.rounds, width=10), status())
         return grid
 
     with Live(console=Console(stderr=True), get_renderable=line, transient=True, redirect_stdout=False):
