@@ -36,6 +36,10 @@ def test_the_new_puzzle_takes_under_a_hundred_lines():
     assert sum(code.count("\n") for _, code in examples(ROOT / "docs/new-puzzle.md")) < 100
 
 
+def test_each_extension_takes_twenty_lines_at_most():
+    assert max(code.count("\n") for _, code in examples(ROOT / "docs/extending.md")) <= 20
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere_and_every_flag_exists(page):
     text = page.read_text(encoding="utf-8")

@@ -156,6 +156,6 @@ def _allow_imports_from(folder: Path) -> None:
 def _label_of(value: Any) -> str:
     """Where a function or a class is defined. Any other object is named after its class."""
     value = value.func if isinstance(value, partial) else value
-    named = value if hasattr(value, "__qualname__") else type(value)
+    named = value if hasattr(value, "__qualname__") and hasattr(value, "__module__") else type(value)
     script = named.__module__ == "__main__" and getattr(sys.modules["__main__"], "__file__", None)
     return f"{Path(script).name if script else named.__module__}:{named.__qualname__.rpartition('<locals>.')[2]}"

@@ -15,6 +15,7 @@ import pytest
 import datagen
 from tests.retrac.distill.scripts import make_wiki, researcher, write_questions
 from tests.retrac.distill.server import ChatServer
+from tests.retrac.distill.test_plugins import OWN_CODE, OWN_FLAGS
 
 BIN = Path(sys.executable).parent
 ADDRESS = "127.0.0.1:6390"
@@ -99,3 +100,21 @@ def test_the_nodes_fill_and_use_the_reply_cache(head, tmp_path):
         shutil.rmtree(tmp_path / "out/journal")
         again = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True)
     assert (len(server.requests), "reused 16 stored replies" in again.stderr) == (16, True)
+
+
+@pytest.mark.parametrize("how", ["file", "script"])
+def test_the_nodes_run_a_users_own_code(head, tmp_path, how):
+    write_questions(tmp_path / "q.jsonl", 4)
+    command = [BIN / "datagen", "distill", *OWN_FLAGS.split(), "--questions", "q.jsonl", "--min-turns", "2"]
+    command += ["--ray", ADDRESS, "--out", "out"]
+    code = OWN_CODE
+    if how == "script":
+        command = [sys.executable, "own.py"]
+        code = code.replace("with LOCK:", "if name:") + (
+            "datagen.make_samples(corpus=Pages(), teacher=Teacher(), tools=[process], filters=[odd], "
+            f"questions='q.jsonl', min_turns=2, ray={ADDRESS!r}, out='out')"
+        )
+    (tmp_path / "own.py").write_text(code)
+    subprocess.run(command, cwd=tmp_path, check=True)
+    made = datagen.open_dataset(tmp_path / "out")
+    assert (made.counts.kept, "own.py:process" in made.manifest.recipe.command) == (8, True)

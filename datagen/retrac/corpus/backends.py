@@ -73,9 +73,10 @@ def open_for_research(source: CorpusSource, live_options: dict[str, Any]) -> Res
     """Open any kind of back end. `live_options` are those keywords of `open_wiki` that the user has set."""
     if isinstance(source, str | Path | Dataset | Corpus | None) and not is_reference(source):
         source = open_wiki(source, **live_options)
-    if not getattr(source, "rate_limited", False):
-        refuse_unused(f"without --corpus {LIVE}", live_options)
+    # A corpus and a live wiki know how a manifest names them. Anything else is the user's own code.
     plugin = None if hasattr(source, "as_input") else load_plugin("corpus", source)
+    if plugin or not getattr(source, "rate_limited", False):
+        refuse_unused(f"without --corpus {LIVE}", live_options)
     backend: Any = plugin.value if plugin else source
     if plugin and not all(callable(getattr(backend, method, None)) for method in ("search", "page")):
         raise UsageError(f"the corpus {plugin.label} needs the methods search(query, page) and page(address)")

@@ -126,6 +126,7 @@ class ResearchConfig:
         settings = {"teacher": teacher, **self.server.sampling}
         settings |= loop.changed("max_turns", "max_context", "max_tool_chars", "state", "state_position")
         settings |= {name: identity_of(model) for name, model in loop.changed("state_model", "extractor").items()}
+        settings |= {"own_teacher": True} if self.user_teacher else {}
         settings |= {"tool": [plugin.label for plugin in self.tool_plugins]} if self.tool_plugins else {}
         own = {name: text for name, text in self.prompts.own.items() if name not in JUDGE_PROMPTS}
         return settings | ({"prompts": digest(own)[:12]} if own else {})

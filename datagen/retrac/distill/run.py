@@ -210,7 +210,7 @@ def _recipe(
         "questions": asked.input and asked.input.name,
         **config.settings,
         **{name: model and public_name(model) for name, model in named.items()},
-        **({"teacher": config.user_teacher.label} if config.user_teacher else {}),
+        **({"teacher": config.user_teacher.label, "own_teacher": None} if config.user_teacher else {}),
         "base_url": "URL" if config.server.base_url else None,
         "state_url": loop.state_url and "URL",
         "extractor_url": loop.extractor_url and "URL",
