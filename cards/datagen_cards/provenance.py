@@ -44,6 +44,8 @@ def authors_of_samples(manifest: Manifest) -> str:
     if "teacher" not in settings:
         return "The trajectories were made elsewhere, and datagen only filtered them."
     program = ["The teacher was a rule-based program, not a language model."] if settings["teacher"] is None else []
+    if settings.get("own_teacher"):
+        program = [f"The teacher was the maker's own code: {settings.pop('teacher')}."]
     # The name of a model from a folder ends in a hash of its weights, which means nothing to a reader.
     models = [
         f"{work}: {re.sub(r'@[0-9a-f]{8}$', '', model)}."

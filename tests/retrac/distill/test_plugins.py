@@ -69,6 +69,7 @@ def test_all_four_work_from_a_file_and_the_card_names_them(cli, tmp_path, worker
     assert "1. Own page\n" in found and "> It floods." in page and "incategory" not in row["tools"]
     card = " ".join(Path("out/README.md").read_text().replace("\\\n", "").split())
     assert all(f"--{words}".strip() in card for words in OWN_FLAGS.split("--")[1:])
+    assert "The teacher was a model" not in card and "own code: own.py:Teacher" in card
     assert str(tmp_path) not in card + Path("out/manifest.json").read_text()
 
 
