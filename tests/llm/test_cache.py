@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import datagen
+from tests.flags import overridden
 from tests.retrac.distill.scripts import STATE, make_wiki, researcher, rows, write_questions
 from tests.retrac.distill.server import ChatServer, refuse, say
 
@@ -67,7 +68,9 @@ def words(inputs, server):
     def of(name, *more):
         one_at_a_time = [] if name == "research" else ["--concurrency", "1"]
         address = [] if "--base-url" in more else ["--base-url", server.url]
-        return [*(word.format(**inputs) for word in COMMANDS[name].split()), *one_at_a_time, *address, *more]
+        usual = [*(word.format(**inputs) for word in COMMANDS[name].split()), *one_at_a_time, *address]
+        first_flag = next(place for place, word in enumerate(usual) if word.startswith("--"))
+        return [*usual[:first_flag], *overridden(usual[first_flag:], more)]
 
     return of
 
