@@ -30,7 +30,7 @@ log = logging.getLogger("datagen")
 
 
 @dataclass(frozen=True)
-class Research:
+class ResearchResult:
     """What `research` found."""
 
     answer: str | None
@@ -72,7 +72,7 @@ def research(
     api_url: str | None = WikiOptions.api_url,
     rate: float = WikiOptions.rate,
     keep_urls: bool = WikiOptions.keep_urls,
-) -> Research:
+) -> ResearchResult:
     """Research one question in rounds.
 
     The keywords that are not described here are the flags of the same names in `datagen research --help`.
@@ -114,4 +114,4 @@ def research(
                 failure = runner.stats.failure
                 raise DatagenError(f"round {len(samples) + 1} is unfinished: {failure}. The same command goes on")
     last = samples[-1]
-    return Research(last.final_answer or answer_in(State.parse(last.state or "").answer or ""), samples)
+    return ResearchResult(last.final_answer or answer_in(State.parse(last.state or "").answer or ""), samples)

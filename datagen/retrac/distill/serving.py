@@ -87,7 +87,7 @@ async def _checked(config: ResearchConfig) -> ResearchConfig:
             if (length := await policy.client.check(policy.model)) and role == "teacher":
                 lengths.append(length)
     config = replace(config, server_context=min(lengths, default=None))
-    # Only the agent's budget is read, so it needs no teacher that works.
+    # Only this agent's budget is read. It gets an idle teacher, since the rule-based one needs a real question.
     probe = replace(factories[0], config=config, user_teacher=Policy()).agent_for(Question(id="", question=""))
     if probe.budget.turn_tokens([Message("system", config.prompts.render("system"))]) is None:
         raise UsageError(
