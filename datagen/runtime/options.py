@@ -27,7 +27,7 @@ class Options:
 
     A public function lists the group's fields as keywords, and collects them again in one step:
 
-        def research(question: str, *, concurrency: int = ServerOptions.concurrency, ...) -> Research:
+        def research(question: str, *, concurrency: int = ServerOptions.concurrency, ...) -> ResearchResult:
             arguments = dict(locals())  # This comes first, while the arguments are the only local names.
             server, loop = ServerOptions.take(arguments), LoopOptions.take(arguments)
     """

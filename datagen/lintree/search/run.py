@@ -22,7 +22,7 @@ from datagen.lintree.search.loop import (
 )
 from datagen.lintree.search.scorers import Oracle, Score, Scorer, Step
 from datagen.lintree.search.settings import SearchSettings
-from datagen.lintree.search.tree import EVENT, OUTCOME, SearchResults, SearchTree, enlarged, new_tree, record_outcome
+from datagen.lintree.search.tree import EVENT, OUTCOME, SearchRecords, SearchTree, enlarged, new_tree, record_outcome
 from datagen_formats.errors import DatagenError
 from datagen_formats.kernel import Record, Records, kernel
 from datagen_formats.ragged import Ragged, offsets_of, row_of
@@ -36,7 +36,7 @@ SEARCHES_PER_BATCH = 64
 
 def search_all(
     puzzle: Puzzle, problems: Ragged, settings: SearchSettings, scorer: AnyScorer, exact_costs: bool = False
-) -> SearchResults:
+) -> SearchRecords:
     """Search each packed problem, and return the outcomes and the events.
 
     Without `exact_costs` the search may add children lazily. It is then quicker and gives the same traces, but it
@@ -52,7 +52,7 @@ def search_all(
             run_in_lockstep(searches, scorer)
             outcomes[first : rows.stop] = [search.outcome for search in searches]
             events += [search.events for search in searches]
-        return SearchResults(outcomes, Ragged(np.concatenate(events), offsets_of([len(own) for own in events[1:]])))
+        return SearchRecords(outcomes, Ragged(np.concatenate(events), offsets_of([len(own) for own in events[1:]])))
 
     tree, outcomes = (
         new_tree(settings, scorer == "random", scorer == "rule" and not exact_costs),
@@ -65,7 +65,7 @@ def search_all(
             tree = enlarged(tree)
         else:
             out = Ragged(np.resize(out.data, 2 * len(out.data) + len(tree.nodes)), out.offsets)
-    return SearchResults(outcomes, out)
+    return SearchRecords(outcomes, out)
 
 
 @kernel

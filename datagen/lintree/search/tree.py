@@ -157,7 +157,7 @@ OUTCOME = np.dtype(
 )
 
 
-class SearchResults(NamedTuple):
+class SearchRecords(NamedTuple):
     """The outcome and the events of each of many searches."""
 
     outcomes: Records
