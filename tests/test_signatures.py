@@ -33,14 +33,14 @@ def parameters_of(function):
 
 def groups_of(command):
     """The option groups that the command's module imports, which are those that it makes flags of."""
-    found = vars(import_module(f"datagen.cli.{command}")).values()
+    found = vars(import_module(f"datagen.cli.{COMMANDS[command]}")).values()
     return [each for each in found if isinstance(each, type) and issubclass(each, Options)]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_flag_of_an_option_group_is_a_keyword_with_the_same_default_and_type(command):
     keywords = parameters_of(getattr(datagen, FUNCTION_OF.get(command, command)))
-    flags = inspect.signature(getattr(import_module(f"datagen.cli.{command}"), command)).parameters
+    flags = inspect.signature(getattr(import_module(f"datagen.cli.{COMMANDS[command]}"), command)).parameters
     # Two groups may share a name, and then the keyword has to agree with one of them.
     declared = {}
     for field in (field for group in groups_of(command) for field in fields(group) if field.name in flags):

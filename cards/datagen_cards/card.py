@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 
 from datagen_cards import kinds, provenance
-from datagen_cards.edits import LOCAL, with_part
-from datagen_cards.header import Header, join_card, local_header_over, split_card
+from datagen_cards.edits import LOCAL, Header, join_card, local_header_over, split_card, with_part
 from datagen_cards.markdown import bullets, fenced, plain, prose, table
 from datagen_cards.reading import is_conversation, text_of
 from datagen_cards.rows import RowReader

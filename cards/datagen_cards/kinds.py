@@ -140,7 +140,7 @@ KINDS = {
     ),
     "corpus": DatasetKind(
         columns=("title", "text"),
-        checker="datagen.dataset.validate.folder:check_index",
+        checker="datagen.dataset.validate.run:check_index",
         authors=provenance.authors_of_corpus,
         example_columns=("title", "text", "categories"),
         title="Linked articles",

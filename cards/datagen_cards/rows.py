@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from datagen_formats.reader import Dataset
-from datagen_formats.storable import storable_text
+from datagen_formats.schemas import storable_text
 from datagen_formats.tables import COLUMNAR, block_lengths, read_batches, read_rows, table_errors
 
 _MOST_GROUPS = 50

@@ -1,13 +1,29 @@
-"""What the terminal and the HTML page show of one row. Both draw from these records, and neither parses anything."""
+"""What `show` draws of each row, and the HTML page that holds these views with its own styles and code.
 
+The terminal and the page both draw from these records, and neither parses anything. The page may load nothing else.
+"""
+
+import base64
+import hashlib
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from string import Template
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
+
+from datagen_cards.statistics import Summary
 
 Cell = tuple[int, int]
 Pieces = list[list[int | str]]
 """A state, as its board describes."""
 Facts = tuple[tuple[str, str], ...]
+
+_FILES = Path(__file__).with_name("viewer")
+_STYLES = ("frame.css", "trace.css", "reading.css")
+_SCRIPTS = ("dom.js", "board.js", "tree.js", "trace.js", "research.js", "records.js", "app.js")
 
 
 class _View(Struct, frozen=True, kw_only=True, tag_field="kind"):
@@ -150,3 +166,42 @@ class RecordView(_View, frozen=True, kw_only=True, tag="record"):
 
 
 View = TraceView | ResearchView | QuestionView | RecordView
+
+
+@dataclass(frozen=True)
+class ConfigTab:
+    """One tab of the viewer, with the rows that it shows of one config. It has `shown` of the config's `rows`."""
+
+    name: str
+    rows: int
+    shown: int
+    groups: dict[str, int]
+    """How many of all the rows have each reason or error."""
+    views: list[View]
+
+
+@dataclass(frozen=True)
+class ViewerPage:
+    """Everything that the page holds. The scripts in `viewer/` receive it as JSON."""
+
+    title: str
+    summary: Summary | None
+    tabs: list[ConfigTab]
+
+    def html(self) -> str:
+        plots = [{"label": item.label, "svg": item.svg} for item in self.summary.distributions] if self.summary else []
+        # With no `<` in it, nothing in the data can end the element that holds it.
+        data = msgspec.json.encode({"page": self, "plots": plots}).decode().replace("<", "\\u003c")
+        script = "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
+        style = "\n".join(map(_read, _STYLES))
+        policy = f"default-src 'none'; img-src data:; script-src '{_digest(script)}'; style-src '{_digest(style)}'"
+        parts = {"title": escape(self.title), "policy": policy, "style": style, "data": data, "script": script}
+        return Template(_read("page.html")).substitute(parts)
+
+
+def _read(name: str) -> str:
+    return (_FILES / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

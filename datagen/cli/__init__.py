@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -17,29 +17,29 @@ from datagen.runtime.terminal import printable
 from datagen_formats import __version__
 from datagen_formats.errors import DatagenError, UsageError
 
-# Each command is a module of this package, with a function of the same name.
-COMMANDS = (
-    "traces",
-    "corpus",
-    "questions",
-    "distill",
-    "filter",
-    "validate",
-    "convert",
-    "compare",
-    "show",
-    "push",
-    "train",
-    "eval",
-    "research",
-)
+# Each command is a function of the same name, in this module of the package.
+COMMANDS = {
+    "traces": "traces",
+    "corpus": "corpus",
+    "questions": "questions",
+    "distill": "distill",
+    "filter": "filter",
+    "validate": "dataset",
+    "convert": "dataset",
+    "compare": "compare",
+    "show": "dataset",
+    "push": "dataset",
+    "train": "models",
+    "eval": "models",
+    "research": "research",
+}
 
 
-def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
     for name in commands:
-        app.command(name, cls=_SingleFlagsCommand)(getattr(import_module(f"datagen.cli.{name}"), name))
+        app.command(name, cls=_SingleFlagsCommand)(getattr(import_module(f"datagen.cli.{COMMANDS[name]}"), name))
     return app
 
 

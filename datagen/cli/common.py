@@ -1,11 +1,15 @@
-"""Options and reports that several commands share."""
+"""The flags and reports that several commands share. `takes` turns a group of options into flags."""
 
+import inspect
 import json
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 
 from typer import Option
 
+from datagen.runtime.options import Options, flag
 from datagen.runtime.terminal import printable
 from datagen_formats.errors import DatagenError
 
@@ -22,6 +26,17 @@ RayAddress = Annotated[
 ]
 License = Annotated[str | None, Option(help="The card's licence id; by default the inputs' own, or cc0-1.0.")]
 AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+# Python callers may pass these options in several forms, but on a command line they are text.
+_COMMAND_LINE_TYPES: dict[str, Any] = {
+    "base_url": list[str] | None,
+    "extra_body": str | None,
+    "prompts": str | None,
+    "tokenizer": str | None,
+    "trainer_args": str | None,
+}
 
 
 def say(text: str) -> None:
@@ -44,3 +59,23 @@ def report_made(dataset: "Dataset") -> None:
         say(f"  dropped {count:,}: {reason}")
     if not counts.kept:
         raise DatagenError(f"nothing was kept in {dataset.path}; the reasons above say what to change")
+
+
+def takes(*groups: type[Options], without: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Give a command that ends in `**options` a flag for each field of the groups, but for those in `without`."""
+
+    def extend(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        for field in (field for group in groups for field in fields(group) if field.name not in without):
+            kind, text = get_args(field.type)
+            annotation: Any = Annotated[_COMMAND_LINE_TYPES.get(field.name, kind), Option(flag(field.name), help=text)]
+            default = None if field.default == () else field.default
+            parameters.append(
+                inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+            )
+            command.__annotations__[field.name] = annotation
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return command
+
+    return extend

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from datagen.cli.common import AsJson, Seed, say, say_json
-from datagen.cli.option_groups import takes
+from datagen.cli.common import AsJson, Seed, say, say_json, takes
 from datagen.cli.traces import SCORER_HELP
 from datagen.lintree.search.settings import STRATEGIES, SearchOptions
 from datagen.llm.options import ServerOptions

@@ -2,8 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from datagen.cli.common import License, Out, RayAddress, Seed, WorkerCount, report_made, say
-from datagen.cli.option_groups import takes
+from datagen.cli.common import License, Out, RayAddress, Seed, WorkerCount, report_made, say, takes
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
 

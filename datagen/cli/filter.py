@@ -2,9 +2,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from datagen.cli.common import License, Out, Overwrite
+from datagen.cli.common import License, Out, Overwrite, takes
 from datagen.cli.distill import AnswerColumn, FilterFlags, report_samples
-from datagen.cli.option_groups import takes
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import FilterOptions, JudgeOptions
 

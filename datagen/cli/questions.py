@@ -2,9 +2,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made
+from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made, takes
 from datagen.cli.corpus import CorpusSource
-from datagen.cli.option_groups import takes
 from datagen.llm.options import ServerOptions
 from datagen.retrac.questions.settings import COUNT, PER_ROOT, Shape
 

@@ -2,9 +2,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from datagen.cli.common import AsJson, say, say_json
+from datagen.cli.common import AsJson, say, say_json, takes
 from datagen.cli.distill import CorpusFlag, TeacherFlag, ToolFlags
-from datagen.cli.option_groups import takes
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import LoopOptions, WikiOptions
 

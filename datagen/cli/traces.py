@@ -4,8 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made
-from datagen.cli.option_groups import takes
+from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made, takes
 from datagen.lintree.search.settings import SOLVER_STATES, STRATEGIES, SearchOptions
 from datagen.llm.options import ServerOptions
 

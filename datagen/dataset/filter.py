@@ -9,8 +9,7 @@ from typing import Any
 
 import msgspec
 
-from datagen.hub.address import input_name
-from datagen.hub.locate import locate
+from datagen.hub.locate import input_name, locate
 from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.agent import PROMPTS
@@ -25,7 +24,7 @@ from datagen.retrac.distill.write_samples import PART, layout_of, write_shards
 from datagen.runtime.options import arguments_for, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
-from datagen_cards.header import fingerprint
+from datagen_cards.edits import fingerprint
 from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input, Recipe, sha256_of

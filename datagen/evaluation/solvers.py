@@ -1,16 +1,19 @@
 """The three ways in which `datagen eval` gets a trace for each prompt.
 
-They are a best-first search by a heuristic, a served model, and a model that transformers runs in this process.
+They are a best-first search by a heuristic, a served model, and a model that transformers runs in this process. A model
+that was not trained on traces is first shown the puzzle's rules and one solved example.
 """
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from datagen.evaluation.few_shot import FewShotPrompt
 from datagen.evaluation.options import EvalOptions
+from datagen.lintree.puzzles.problem import Problem
 from datagen.lintree.search.run import SEARCHES_PER_BATCH
 from datagen.lintree.search.scorer_config import ScorerChoice
 from datagen.lintree.search.settings import MAX_EXPANSIONS
@@ -19,8 +22,7 @@ from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest
 from datagen.llm.model_metadata import HEURISTIC, TINY, ModelMetadata, local_metadata
 from datagen.llm.options import ServerOptions
-from datagen.runtime.extras import require
-from datagen.runtime.options import refuse_unused
+from datagen.runtime.options import refuse_unused, require
 from datagen.train.options import TRACE_TOKENS
 from datagen.train.rows import SplitRows
 from datagen_formats.chunking import chunks
@@ -35,6 +37,28 @@ _UNTRAINED_TOKENS = 256
 Advance = Callable[[int], None]
 CompletePrompts = Callable[[Sequence[str], int, Advance], list[str]]
 """Takes prompts, the number of their part (which seeds any sampling) and a progress callback. Returns the traces."""
+
+_CANDIDATES = 64
+_LINES = {
+    "explicit": (
+        "EXPAND sid=0 STATE",
+        "EXPAND sid=PARENT ACT ACTION -> sid=CHILD STATE",
+        " PARENT is the number of that earlier state, and new states are numbered 1, 2, 3 and so on.",
+    ),
+    "implicit": ("EXPAND STATE", "EXPAND ACT ACTION -> STATE", ""),
+}
+_RULES = """\
+{about}
+
+Search for a solution, in as few steps as you can, and write the search down, one line for each step.
+- The first line is `{root}`, with the start state.
+- Each step is `{step}`: a legal action from any earlier state, and the state that it gives.{numbers}
+- A line `BLOCKED ACT ...` notes a move that the newest state does not allow. You may leave such lines out.
+- Once a step gives a goal state, write `GOAL_REACHED`.
+- The last line is `PLAN`, followed by the actions that lead from the start to the goal.
+Write these lines and nothing else.
+
+"""
 
 
 def metadata_of(model: str | None, server: ServerOptions) -> ModelMetadata:
@@ -178,3 +202,26 @@ class TraceEvaluation:
             return texts
 
         return solve
+
+
+class FewShotPrompt:
+    """Holds solved examples from a dataset, and puts one of the same puzzle ahead of each problem."""
+
+    def __init__(self, source: SplitRows) -> None:
+        self._format, dataset = source.config, source.dataset
+        # The examples come from the other splits if there are any, so that none is a problem being scored.
+        splits = [split for split in dataset.splits(source.config) if split != source.split] or [source.split]
+        rows = (row for split in splits for row in islice(dataset.rows(source.config, split), _CANDIDATES))
+        self._examples: list[dict[str, Any]] = sorted(rows, key=lambda row: len(row["completion"]))
+
+    def around(self, prompt: str) -> str:
+        """Return the rules, an example and then `prompt`."""
+        puzzle = Problem.parse(prompt).puzzle
+        root, step, numbers = _LINES[self._format]
+        rules = _RULES.format(about=puzzle.about, root=root, step=step, numbers=numbers)
+        others = [row for row in self._examples if row["domain"] == puzzle.name and row["prompt"] != prompt]
+        # The example is a quarter of the way up by length, since the shortest may be too short to show a step.
+        example = "".join(
+            f"An example:\n\n{row['prompt']}{row['completion']}\n\n" for row in others[len(others) // 4 :][:1]
+        )
+        return f"{rules}{example}Now this problem:\n\n{prompt}"

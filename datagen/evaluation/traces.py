@@ -1,12 +1,47 @@
-"""Scores a model on the puzzles of a dataset of traces, and words the report."""
+"""Scores a model on puzzles: writes the dataset of its completions and their verdicts, and words the report."""
 
-from dataclasses import dataclass
+import logging
+import re
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from datagen.evaluation.outputs import RULE, measure_outputs, write_outputs
+import pyarrow as pa
+
 from datagen.evaluation.solvers import TraceEvaluation
 from datagen.lintree.traces.left_out import left_out_of, unsolvable_among
-from datagen.lintree.traces.metrics import Metrics
+from datagen.lintree.traces.metrics import Metrics, measure
+from datagen.lintree.traces.verdicts import Verdict, verify_many
+from datagen.llm.cache import with_generation
+from datagen.llm.identity import digest, identity_of, public_name
+from datagen.llm.model_metadata import TINY
+from datagen.runtime.options import arguments_for
+from datagen.runtime.terminal import progress
+from datagen_cards.card import write_card
+from datagen_formats.chunking import chunks
+from datagen_formats.lintree.schema import TRACES
+from datagen_formats.manifest import Counts, Recipe
+from datagen_formats.reader import Dataset
+from datagen_formats.schemas import column
+from datagen_formats.shards import Layout, PartWriter
+from datagen_formats.writer import DatasetWriter
+
+log = logging.getLogger("datagen")
+
+OUTPUTS = "outputs"
+RULE = "rule-based search"
+SCHEMA = pa.schema(
+    [
+        *map(TRACES.field, ("id", "domain", "prompt")),
+        column("completion", pa.string(), "What the model wrote."),
+        column("valid", pa.bool_(), "Whether every line follows the rules, within the budget."),
+        column("correct", pa.bool_(), "Whether the plan leads from the start to the goal."),
+        column("expansions", pa.int32(), "The steps that the completion holds."),
+        column("error", pa.string(), "The code of the first fault, if there is one."),
+        column("error_line", pa.int32(), "Its line, counted from 1."),
+    ]
+)
+_PART_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -68,3 +103,69 @@ def evaluate_traces(evaluation: TraceEvaluation, out: str | Path | None, overwri
         unsolvable=unsolvable,
         solve_rate_of_solvable=figures["solve_rate"] * rows / (rows + left_out - unsolvable),
     )
+
+
+def write_outputs(evaluation: TraceEvaluation, out: str | Path | None, overwrite: bool) -> Dataset:
+    """Complete and verify the problems part by part. The parts that an earlier run finished are kept."""
+    source, recipe, budget = evaluation.source, _recipe(evaluation), evaluation.options.max_expansions
+    layout = Layout(Path(out).expanduser() if out else _default_out(recipe), {OUTPUTS: SCHEMA})
+    recipe = with_generation(
+        recipe, layout.folder, evaluation.server, evaluation.model if evaluation.is_served else None
+    )
+    with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source.dataset.path]) as writer:
+        if writer.is_complete:
+            log.info("these outputs are from an earlier run; --overwrite makes them again")
+            return writer.finish(write_card)
+        with evaluation.start(layout.folder) as solve, progress("solving", len(source)) as advance:
+            for number, part in enumerate(chunks(source.rows("id", "domain", "prompt"), _PART_ROWS)):
+                if f"{number:05}" in writer.parts:
+                    advance(len(part))
+                    continue
+                prompts = [row["prompt"] for row in part]
+                completions = solve(prompts, number, advance)
+                verdicts = verify_many(prompts, completions, budget)
+                with PartWriter(layout, f"{number:05}", number) as shard:
+                    for row, text, verdict in zip(part, completions, verdicts, strict=True):
+                        shard.add(OUTPUTS, source.split, row | _columns(text, verdict))
+                    writer.commit(shard.close(Counts.of(len(part))))
+        return writer.finish(write_card, {"metrics": measure_outputs(writer, budget)})
+
+
+def measure_outputs(outputs: Dataset | DatasetWriter, budget: int) -> dict[str, Any]:
+    """Return the fields of `Metrics` for the saved completions, when a search may take `budget` expansions."""
+    saved = list(outputs.rows(OUTPUTS, columns=["prompt", "completion"]))
+    return asdict(measure([row["prompt"] for row in saved], [row["completion"] for row in saved], budget))
+
+
+def _columns(completion: str, verdict: Verdict) -> dict[str, Any]:
+    fault = {"error": verdict.fault.code, "error_line": verdict.fault.line} if verdict.fault else {}
+    judged = {"valid": verdict.valid, "correct": verdict.correct, "expansions": verdict.expansions}
+    return {"completion": completion, **judged, **fault}
+
+
+def _recipe(evaluation: TraceEvaluation) -> Recipe:
+    """Record all that decides the outputs. The batch size and the engine change only how fast they come."""
+    source, model = evaluation.source, evaluation.model
+    deciding = {
+        name: value for name, value in evaluation.options.changed().items() if name not in ("batch_size", "engine")
+    }
+    flags = {"config": source.config, "split": source.split, **deciding, **evaluation.server.sampling}
+    name, made = model and public_name(model), source.dataset.manifest.recipe
+    command = arguments_for({"model": name, **flags, "limit": source.limit, "no_brief": deciding.get("brief") is False})
+    weights = {"weights": identity_of(model)} if model and model != TINY else {}
+    return Recipe(
+        kind=OUTPUTS,
+        command=("eval", source.as_input.name, *command),
+        settings={"model": name or RULE, **weights, **flags},
+        seed=evaluation.options.seed,
+        inputs=(source.as_input,),
+        adjustable={"limit": source.limit},
+        license=made.license,
+        credits=made.credits,
+    )
+
+
+def _default_out(recipe: Recipe) -> Path:
+    """Name the folder by a hash of the settings and weights, so that another call never finds it taken."""
+    words = (recipe.inputs[0].name, Path(recipe.settings["model"]).name, digest((recipe.settings, recipe.inputs))[:6])
+    return Path("data/outputs", re.sub(r"[^\w.-]+", "-", "-".join(words)))

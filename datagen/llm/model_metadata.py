@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from datagen.runtime.extras import require
+from datagen.runtime.options import require
 from datagen_formats.errors import DatagenError
 
 Engine = Literal["auto", "transformers", "vllm"]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from datagen_formats.conversations import INLINE, LooseMessage
 from datagen_formats.messages import Function, Message
-from datagen_formats.storable import storable_json
+from datagen_formats.schemas import storable_json
 
 # On the low side for English prose with URLs, so that estimates err toward too many tokens.
 CHARS_PER_TOKEN = 3

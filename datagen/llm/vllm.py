@@ -18,7 +18,7 @@ from pathlib import Path
 
 from datagen.llm.identity import OwnServerUrl
 from datagen.llm.options import ServerOptions
-from datagen.runtime.extras import require
+from datagen.runtime.options import require
 from datagen_formats.errors import DatagenError, UsageError
 
 log = logging.getLogger("datagen")

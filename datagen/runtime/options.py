@@ -1,12 +1,15 @@
-"""Groups of options that commands and functions share. Each field is a keyword, a flag and that flag's help."""
+"""Groups of options that commands and functions share, and checks of a call: its ranges, its flags and its extras."""
 
 import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from importlib.util import find_spec
 from typing import Any, Self
 
-from datagen_formats.errors import UsageError
+from datagen_formats.errors import DatagenError, UsageError
+
+_MODULE_OF_EXTRA = {"train": "trl", "vllm": "vllm", "ray": "ray"}
 
 
 def flag(name: str) -> str:
@@ -71,3 +74,9 @@ def arguments_for(settings: Mapping[str, Any]) -> list[str]:
         elif value is not None and value is not False:
             words += [flag(name), json.dumps(value) if isinstance(value, dict) else str(value)]
     return words
+
+
+def require(extra: str, purpose: str) -> None:
+    """Raise an error with the install command unless the extra is installed. `purpose` names what needs it."""
+    if find_spec(_MODULE_OF_EXTRA[extra]) is None:
+        raise DatagenError(f"{purpose} needs the {extra} extra; in datagen's folder, run: pip install '.[{extra}]'")

@@ -18,10 +18,17 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
 from datagen.runtime.terminal import progress
-from datagen.train.folder import CHECKPOINTS, FINISHED, last_checkpoint, publish, seal_checkpoint
+from datagen.train.folder import (
+    CHECKPOINTS,
+    FINISHED,
+    LogEntry,
+    TrainingRecord,
+    last_checkpoint,
+    publish,
+    seal_checkpoint,
+)
 from datagen.train.muon import Muon
 from datagen.train.options import PRESETS, TINY_PRESETS, Preset, TrainOptions
-from datagen.train.record import LogEntry, TrainingRecord
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
 

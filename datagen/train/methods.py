@@ -12,13 +12,12 @@ from datagen.llm.chat_template import HERMES, set_tool_template
 from datagen.llm.local_model import open_model
 from datagen.llm.model_metadata import HEURISTIC, TINY
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
-from datagen.train.grpo import grpo_arguments, train_grpo
+from datagen.train.folder import TrainingPreview
 from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
 from datagen.train.job import TrainingJob, processes
 from datagen.train.options import TrainOptions
-from datagen.train.record import TrainingPreview
 from datagen.train.rows import SplitRows
-from datagen.train.sft import max_length, preview_sft, train_sft
+from datagen.train.trl_training import grpo_arguments, max_length, preview_sft, train_grpo, train_sft
 from datagen_formats.errors import UsageError
 from datagen_formats.samples import SAMPLES
 

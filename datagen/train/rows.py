@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from datagen.hub.address import input_name
+from datagen.hub.locate import input_name
 from datagen.llm.identity import digest
 from datagen_formats.errors import DatagenError
 from datagen_formats.manifest import Input

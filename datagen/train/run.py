@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 from datagen.hub.locate import open_dataset
 from datagen.llm.identity import digest, identity_of
 from datagen.llm.model_metadata import TINY, Engine, local_metadata, model_name
-from datagen.runtime.extras import require
-from datagen.runtime.options import flag, refuse_unused
-from datagen.train.folder import FITTED, claim_folder, working_folder
+from datagen.runtime.options import flag, refuse_unused, require
+from datagen.train.folder import FITTED, TrainingPreview, TrainingRecord, claim_folder, working_folder
 from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
-from datagen.train.record import TrainingPreview, TrainingRecord
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.lintree.schema import FORMATS

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from datagen_formats.messages import Function, Message, Role, ToolCall
-from datagen_formats.storable import storable_json
+from datagen_formats.schemas import storable_json
 
 INLINE = "content"
 _REASONING_FIELDS = ("reasoning", "reasoning_content", "thinking")

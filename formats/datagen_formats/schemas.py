@@ -1,4 +1,10 @@
-"""Helpers for declaring Arrow schemas. Each kind of row declares its own schema, next to its record."""
+"""Helpers for declaring Arrow schemas, and for making text that Arrow can hold.
+
+Each kind of row declares its own schema, next to its record.
+"""
+
+import json
+from typing import Any
 
 import pyarrow as pa
 
@@ -27,3 +33,12 @@ def without_extensions(kind: pa.DataType) -> pa.DataType:
     return (
         pa.list_(without_extensions(kind.value_type)) if pa.types.is_list(kind) else getattr(kind, "storage_type", kind)
     )
+
+
+def storable_text(text: str) -> str:
+    """Replace half a surrogate pair, which Python's JSON parser lets through, with `?`."""
+    return text.encode(errors="replace").decode()
+
+
+def storable_json(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import datagen
-from datagen.hub.address import Address, hub_address
+from datagen.hub.locate import Address, hub_address
 from tests.cards.made import read_jsonl
 
 REPO = "owner/repo"

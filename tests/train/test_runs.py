@@ -19,10 +19,9 @@ from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM
 
 import datagen
-from datagen.train.grpo import grpo_arguments
+from datagen.train.folder import TrainingRecord
 from datagen.train.job import LengthGroupedSampler
-from datagen.train.record import TrainingRecord
-from datagen.train.sft import sft_trainer
+from datagen.train.trl_training import grpo_arguments, sft_trainer
 from tests.flags import overridden
 from tests.train.made import job_of, round_of, template, weightless_model, weights, write_samples
 

@@ -21,9 +21,8 @@ from datagen_formats.conversations import read_conversation
 from datagen_formats.errors import UsageError
 from datagen_formats.jsonl import JSON
 from datagen_formats.messages import MESSAGE, Message, messages_of
-from datagen_formats.schemas import column, without_extensions
+from datagen_formats.schemas import column, storable_json, storable_text, without_extensions
 from datagen_formats.sharegpt import UnconvertibleError
-from datagen_formats.storable import storable_json, storable_text
 
 TRACE_TARGETS = ("explicit", "implicit", "tree")
 CHAT_TARGETS = ("messages", "sharegpt")

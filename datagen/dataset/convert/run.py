@@ -17,8 +17,7 @@ from datagen.dataset.convert.converters import (
     InexactArgumentsError,
     converter_for,
 )
-from datagen.dataset.convert.files import InputFile, column_names
-from datagen.dataset.convert.folders import ConversionJob, write_folder
+from datagen.dataset.convert.files import ConversionJob, InputFile, column_names, write_folder
 from datagen.hub.locate import locate
 from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import progress

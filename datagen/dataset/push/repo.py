@@ -11,11 +11,9 @@ from huggingface_hub import HfApi
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 
-from datagen.hub.download import index
-from datagen.hub.layout import RepoDataset, datasets_in, header_for
+from datagen.hub.repos import RepoDataset, datasets_in, header_for, index
 from datagen_cards.card import read_card
-from datagen_cards.edits import with_part
-from datagen_cards.header import Header, join_card, owners_keys, split_card, updated
+from datagen_cards.edits import Header, join_card, owners_keys, split_card, updated, with_part
 from datagen_formats.errors import DatagenError
 from datagen_formats.manifest import CARD, MANIFEST, sha256_of
 from datagen_formats.reader import Dataset

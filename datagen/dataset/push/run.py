@@ -13,9 +13,8 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from datagen.dataset.push.repo import Repo
 from datagen.dataset.push.upload import Upload, refuse_leaks
 from datagen.dataset.validate.run import validate
-from datagen.hub.errors import LOG_IN, hub_errors
-from datagen.hub.layout import RepoDataset
 from datagen.hub.locate import open_dataset
+from datagen.hub.repos import LOG_IN, RepoDataset, hub_errors
 from datagen_cards.card import CardLocation, paragraphs
 from datagen_cards.kinds import kind_of, name_of
 from datagen_cards.statistics import measure

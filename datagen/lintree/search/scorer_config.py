@@ -16,8 +16,7 @@ from datagen.lintree.search.scorers import Oracle, Scorer
 from datagen.lintree.search.settings import SearchOptions
 from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
-from datagen.runtime.extras import require
-from datagen.runtime.options import refuse_unused
+from datagen.runtime.options import refuse_unused, require
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input, Recipe
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from datagen.hub.address import input_name
+from datagen.hub.locate import input_name
 from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named
 from datagen.lintree.search.hash_table import KeySet
 from datagen.lintree.search.run import SEARCHES_PER_BATCH, AnyScorer

@@ -15,8 +15,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from datagen.hub.address import input_name
-from datagen.hub.locate import locate
+from datagen.hub.locate import input_name, locate
 from datagen.lintree.puzzles.files.attribution import UNKNOWN, Attribution, attributions_of
 from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, natural_order
 from datagen.lintree.puzzles.files.levels import read_levels

@@ -21,8 +21,8 @@ from datagen_formats.credentials import Secrets
 from datagen_formats.errors import UsageError
 from datagen_formats.messages import Message
 from datagen_formats.questions import Question
+from datagen_formats.schemas import storable_json
 from datagen_formats.state import SECTIONS, State, StateKind
-from datagen_formats.storable import storable_json
 
 RULE_BASED = "rule-based program"
 

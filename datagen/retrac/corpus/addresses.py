@@ -1,9 +1,30 @@
-"""From a URL or a title, as a model types it, to the titles that it may mean."""
+"""Reads the URLs and titles that a model types, and hides the host of a private wiki.
+
+A private host is kept out of everything that may be published: rows, cards and manifests.
+"""
 
 import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import msgspec
+
+from datagen_formats.articles import Article, url_of
+
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*:)?//|[\w.-]+\.[a-z]+/(?:wiki|w)/", re.IGNORECASE)
+
+Value = TypeVar("Value")
+
+NEUTRAL_HOST = "wiki.example"
+WIKIMEDIA_HOSTS = re.compile(r"(?:[\w-]+\.)?wik(?:ipedia|tionary|ibooks|iquote|isource|iversity|ivoyage)\.org")
+"""The Wikimedia projects whose text is under CC BY-SA."""
+
+# No request can tell whether strangers reach a wiki, so only those that are known to be open count as public.
+_PUBLIC_HOSTS = re.compile(
+    rf"{WIKIMEDIA_HOSTS.pattern}|(?:[\w-]+\.)?(?:wikinews\.org|wikidata\.org|mediawiki\.org|fandom\.com)"
+    rf"|(?:commons|meta|species)\.wikimedia\.org|{re.escape(NEUTRAL_HOST)}"
+)
 
 
 def host_of(address: str) -> str | None:
@@ -29,3 +50,41 @@ def titles_in(address: str) -> list[str]:
     path = unquote(re.sub(r"^.*?/(?:wiki|index\.php)/|^[^/]*/", "", url.path, count=1))
     # A title may end in a question mark that nobody escaped.
     return [f"{path}?", path] if address.endswith("?") else [path] if path else []
+
+
+class HostMask:
+    """Puts the neutral host in place of those of a wiki's `urls`, except for hosts that are known to be public."""
+
+    def __init__(self, urls: Iterable[str]) -> None:
+        hosts = {re.sub(r"^.*@|:\d+$", "", host_of(url) or "") for url in urls}
+        self.hosts = sorted(
+            (host for host in hosts if host and not _PUBLIC_HOSTS.fullmatch(host)), key=len, reverse=True
+        )
+        # A host without a dot, such as `wiki`, is an ordinary word anywhere but in a URL.
+        names = (rf"(?<![\w-]){re.escape(host)}" if "." in host else f"(?<=//){re.escape(host)}" for host in self.hosts)
+        self._pattern = re.compile(rf"(?:{'|'.join(names)})(?![a-z0-9])(?::\d+)?", re.IGNORECASE)
+
+    def url(self, title: str, real_url: str) -> str:
+        """The whole URL is replaced, since its path may be as private as its host."""
+        return url_of(title) if self.hosts else real_url
+
+    def article(self, article: Article) -> Article:
+        if not self.hosts:
+            return article
+        masked = self.apply(msgspec.structs.replace(article, url=""))
+        return msgspec.structs.replace(masked, url=url_of(masked.title))
+
+    def apply(self, value: Value) -> Value:
+        """A copy of a text or a record, with the hosts replaced in every text that it holds."""
+        if not self.hosts:
+            return value
+        return msgspec.convert(self._replace(msgspec.to_builtins(value)), type(value))
+
+    def _replace(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._replace(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(self._replace, value))
+        if isinstance(value, str) and any(host in value.lower() for host in self.hosts):
+            return self._pattern.sub(NEUTRAL_HOST, value)
+        return value

@@ -10,7 +10,7 @@ from datagen.llm.identity import digest
 from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.opening import LIVE, open_wiki
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, Hit, SearchBackend, SearchResults
-from datagen.retrac.corpus.sources.licensing import Terms
+from datagen.retrac.corpus.sources.source import Terms
 from datagen.retrac.corpus.words import one_line
 from datagen.runtime.options import refuse_unused
 from datagen.runtime.plugins import Plugin, is_reference, load_plugin
@@ -18,7 +18,7 @@ from datagen_formats.articles import Article, url_of
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input
 from datagen_formats.reader import Dataset
-from datagen_formats.storable import storable_json
+from datagen_formats.schemas import storable_json
 
 CorpusSource = str | Path | Dataset | Corpus | SearchBackend | None
 

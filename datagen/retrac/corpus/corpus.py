@@ -14,8 +14,7 @@ import numpy as np
 import tantivy
 from tantivy import DocAddress, Occur
 
-from datagen.hub.address import input_name
-from datagen.hub.locate import open_dataset
+from datagen.hub.locate import input_name, open_dataset
 from datagen.retrac.corpus.addresses import host_of, titles_in
 from datagen.retrac.corpus.excerpts import snippet
 from datagen.retrac.corpus.graph import Adjacency, Names, Numbers

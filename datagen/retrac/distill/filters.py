@@ -10,7 +10,7 @@ from typing import Any
 from datagen.llm.identity import public_name
 from datagen.retrac.agent.flatten import with_checks
 from datagen.retrac.agent.options import FilterOptions
-from datagen.runtime.extras import require
+from datagen.runtime.options import require
 from datagen.runtime.plugins import Plugin, as_list, load_plugin
 from datagen_filters import samples as built_in
 from datagen_filters.runner import Reason, Rule, first_reason

@@ -20,8 +20,8 @@ from datagen_formats.errors import DatagenError
 from datagen_formats.messages import Message, schemas_of
 from datagen_formats.questions import Question
 from datagen_formats.samples import Ending, Sample
+from datagen_formats.schemas import storable_json
 from datagen_formats.state import State, StateKind, tagged
-from datagen_formats.storable import storable_json
 from datagen_formats.tables import read_rows
 
 

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from datagen.hub.address import input_name
-from datagen.hub.locate import locate
+from datagen.hub.locate import input_name, locate
 from datagen.retrac.corpus.backends import ResearchCorpus
 from datagen.retrac.corpus.corpus import Corpus
-from datagen.retrac.corpus.sources.licensing import Terms
+from datagen.retrac.corpus.sources.source import Terms
 from datagen.retrac.grading.gold import with_own_aliases
 from datagen.retrac.questions.files import read_questions
 from datagen_formats.errors import DatagenError, UsageError

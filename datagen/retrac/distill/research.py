@@ -23,8 +23,8 @@ from datagen_formats.answers import answer_in
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
+from datagen_formats.schemas import storable_text
 from datagen_formats.state import State
-from datagen_formats.storable import storable_text
 
 log = logging.getLogger("datagen")
 

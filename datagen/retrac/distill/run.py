@@ -15,7 +15,7 @@ from datagen.llm.replies import Usage
 from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
 from datagen.retrac.agent.teachers import TeacherSource
 from datagen.retrac.corpus.backends import CorpusSource
-from datagen.retrac.corpus.sources.licensing import CC0
+from datagen.retrac.corpus.sources.source import CC0
 from datagen.retrac.distill.config import ResearchConfig
 from datagen.retrac.distill.filters import FilterSource, SampleFilters
 from datagen.retrac.distill.judge import judge_settings

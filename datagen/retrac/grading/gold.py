@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from datagen_formats.cells import AbbreviatedListError, parse_collection
 from datagen_formats.errors import UsageError
 from datagen_formats.questions import Question
-from datagen_formats.storable import storable_text
+from datagen_formats.schemas import storable_text
 
 log = logging.getLogger("datagen")
 

@@ -12,7 +12,7 @@ from datagen.retrac.grading.gold import GoldColumns, column_key, texts_in
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import QUESTIONS, Question
 from datagen_formats.reader import Dataset
-from datagen_formats.storable import storable_text
+from datagen_formats.schemas import storable_text
 from datagen_formats.tables import read_rows
 
 # The names that public question sets give these columns, the likeliest first.

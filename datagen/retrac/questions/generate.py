@@ -11,8 +11,7 @@ from typing import Any
 
 import msgspec
 
-from datagen.hub.address import input_name
-from datagen.hub.locate import locate
+from datagen.hub.locate import input_name, locate
 from datagen.llm.cache import with_generation
 from datagen.llm.identity import identity_of, public_name
 from datagen.llm.options import ServerOptions

@@ -12,7 +12,7 @@ import msgspec
 
 from datagen.runtime.plugins import Plugin, load_plugin
 from datagen_formats.errors import UsageError
-from datagen_formats.storable import storable_text
+from datagen_formats.schemas import storable_text
 
 ToolSource = Callable[..., Any] | str
 """A function, or `FILE.py:NAME` or `MODULE:NAME` for one."""

@@ -12,7 +12,7 @@ from datagen.retrac.tools.pages import view
 from datagen.retrac.tools.tool_text import render_missing, render_page, render_results
 from datagen_formats.errors import UsageError
 from datagen_formats.messages import CallFault, Function, ToolCall, schemas_of
-from datagen_formats.storable import storable_text
+from datagen_formats.schemas import storable_text
 
 PAGE_CHARS = 4000
 MIN_PAGE_CHARS = 1500

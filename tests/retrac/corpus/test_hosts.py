@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import datagen
-from datagen.retrac.corpus.hosts import HostMask
+from datagen.retrac.corpus.addresses import HostMask
 from tests.retrac.corpus.pages import PAGES, dump_xml
 from tests.retrac.corpus.server import CONTACT, WikiServer
 from tests.retrac.distill.scripts import STATE

@@ -10,12 +10,11 @@ from typing import Any
 
 import msgspec
 
-from datagen.retrac.corpus.addresses import host_of, titles_in
-from datagen.retrac.corpus.hosts import HostMask
+from datagen.retrac.corpus.addresses import HostMask, host_of, titles_in
 from datagen.retrac.corpus.live.client import Endpoint, Json, WikiClient
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, SearchResults
 from datagen.retrac.corpus.query import Query
-from datagen.retrac.corpus.sources.licensing import terms_of_site
+from datagen.retrac.corpus.sources.source import terms_of_site
 from datagen.retrac.corpus.sources.wikitext import CATEGORY, Site, read_wikitext
 from datagen.retrac.corpus.words import one_line
 from datagen_formats.articles import DISAMBIGUATION, Article, url_of

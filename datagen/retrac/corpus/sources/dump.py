@@ -15,8 +15,15 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 import msgspec
 import pyarrow as pa
 
-from datagen.retrac.corpus.sources.licensing import Terms, terms_of_site
-from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS, ArticleSource, Dropped, WorkFolder, in_units
+from datagen.retrac.corpus.sources.source import (
+    MAX_TEXT_CHARS,
+    ArticleSource,
+    Dropped,
+    Terms,
+    WorkFolder,
+    in_units,
+    terms_of_site,
+)
 from datagen.retrac.corpus.sources.wikitext import Site, read_wikitext
 from datagen.runtime.terminal import progress
 from datagen_formats.articles import Article

@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from datagen.retrac.corpus.fiction import encyclopedia
-from datagen.retrac.corpus.sources.licensing import CC0, Terms
-from datagen.retrac.corpus.sources.source import ArticleSource, WorkFolder
+from datagen.retrac.corpus.sources.source import CC0, ArticleSource, Terms, WorkFolder
 from datagen_formats.articles import Article
 from datagen_formats.manifest import Input
 

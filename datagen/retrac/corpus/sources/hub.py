@@ -8,12 +8,9 @@ from pathlib import Path
 import datasets
 from huggingface_hub import HfApi, metadata_load
 
-from datagen.hub.address import Address
-from datagen.hub.download import index
-from datagen.hub.errors import hub_errors
-from datagen.hub.layout import datasets_in
-from datagen.retrac.corpus.sources.licensing import UNKNOWN, Terms
-from datagen.retrac.corpus.sources.source import ArticleSource
+from datagen.hub.locate import Address
+from datagen.hub.repos import datasets_in, hub_errors, index
+from datagen.retrac.corpus.sources.source import UNKNOWN, ArticleSource, Terms
 from datagen.retrac.corpus.sources.table import Tables
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import CARD, MANIFEST, Input

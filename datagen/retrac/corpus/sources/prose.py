@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from datagen.retrac.corpus.sources.marks import BOX, GAP, HEADING, LINK_END, LINK_START, has_words, unmarked
+from datagen.retrac.corpus.sources.markup import BOX, GAP, HEADING, LINK_END, LINK_START, has_words, unmarked
 from datagen.retrac.corpus.sources.typography import tidy
 
 _LIST_MARKS = ("*", "#", ":", ";")

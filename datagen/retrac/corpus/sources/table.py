@@ -10,15 +10,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from datagen.retrac.corpus.sources.licensing import Terms, terms_of_table
 from datagen.retrac.corpus.sources.mentions import add_links, write_names
 from datagen.retrac.corpus.sources.passages import PassageJoiner
-from datagen.retrac.corpus.sources.source import ArticleSource, Dropped, WorkFolder, clean_name, in_units
+from datagen.retrac.corpus.sources.source import (
+    ArticleSource,
+    Dropped,
+    Terms,
+    WorkFolder,
+    clean_name,
+    in_units,
+    terms_of_table,
+)
 from datagen_formats.articles import SCHEMA, Article, Fact
 from datagen_formats.cells import holds_collection, parse_collection
 from datagen_formats.errors import DatagenError
 from datagen_formats.manifest import Input
-from datagen_formats.storable import storable_text
+from datagen_formats.schemas import storable_text
 from datagen_formats.tables import read_rows
 
 log = logging.getLogger("datagen")

@@ -3,8 +3,9 @@
 import html
 import re
 
-from datagen.retrac.corpus.sources.marks import (
+from datagen.retrac.corpus.sources.markup import (
     AS_OF_TODAY,
+    BRACKETS,
     FRACTION,
     GAP,
     LINE_BREAK,
@@ -16,7 +17,6 @@ from datagen.retrac.corpus.sources.marks import (
     SUPERSCRIPT,
     unmarked,
 )
-from datagen.retrac.corpus.sources.markup import BRACKETS
 
 # Only whole entities are decoded, since `html.unescape` alone would read the `&reg` of "rock&reggae" as one.
 _ENTITY = re.compile(r"&#?\w+;")

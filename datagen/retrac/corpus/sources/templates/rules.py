@@ -12,7 +12,7 @@ from functools import cache, lru_cache, partial
 from importlib.resources import files
 from typing import NamedTuple
 
-from datagen.retrac.corpus.sources.marks import (
+from datagen.retrac.corpus.sources.markup import (
     AS_OF_TODAY,
     GAP,
     LINE_BREAK,
@@ -21,8 +21,8 @@ from datagen.retrac.corpus.sources.marks import (
     subscript,
     superscript,
 )
-from datagen.retrac.corpus.sources.templates import dates, quantities
-from datagen.retrac.corpus.sources.templates.arguments import Arguments, fill, unnamed
+from datagen.retrac.corpus.sources.templates import values
+from datagen.retrac.corpus.sources.templates.values import Arguments, fill, unnamed
 
 Rule = str | Callable[[Arguments], str]
 """A template's words, or a function that makes them from its arguments."""
@@ -120,14 +120,14 @@ _CODED: dict[str, Rule] = {
     "chemical_formula": _chemical_formula,
     "music_symbol": _music_symbol,
     "interlanguage_link": _interlanguage_link,
-    "measure": quantities.measure,
-    "value": quantities.value,
-    "french_measure": quantities.french_measure,
-    "fraction": quantities.fraction,
-    "height": quantities.height,
-    "coordinates": quantities.coordinates,
-    "date": dates.date,
-    "day_first_date": dates.day_first_date,
-    "as_of": dates.as_of,
-    "marriage": dates.marriage,
+    "measure": values.measure,
+    "value": values.value,
+    "french_measure": values.french_measure,
+    "fraction": values.fraction,
+    "height": values.height,
+    "coordinates": values.coordinates,
+    "date": values.date,
+    "day_first_date": values.day_first_date,
+    "as_of": values.as_of,
+    "marriage": values.marriage,
 }

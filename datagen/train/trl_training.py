@@ -1,4 +1,4 @@
-"""Supervised fine-tuning with TRL, on traces or on distilled samples."""
+"""The hand-over to TRL: supervised fine-tuning on traces or samples, and GRPO on puzzles with the LinTree reward."""
 
 import logging
 from collections.abc import Iterator
@@ -6,11 +6,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import datasets
 import msgspec
-from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
+from datagen.lintree.traces.rewards import reward
 from datagen.llm.chat_template import keeps_reasoning
 from datagen.llm.local_model import tokens_of
+from datagen.llm.model_metadata import TINY
 from datagen.runtime.terminal import progress
 from datagen.train.examples import (
     SCHEMA,
@@ -23,7 +26,8 @@ from datagen.train.examples import (
 )
 from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
 from datagen.train.options import TINY_TRACES, TRACE_TOKENS
-from datagen_formats.errors import DatagenError
+from datagen_formats.chunking import chunks
+from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import atomic
 from datagen_formats.samples import SAMPLES
 
@@ -136,3 +140,61 @@ def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:
 
 class _LengthGroupedSFTTrainer(LengthGroupedTrainer, SFTTrainer):
     """TRL's trainer, with batches that need little padding."""
+
+
+def train_grpo(job: TrainingJob) -> None:
+    # TRL strips special tokens from a completion's text. The reward is told of them, or a model could think in them
+    # at no cost.
+    added = job.model.tokenizer.added_tokens_decoder
+    special = {token: entry.content for token, entry in added.items() if entry.special}
+
+    # TRL logs the reward under the name of this function.
+    def lintree(prompts: list[str], completions: list[str], completion_ids: list[list[int]], **_: Any) -> list[float]:
+        messages = [
+            [{"content": text, "special_tokens": "".join(special.get(token, "") for token in tokens[:-1])}]
+            for text, tokens in zip(completions, completion_ids, strict=True)
+        ]
+        return reward(prompts, messages, max_expansions=job.options.max_expansions)
+
+    model, prompts = job.model, list(job.source.texts("prompt"))
+    if model.metadata.task != job.source.config:
+        log.warning(
+            "warning: with no SFT on %s traces first, %s may never earn a reward", job.source.config, model.name
+        )
+    arguments = grpo_arguments(job, prompts)
+    model.set_task(job.source.config, model.metadata.reply_tokens)
+    set_plain_text_template(model.tokenizer)
+    model.tokenizer.padding_side = "left"
+    trainer = GRPOTrainer(
+        model.load_weights(),
+        lintree,  # type: ignore[arg-type]
+        arguments,
+        train_dataset=datasets.Dataset.from_dict({"prompt": prompts}),
+        processing_class=model.tokenizer,
+    )
+    job.run(trainer, len(prompts), {})
+
+
+def grpo_arguments(job: TrainingJob, prompts: list[str]) -> GRPOConfig:
+    """Build TRL's config, with as much room for a rollout as the longest prompt leaves in the model's context."""
+    model, options, preset = job.model, job.options, job.preset("grpo")
+    if options.engine == "vllm" and model.name == TINY:
+        raise UsageError("vLLM loads a saved model; train the tiny one by sft first, and give its folder as --model")
+    longest_prompt = max(len(ids) for chunk in chunks(prompts, 512) for ids in tokens_of(model.tokenizer, chunk))
+    window = model.fit_to_context(
+        longest_prompt + (options.max_length or model.metadata.reply_tokens or preset.max_length)
+    )
+    if window <= longest_prompt:
+        raise DatagenError(f"a prompt of {longest_prompt:,} tokens fills {model.name}; choose a longer context")
+    return job.arguments(
+        GRPOConfig,
+        preset,
+        # TRL leaves out a last batch that is not full, which could be the only one.
+        min(preset.batch_size, len(prompts)) * options.rollouts,
+        preset.micro_batch_size,
+        num_generations=options.rollouts,
+        max_completion_length=window - longest_prompt,
+        use_vllm=model.metadata.uses_vllm(options.engine),
+        vllm_mode="colocate",
+        vllm_max_model_length=window,
+    )

@@ -1,10 +1,24 @@
-"""Templates that write numbers with units. A measure is given as the editor wrote it, without its conversion."""
+"""Reads a template's arguments, and writes out the templates for dates and for numbers with units.
+
+An age that depends on the day of reading is never given. A measure is given as the editor wrote it, without its
+conversion.
+"""
 
 import re
+from collections.abc import Iterable
 
-from datagen.retrac.corpus.sources.marks import FRACTION, GAP, superscript
-from datagen.retrac.corpus.sources.templates.arguments import Arguments, fill, unnamed
+from datagen.retrac.corpus.sources.markup import FRACTION, GAP, superscript
 from datagen.retrac.corpus.sources.typography import decode_entities
+
+Arguments = dict[str, str]
+"""Rendered values by name. Those without a name are `1`, `2` and so on, and `1 spaced` keeps the spaces around it."""
+
+_PLACE = re.compile(r"<([^<>]*)>|\{([^{}]*)\}")
+
+_MONTHS = "January February March April May June July August September October November December"
+_MONTH_NUMBER = re.compile("0?[1-9]|1[0-2]")
+_ENDINGS = {"d": "died", "d.": "died", "div": "div.", "divorce": "div.", "divorced": "div.", "sep": "sep."}
+_ENDINGS |= {"separated": "sep.", "ann": "annulled", "w": "widowed", "wid": "widowed"}
 
 _NUMBER = re.compile(r"[-−+]?\.?\d[-–\d.,/+e]*")
 _MIXED_NUMBER = re.compile(r"(?<=\d)[-+](?=\d+/)")
@@ -19,6 +33,78 @@ _SCALES |= dict(zip("kMGT", _SCALES.values(), strict=True))
 _UNITS = {"C": "°C", "F": "°F", "C-change": "°C", "F-change": "°F", "K-change": "K", "acre": "acres", "kn": "knots"}
 _UNITS |= {"LT": "long tons", "ST": "short tons", "MT": "tonnes", "oilbbl": "barrels", "kph": "km/h", "smi": "mi"}
 _UNITS |= {"usgal": "US gal", "USgal": "US gal", "USqt": "US qt", "impgal": "imp gal", "ozt": "troy oz"}
+
+
+def arguments_from(rendered: Iterable[tuple[str, str]]) -> Arguments:
+    arguments = {}
+    for name, value in rendered:
+        arguments[name] = bare = value.strip()
+        if name.isdecimal():
+            arguments[f"{name} spaced"] = " " * value[:1].isspace() + bare + " " * value[-1:].isspace()
+    return arguments
+
+
+def unnamed(arguments: Arguments) -> list[str]:
+    return [value for name, value in arguments.items() if name.isdecimal() and value]
+
+
+def is_on(arguments: Arguments, name: str) -> bool:
+    return arguments.get(name, "").lower() not in ("", "n", "no", "off", "false", "0")
+
+
+def fill(pattern: str, arguments: Arguments) -> str:
+    """Put the arguments into a pattern, whose syntax is described in `templates.toml`."""
+
+    def given(names: str) -> str:
+        return next(filter(None, map(arguments.get, names.split("|"))), "")
+
+    def replace(place: re.Match[str]) -> str:
+        optional, names = place.groups()
+        if optional is None:
+            # An argument may be empty because it held only a footnote, and then no words are lost.
+            return given(names) or ("" if any(name in arguments for name in names.split("|")) else GAP)
+        return fill(optional, arguments) if all(given(inner) for _, inner in _PLACE.findall(optional)) else ""
+
+    return _PLACE.sub(replace, pattern)
+
+
+def date(arguments: Arguments) -> str:
+    """`{{birth date|1950|4|9}}`, or the same with `year=`, `month=` and `day=`, is "9 April 1950"."""
+    year, month, day = (fill(f"<{{{names}}}>", arguments) for names in ("year|1", "month|2", "day|3"))
+    if _MONTH_NUMBER.fullmatch(month):
+        month = _MONTHS.split()[int(month) - 1]
+    elif month.isdecimal() and int(month[:9]):
+        return GAP
+    return " ".join(filter(None, [day.lstrip("0"), month.lstrip("0"), year])) if year else GAP
+
+
+def day_first_date(arguments: Arguments) -> str:
+    """The French and Spanish templates. A month that is given as a number stays one: "1950-04-09"."""
+    parts = [arguments.get(place, "") for place in "123"]
+    if all(part.isdecimal() for part in parts):
+        return "-".join(part.zfill(2) for part in reversed(parts))
+    # English Wikipedia's template of the same name takes a whole date, then the name of a format.
+    return " ".join(part for part in parts if part and part.lower() not in ("dmy", "mdy", "ymd", "iso", "none")) or GAP
+
+
+def as_of(arguments: Arguments) -> str:
+    if arguments.get("alt"):
+        return arguments["alt"]
+    opening = "" if is_on(arguments, "bare") else "Since " if is_on(arguments, "since") else "As of "
+    opening = opening.lower() if is_on(arguments, "lc") else opening
+    return opening + fill("<{pre} >", arguments) + date(arguments) + arguments.get("post", "")
+
+
+def marriage(arguments: Arguments) -> str:
+    """`{{marriage|Ann|1990|1995|end=div}}` is "Ann (m. 1990; div. 1995)"."""
+    reason = arguments.get("end") or arguments.get("reason", "")
+    reason = _ENDINGS.get(reason.lower(), reason)
+    if not unnamed(arguments):
+        return GAP
+    start = fill("<m. {2}>", arguments)
+    end = f"{reason or 'until'} {arguments['3']}" if arguments.get("3") else reason
+    span = "; ".join(filter(None, [start, end]))
+    return fill("<{1}>", arguments) + (f" ({span})" if span else "")
 
 
 def measure(arguments: Arguments) -> str:

@@ -1,1 +1,0 @@
-"""Views and summaries, drawn in a terminal."""
