@@ -2,6 +2,7 @@
 
 import itertools
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,14 +24,6 @@ class Row:
     """Counted from 0 over the splits in order, as `validate` counts."""
     split: str | None
     values: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class ValueGroup:
-    """How many rows have one value in a column, and the positions of the first of them."""
-
-    rows: int
-    positions: list[int]
 
 
 @dataclass(frozen=True)
@@ -86,21 +79,21 @@ class RowReader:
         for start, cells in self._cells(column):
             yield from (start + at for at in cells.is_in(wanted).arg_true())
 
-    def first_of_each(self, column: str, count: int) -> dict[str, ValueGroup]:
-        """Find the first `count` rows with each value of `column`. Null counts as the empty text.
+    def first_of_each(self, column: str, count: int) -> tuple[Counter[str], dict[str, list[int]]]:
+        """Count the rows with each value of `column`, and find the first `count` of them. Null is the empty text.
 
         The result is empty if the column has too many values to browse by.
         """
-        groups: dict[str, ValueGroup] = {}
+        totals, firsts = Counter[str](), dict[str, list[int]]()
         for start, cells in self._cells(column):
             frame = cells.fill_null("").to_frame("value").with_row_index("at", start)
             found = frame.group_by("value", maintain_order=True).agg(pl.len(), pl.col("at").head(count))
             for value, rows, positions in found.rows():
-                earlier = groups.get(value, ValueGroup(0, []))
-                groups[value] = ValueGroup(earlier.rows + rows, (earlier.positions + positions)[:count])
-            if len(groups) > _MOST_GROUPS:
-                return {}
-        return groups if any(groups) else {}
+                totals[value] += rows
+                firsts[value] = [*firsts.get(value, ()), *positions][:count]
+            if len(totals) > _MOST_GROUPS:
+                return Counter(), {}
+        return (totals, firsts) if any(totals) else (Counter(), {})
 
     def _cells(self, column: str) -> Iterator[tuple[int, pl.Series]]:
         """One column as text, a stretch at a time, each with its position. Nothing if there is no such column."""

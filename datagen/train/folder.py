@@ -104,8 +104,6 @@ def claim_folder(folder: Path, settings: dict[str, Any], overwrite: bool) -> Ite
 
     An earlier model stays as it is until the one that replaces it is whole.
     """
-    if folder.is_file():
-        raise UsageError(f"{folder} is a file; give --out a folder")
     with locked(folder):
         _take_over(folder, publishable(msgspec.json.decode(msgspec.json.encode(settings))), overwrite)
         yield

@@ -1,5 +1,6 @@
 """Starts a training job, and hands it to the trainer or the dry run of its method. This module imports torch."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,18 +10,21 @@ from transformers import set_seed
 
 from datagen.lintree.search.learned_heuristic import text_of
 from datagen.llm.chat_template import HERMES, set_tool_template
+from datagen.llm.identity import digest, identity_of
 from datagen.llm.local_model import open_model
 from datagen.llm.model_metadata import HEURISTIC, TINY
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
-from datagen.train.folder import TrainingPreview
+from datagen.train.folder import FITTED, TrainingPreview, TrainingRecord, claim_folder, working_folder
 from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
 from datagen.train.job import TrainingJob, processes
 from datagen.train.options import TrainOptions
 from datagen.train.rows import SplitRows
 from datagen.train.trl_training import grpo_arguments, max_length, preview_sft, train_grpo, train_sft
-from datagen_formats.errors import UsageError
+from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.samples import SAMPLES
 
+# A stopped run may go on with other values of these options.
+_MAY_CHANGE = ("micro_batch_size", "save_steps", "engine")
 _TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURISTIC: reinforce_heuristic}
 
 
@@ -42,7 +46,45 @@ def new_job(source: SplitRows, name: str, options: TrainOptions, folder: Path, m
     return TrainingJob(source, model, options, folder)
 
 
-def train(job: TrainingJob, stage: str) -> None:
+def train(job: TrainingJob, method: str, overwrite: bool) -> TrainingRecord:
+    """Train unless the folder is finished. A new heuristic is first fitted in a subfolder, as the method `fit`."""
+
+    with ExitStack() as stack:
+        if processes().is_main_process:
+            stack.enter_context(claim_folder(job.folder, _settings(job, method), overwrite))
+        processes().wait_for_everyone()
+        folder, job = job.folder, replace(job, folder=working_folder(job.folder))
+        if not _record(job.folder).complete:
+            if method == "heuristic" and job.model.metadata.task != "heuristic":
+                first = replace(job, source=replace(job.source, split="train"), folder=job.folder / FITTED)
+                job = replace(job, model=open_model(train(first, "fit", False).path))
+            _run_stage(job, method)
+        # Every process must read the record before the first one moves the model into place.
+        processes().wait_for_everyone()
+    processes().wait_for_everyone()
+    return _record(folder)
+
+
+def _record(folder: Path) -> TrainingRecord:
+    if record := TrainingRecord.load(folder):
+        return record
+    raise DatagenError(f"{folder} has no record of this run; give every process the same, shared --out")
+
+
+def _settings(job: TrainingJob, method: str) -> dict[str, Any]:
+    """Return all that decides the weights. A rerun may go on from a checkpoint only if these are the same."""
+    source, options = (
+        job.source,
+        {name: value for name, value in job.options.changed().items() if name not in _MAY_CHANGE},
+    )
+    if job.options.chat_template:
+        options["chat_template"] = digest(job.model.tokenizer.chat_template)[:8]
+    model = TINY if job.model.name == TINY else identity_of(job.model.name)
+    named = {"method": method, "config": source.config, "split": source.split, "model": model}
+    return named | options | {"data": source.as_input.sha256}
+
+
+def _run_stage(job: TrainingJob, stage: str) -> None:
     """Run one stage: `sft`, `grpo`, or the heuristic's `fit` and then its policy gradient, `heuristic`."""
     if torch.cuda.device_count() > 1 and processes().num_processes == 1:
         raise UsageError(

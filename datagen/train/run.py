@@ -1,25 +1,19 @@
 """`datagen.train_model`: checks the call, chooses the defaults, and trains into a model's folder."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from datagen.hub.locate import open_dataset
-from datagen.llm.identity import digest, identity_of
 from datagen.llm.model_metadata import TINY, Engine, local_metadata, model_name
 from datagen.runtime.options import flag, refuse_unused, require
-from datagen.train.folder import FITTED, TrainingPreview, TrainingRecord, claim_folder, working_folder
+from datagen.train.folder import TrainingPreview, TrainingRecord
 from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
 from datagen.train.rows import SplitRows
-from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
-
-if TYPE_CHECKING:
-    from datagen.train.job import TrainingJob
 
 # The options that have no effect on each method.
 _UNUSED = {
@@ -27,8 +21,6 @@ _UNUSED = {
     "grpo": ("chat_template",),
     "heuristic": ("chat_template", "engine", "max_length"),
 }
-# A stopped run may go on with other values of these options.
-_MAY_CHANGE = ("micro_batch_size", "save_steps", "engine")
 
 
 def train_model(
@@ -95,48 +87,7 @@ def train_model(
     job = methods.new_job(source, name, options, folder, method)
     if dry_run:
         return methods.preview(job, method)
-    return _train(job, method, overwrite)
-
-
-def _train(job: "TrainingJob", method: str, overwrite: bool) -> TrainingRecord:
-    """Train unless the folder is finished. A new heuristic is first fitted in a subfolder, as the method `fit`."""
-    from datagen.llm.local_model import open_model
-    from datagen.train import methods
-    from datagen.train.job import processes
-
-    with ExitStack() as stack:
-        if processes().is_main_process:
-            stack.enter_context(claim_folder(job.folder, _settings(job, method), overwrite))
-        processes().wait_for_everyone()
-        folder, job = job.folder, replace(job, folder=working_folder(job.folder))
-        if not _record(job.folder).complete:
-            if method == "heuristic" and job.model.metadata.task != "heuristic":
-                first = replace(job, source=replace(job.source, split="train"), folder=job.folder / FITTED)
-                job = replace(job, model=open_model(_train(first, "fit", False).path))
-            methods.train(job, method)
-        # Every process must read the record before the first one moves the model into place.
-        processes().wait_for_everyone()
-    processes().wait_for_everyone()
-    return _record(folder)
-
-
-def _record(folder: Path) -> TrainingRecord:
-    if record := TrainingRecord.load(folder):
-        return record
-    raise DatagenError(f"{folder} has no record of this run; give every process the same, shared --out")
-
-
-def _settings(job: "TrainingJob", method: str) -> dict[str, Any]:
-    """Return all that decides the weights. A rerun may go on from a checkpoint only if these are the same."""
-    source, options = (
-        job.source,
-        {name: value for name, value in job.options.changed().items() if name not in _MAY_CHANGE},
-    )
-    if job.options.chat_template:
-        options["chat_template"] = digest(job.model.tokenizer.chat_template)[:8]
-    model = TINY if job.model.name == TINY else identity_of(job.model.name)
-    named = {"method": method, "config": source.config, "split": source.split, "model": model}
-    return named | options | {"data": source.as_input.sha256}
+    return methods.train(job, method, overwrite)
 
 
 def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:

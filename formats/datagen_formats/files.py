@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from datagen_formats.errors import DatagenError
+from datagen_formats.errors import DatagenError, UsageError
 
 PARTIAL = ".partial"
 LOCK = ".datagen.lock"
@@ -39,6 +39,8 @@ def atomic(path: Path) -> Iterator[Path]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Make the folder, and hold it against other runs. The system lets go if this one is killed."""
+    if folder.is_file():
+        raise UsageError(f"{folder} is a file; give --out a folder")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / LOCK).acquire(blocking=False)

@@ -4,10 +4,13 @@ Each kind of row declares its own schema, next to its record.
 """
 
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+import msgspec
 import pyarrow as pa
 
+Record = TypeVar("Record")
 REJECTED = "rejected"
 
 
@@ -42,3 +45,16 @@ def storable_text(text: str) -> str:
 
 def storable_json(value: Any) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+def with_texts_changed(record: Record, change: Callable[[str], str]) -> Record:
+    """Copy a record, and pass every text in it through `change`, however deeply it is nested."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {changed(key): changed(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(changed, value))
+        return change(value) if isinstance(value, str) else value
+
+    return msgspec.convert(changed(msgspec.to_builtins(record)), type(record))

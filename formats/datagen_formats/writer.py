@@ -72,8 +72,6 @@ class DatasetWriter:
         )
 
     def __enter__(self) -> Self:
-        if self.folder.is_file():
-            raise UsageError(f"{self.folder} is a file; give --out a folder")
         with ExitStack() as stack:
             stack.enter_context(locked(self.folder))
             self._take_over()

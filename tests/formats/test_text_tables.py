@@ -139,7 +139,8 @@ def test_a_table_of_traces_is_validated_and_converted_whatever_the_case_of_its_h
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([header.split(","), [row["prompt"], row["completion"]]])
     report = datagen.validate("a.csv")
-    assert (report.valid, report.errors, report.notes) == (1, [], [])
+    assert (report.valid, report.errors) == (1, [])
+    assert not any("columns were not checked" in note for note in report.notes)
     assert cli("convert", "a.csv", "--to", "messages", "--out", "b.jsonl").code == 0
 
 

@@ -41,15 +41,8 @@ _MOST_WORKERS = 4
 
 
 @dataclass
-class ConversionCounts:
-    rows: int = 0
-    ambiguous: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
-
-
-@dataclass(frozen=True)
 class InputFile:
-    """A shard or a table file, with the columns `names`. Its `counts` grow as it is read."""
+    """A shard or a table file, with the columns `names`. `rows`, `ambiguous` and `skipped` grow as it is read."""
 
     path: Path
     names: Sequence[str]
@@ -60,7 +53,13 @@ class InputFile:
     first_row: int = 0
     label: str | None = None
     """The value of an added `split` column."""
-    counts: ConversionCounts = field(default_factory=ConversionCounts)
+    config: str = "default"
+    split: str = "train"
+    number: int | None = None
+    """The number of the shard that the file becomes in a folder. A table has none, since it may need several."""
+    rows: int = 0
+    ambiguous: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
 
     def schema(self) -> pa.Schema:
         fields = {item.name: item for item in (*self._unchanged_fields(), *self.converter.writes)}
@@ -110,9 +109,9 @@ class InputFile:
                 at = min(change.refused)
                 refusal = change.refused[at].at(f"{self.place}, row {start + at}")
                 raise DatagenError(f"{refusal}; fix it, or leave such rows out with --skip-invalid")
-            self.counts.rows += len(block) - len(change.refused)
-            self.counts.ambiguous += change.ambiguous
-            self.counts.skipped.update(refusal.code for refusal in change.refused.values())
+            self.rows += len(block) - len(change.refused)
+            self.ambiguous += change.ambiguous
+            self.skipped.update(refusal.code for refusal in change.refused.values())
             start += len(block)
             yield block, change
 
@@ -151,45 +150,33 @@ def _blocks(rows: Iterable[Row]) -> Iterator[list[Row]]:
     return chunks_by_weight(rows, lambda row: len(pickle.dumps(row)), BATCH_BYTES)
 
 
-@dataclass(frozen=True)
-class ConversionJob:
-    """An input file, with the config, the split and the number of the shard that it becomes."""
-
-    file: InputFile
-    config: str
-    split: str
-    number: int | None
-    """None for a table, which may need any number of shards."""
-
-
 def write_folder(
     source: Dataset | Path,
-    jobs: Sequence[ConversionJob],
+    inputs: Sequence[InputFile],
     out: Path,
     shard_format: ShardFormat,
     options: dict[str, Any],
     overwrite: bool,
 ) -> Dataset:
-    """Run the jobs, and write their rows to `out`. `options` are those of `convert` that are not at their defaults."""
-    firsts = {job.config: job.file for job in reversed(jobs)}
-    schemas = {config: firsts[config].schema() for config in dict.fromkeys(job.config for job in jobs)}
+    """Convert the files, and write their rows to `out`. `options` are those of `convert` that the user has set."""
+    firsts = {file.config: file for file in reversed(inputs)}
+    schemas = {config: firsts[config].schema() for config in dict.fromkeys(file.config for file in inputs)}
     layout = Layout(out, schemas, shard_format, source.manifest.recipe if isinstance(source, Dataset) else None)
     whole = isinstance(source, Dataset) and not {"split", "config"} & options.keys()
 
-    def write(job: ConversionJob) -> Part:
-        with PartWriter(layout, _name(job), job.number) as part:
-            for batch in job.file.batches(schemas[job.config]):
-                part.write(job.config, job.split, batch)
-            found = job.file.counts
-            counts = Counts.of(found.rows, found.skipped) if job.config == jobs[0].config else Counts()
-            if whole and isinstance(source, Dataset) and job is jobs[0]:
+    def write(file: InputFile) -> Part:
+        with PartWriter(layout, _name(file), file.number) as part:
+            for batch in file.batches(schemas[file.config]):
+                part.write(file.config, file.split, batch)
+            counts = Counts.of(file.rows, file.skipped) if file.config == inputs[0].config else Counts()
+            if whole and isinstance(source, Dataset) and file is inputs[0]:
                 counts += Counts.of(0, source.counts.dropped)
             return part.close(counts)
 
     reads = [source.path if isinstance(source, Dataset) else source]
     with DatasetWriter(layout, _recipe(source, options), overwrite=overwrite, reads=reads) as writer:
         done = writer.parts
-        left = [job for job in jobs if _name(job) not in done]
+        left = [file for file in inputs if _name(file) not in done]
         with start_workers(min(cores(), _MOST_WORKERS)) as workers, progress("converting", len(left)) as advance:
             for part in workers.map(write, left):
                 writer.commit(part)
@@ -197,8 +184,8 @@ def write_folder(
         return writer.finish(write_card, _facts(source, whole) if isinstance(source, Dataset) else None)
 
 
-def _name(job: ConversionJob) -> str:
-    return f"{job.config}/{job.split}-{job.number or 0:05}"
+def _name(file: InputFile) -> str:
+    return f"{file.config}/{file.split}-{file.number or 0:05}"
 
 
 def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +17,7 @@ from datagen.dataset.convert.converters import (
     InexactArgumentsError,
     converter_for,
 )
-from datagen.dataset.convert.files import ConversionJob, InputFile, column_names, write_folder
+from datagen.dataset.convert.files import InputFile, column_names, write_folder
 from datagen.hub.locate import locate
 from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import progress
@@ -127,26 +127,26 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         raise UsageError(f"cannot write {out}; give a folder, or a name that ends in {', '.join(WRITABLE)}")
     source = Dataset.open(path) if path.is_dir() else path
     if isinstance(source, Dataset):
-        jobs = list(_shard_jobs(source, request, arguments, one_file=suffix in WRITABLE))
+        inputs = list(_shard_inputs(source, request, arguments, one_file=suffix in WRITABLE))
     else:
-        jobs = [_table_job(source, request, arguments, to_jsonl=suffix == ".jsonl")]
-    files = [job.file for job in jobs if job.config == jobs[0].config]
+        inputs = [_table_input(source, request, arguments, to_jsonl=suffix == ".jsonl")]
+    files = [file for file in inputs if file.config == inputs[0].config]
     if suffix in WRITABLE:
         with output_file(out, "--out", overwrite) as partial:
             _write_file(files, partial, suffix)
-            if not (rows := sum(file.counts.rows for file in files)):
+            if not (rows := sum(file.rows for file in files)):
                 raise DatagenError(f"no row of {path} can be converted; run without --skip-invalid to see why")
-        skipped = sum((file.counts.skipped for file in files), Counter[str]())
+        skipped = sum((file.skipped for file in files), Counter[str]())
     else:
         options = {name: value for name, value in vars(request).items() if value not in (None, False, "auto")}
-        made = write_folder(source, jobs, out, request.shards or "arrow", options, overwrite)
+        made = write_folder(source, inputs, out, request.shards or "arrow", options, overwrite)
         inherited = source.counts.dropped if isinstance(source, Dataset) else {}
         rows, skipped = made.counts.kept, Counter(made.counts.dropped) - Counter(inherited)
-    return Conversion(out, rows, sum(file.counts.ambiguous for file in files), dict(skipped))
+    return Conversion(out, rows, sum(file.ambiguous for file in files), dict(skipped))
 
 
-def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: bool) -> Iterator[ConversionJob]:
-    """Yield one job for each shard of the dataset that is to be converted."""
+def _shard_inputs(dataset: Dataset, request: _Request, arguments: str, one_file: bool) -> Iterator[InputFile]:
+    """Yield each shard of the dataset that is to be converted."""
     for config, name in _configs(dataset, request, one_file).items():
         shards, splits = dataset.shards(config, request.split), dataset.splits(config)
         if not shards and config in (request.config, dataset.default_config):
@@ -163,11 +163,18 @@ def _shard_jobs(dataset: Dataset, request: _Request, arguments: str, one_file: b
         first_row, numbers = 0, Counter[str]()
         for shard in dataset.shards(config):
             if request.split in (None, shard.split):
-                file = InputFile(
-                    dataset.file(shard), names, converter, request.skip_invalid, str(dataset.path), first_row
+                yield InputFile(
+                    dataset.file(shard),
+                    names,
+                    converter,
+                    request.skip_invalid,
+                    str(dataset.path),
+                    first_row,
+                    label=shard.split if labelled else None,
+                    config=name,
+                    split=shard.split,
+                    number=numbers[shard.split],
                 )
-                file = replace(file, label=shard.split if labelled else None)
-                yield ConversionJob(file, name, shard.split, numbers[shard.split])
             first_row += shard.rows
             numbers[shard.split] += 1
 
@@ -186,7 +193,7 @@ def _configs(dataset: Dataset, request: _Request, one_file: bool) -> dict[str, s
     return {config: config for config in (first, *["implicit"] * both)}
 
 
-def _table_job(path: Path, request: _Request, arguments: str, to_jsonl: bool) -> ConversionJob:
+def _table_input(path: Path, request: _Request, arguments: str, to_jsonl: bool) -> InputFile:
     # JSON lines need no schema, so the first rows are enough to choose a converter.
     if not (names := column_names(path, 1000 if to_jsonl else None)):
         raise DatagenError(f"{path} has no rows; there is nothing to convert")
@@ -197,7 +204,7 @@ def _table_job(path: Path, request: _Request, arguments: str, to_jsonl: bool) ->
     converter = _converter(
         to, [*names, "tools"] if to_jsonl and "messages" in names else names, arguments, str(path), [path]
     )
-    return ConversionJob(InputFile(path, names, converter, request.skip_invalid, str(path)), "default", "train", None)
+    return InputFile(path, names, converter, request.skip_invalid, str(path))
 
 
 def _converter(
@@ -213,19 +220,13 @@ def _converter(
 
 
 def _write_file(files: Sequence[InputFile], path: Path, suffix: str) -> None:
-    def counted() -> Iterator[InputFile]:
-        with progress("converting", len(files)) as advance:
-            for file in files:
-                yield file
-                advance(1)
-
     if suffix == ".jsonl":
         with path.open("wb") as out:
-            out.writelines(lines for file in counted() for lines in file.lines())
+            out.writelines(lines for file in _with_progress(files) for lines in file.lines())
         return
     schema = files[0].schema()
     with batch_writer(path, schema, "parquet" if suffix == ".parquet" else "arrow") as writer:
-        for batch in (batch for file in counted() for batch in file.batches(schema)):
+        for batch in (batch for file in _with_progress(files) for batch in file.batches(schema)):
             writer.write_batch(batch)
 
 
@@ -251,3 +252,10 @@ def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> 
         heading = prompt if prompt and request.to != "tree" else ""
         partial.write_text(f"{heading}{change.arrays[0][0].as_py()}\n", encoding="utf-8")
     return Conversion(out, 1, change.ambiguous, {})
+
+
+def _with_progress(files: Sequence[InputFile]) -> Iterator[InputFile]:
+    with progress("converting", len(files)) as advance:
+        for file in files:
+            yield file
+            advance(1)

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Self, TypeVar
-
-import msgspec
+from typing import Any, Self
 
 from datagen.hub.locate import locate
 from datagen.runtime.options import at_least, refuse_unused
@@ -22,14 +20,13 @@ from datagen_cards.views import ConfigTab, View, ViewerPage, ViewOptions
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.ownership import check_output, output_file, stamped
 from datagen_formats.reader import Dataset
-from datagen_formats.schemas import REJECTED
+from datagen_formats.schemas import REJECTED, Record, with_texts_changed
 from datagen_formats.tables import READABLE
 
 log = logging.getLogger("datagen")
 
 PAGE_ROWS = 100
 
-Record = TypeVar("Record")
 
 _RUNS = 10
 # These configs get no tab beside the explicit traces, which have a switch for the format and labels on their steps.
@@ -123,15 +120,7 @@ def _write(page: ViewerPage, path: Path, overwrite: bool) -> None:
 
 def _as_text(record: Record) -> Record:
     """The record with every character spelled out that could steer a terminal or reorder a page."""
-
-    def clean(value: Any) -> Any:
-        if isinstance(value, str):
-            return printable(value.replace("\r\n", "\n"))
-        if isinstance(value, dict):
-            return {clean(key): clean(item) for key, item in value.items()}
-        return list(map(clean, value)) if isinstance(value, list | tuple) else value
-
-    return msgspec.convert(clean(msgspec.to_builtins(record)), type(record))
+    return with_texts_changed(record, lambda text: printable(text.replace("\r\n", "\n")))
 
 
 @dataclass(frozen=True)
@@ -183,18 +172,18 @@ class RowChooser:
         for config, rows in self.configs.items():
             if config in _FOLDED and "explicit" in self.configs:
                 continue
-            groups = rows.first_of_each("reason" if config == REJECTED else "error", limit)
+            totals, groups = rows.first_of_each("reason" if config == REJECTED else "error", limit)
             if len(rows) > limit and groups:
                 # A rare reason is the one that people look for, so the reasons take turns.
-                turns = itertools.chain(*itertools.zip_longest(*(group.positions for group in groups.values())))
+                turns = itertools.chain(*itertools.zip_longest(*groups.values()))
                 positions: Sequence[int] = [at for at in turns if at is not None][:limit]
             else:
                 positions = rows.spread(limit, _RUNS)
             chosen = rows.take(positions)
             questions = [str(row.values["question_id"]) for row in chosen if row.values.get("question_id") is not None]
             whole = config != REJECTED and len(questions) == len(chosen) and self._rounds(config, questions)
-            totals = {name: group.rows for name, group in groups.items() if name}
-            yield ConfigTab(config, len(rows), len(chosen), totals, whole or self._views(config, chosen))
+            del totals[""]
+            yield ConfigTab(config, len(rows), len(chosen), dict(totals), whole or self._views(config, chosen))
 
     def _rounds(self, config: str, questions: Sequence[str]) -> list[View]:
         """For each of these question ids, one view of its rounds in this config and among the rejected rows."""

@@ -5,16 +5,15 @@ A private host is kept out of everything that may be published: rows, cards and 
 
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import msgspec
 
 from datagen_formats.articles import Article, url_of
+from datagen_formats.schemas import Record, with_texts_changed
 
 _URL = re.compile(r"(?:[a-z][a-z0-9+.-]*:)?//|[\w.-]+\.[a-z]+/(?:wiki|w)/", re.IGNORECASE)
 
-Value = TypeVar("Value")
 
 NEUTRAL_HOST = "wiki.example"
 WIKIMEDIA_HOSTS = re.compile(r"(?:[\w-]+\.)?wik(?:ipedia|tionary|ibooks|iquote|isource|iversity|ivoyage)\.org")
@@ -74,17 +73,9 @@ class HostMask:
         masked = self.apply(msgspec.structs.replace(article, url=""))
         return msgspec.structs.replace(masked, url=url_of(masked.title))
 
-    def apply(self, value: Value) -> Value:
+    def apply(self, value: Record) -> Record:
         """A copy of a text or a record, with the hosts replaced in every text that it holds."""
-        if not self.hosts:
-            return value
-        return msgspec.convert(self._replace(msgspec.to_builtins(value)), type(value))
+        return with_texts_changed(value, self._hide) if self.hosts else value
 
-    def _replace(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self._replace(item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(self._replace, value))
-        if isinstance(value, str) and any(host in value.lower() for host in self.hosts):
-            return self._pattern.sub(NEUTRAL_HOST, value)
-        return value
+    def _hide(self, text: str) -> str:
+        return self._pattern.sub(NEUTRAL_HOST, text) if any(host in text.lower() for host in self.hosts) else text

@@ -7,12 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from datagen.hub.locate import hub_address, locate
 from datagen.retrac.corpus.addresses import NEUTRAL_HOST, HostMask
-from datagen.retrac.corpus.indexing import INDEX, ensure_index
+from datagen.retrac.corpus.index_folders import INDEX
+from datagen.retrac.corpus.indexing import ensure_index
 from datagen.retrac.corpus.sources.dump import dump_source, is_dump
 from datagen.retrac.corpus.sources.passages import PassageJoiner
 from datagen.retrac.corpus.sources.source import (
@@ -26,7 +28,7 @@ from datagen.retrac.corpus.sources.source import (
     clean_name,
 )
 from datagen.retrac.corpus.sources.table import Tables, table_source
-from datagen.runtime.options import arguments_for, at_least, flag
+from datagen.runtime.options import arguments_for, at_least, refuse_unused
 from datagen.runtime.terminal import progress
 from datagen_cards.card import write_card
 from datagen_formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
@@ -81,12 +83,11 @@ def make_corpus(
     at_least(1, count=count, random=random, workers=workers)
     at_least(0, depth=depth, seed=seed)
     if source != "wikipedia":
-        _refuse("a crawl of `wikipedia`", title=title, category=category, random=random, depth=depth, api_url=api_url)
-        _refuse(
-            "a crawl of `wikipedia`", language=None if language == "en" else language, rate=None if rate == 2 else rate
-        )
+        start = {"title": title or None, "category": category or None, "random": random, "depth": depth}
+        site = {"language": None if language == "en" else language, "rate": None if rate == 2 else rate}
+        refuse_unused("except in a crawl of `wikipedia`", start | site | {"api_url": api_url})
     if source != "fiction":
-        _refuse("`fiction`", seed=seed or None)
+        refuse_unused("except for `fiction`", {"seed": seed or None})
     tables = Tables(tuple, count, title_column, text_column)
 
     if not isinstance(source, str | Path):
@@ -109,20 +110,16 @@ def make_corpus(
         chosen = _local_source(locate(source), tables)
 
     options = {"config": config, "title_column": title_column, "text_column": text_column}
-    _refuse("another kind of source", **{name: value for name, value in options.items() if name not in chosen.settings})
+    refuse_unused("for this source", {name: value for name, value in options.items() if name not in chosen.settings})
     if not chosen.site_urls:
-        _refuse("a dump or a crawl, since other sources always keep their URLs", keep_urls=keep_urls or None)
+        refuse_unused(
+            "except for a dump or a crawl, as other sources keep their URLs", {"keep_urls": keep_urls or None}
+        )
     chosen = _with_private_host_hidden(chosen, keep_urls)
     recipe = _recipe(chosen, license, _several(credit))
     if recipe.license == UNKNOWN:
         log.warning("The licence of %s is unknown; state it with --license before you share the data", chosen.name)
     return store(chosen, recipe, Path(out or "data/corpus").expanduser(), workers, overwrite)
-
-
-def _refuse(purpose: str, **options: object) -> None:
-    for name, value in options.items():
-        if value or value == 0:
-            raise UsageError(f"{flag(name)} is for {purpose}; leave it out")
 
 
 def _several(values: str | Sequence[str]) -> tuple[str, ...]:
@@ -195,21 +192,15 @@ def store(source: ArticleSource, recipe: Recipe, out: Path, workers: int | None,
     """Write the shards and index them. The costly steps each keep their work, so the same call resumes."""
     layout = Layout(out, {ARTICLES: SCHEMA})
     with DatasetWriter(layout, recipe, overwrite=overwrite, extras=[INDEX], reads=source.files) as writer:
-        digest, left_out = (
-            writer.scratch / "content_sha256",
-            SavedResult(writer.scratch / "left_out.zst", dict[str, int]),
-        )
+        # The facts are saved before the part is committed, so a run that resumes after that still has them.
+        facts = SavedResult(writer.scratch / "facts.zst", dict[str, Any])
         if ARTICLES not in writer.parts:
             with PartWriter(layout, ARTICLES) as part:
                 counts, sha256 = _write(source, WorkFolder(writer.scratch, workers), part)
-                digest.parent.mkdir(exist_ok=True)
-                digest.write_text(sha256)
-                left_out.save(dict(sorted(source.left_out.items())))
+                left_out = {"left_out": dict(sorted(source.left_out.items()))} if source.left_out else {}
+                facts.save({"content_sha256": sha256, **left_out})
                 writer.commit(part.close(counts))
-        facts: dict[str, object] = {"content_sha256": digest.read_text()} if digest.exists() else {}
-        if left_out.path.exists() and (lost := left_out.load()):
-            facts["left_out"] = lost
-        dataset = writer.finish(write_card, facts)
+        dataset = writer.finish(write_card, facts.load() if facts.path.exists() else None)
         if dataset.counts.kept:
             ensure_index(dataset, out / INDEX, workers)
         return dataset

@@ -18,10 +18,10 @@ from datagen.hub.locate import input_name, open_dataset
 from datagen.retrac.corpus.addresses import host_of, titles_in
 from datagen.retrac.corpus.excerpts import snippet
 from datagen.retrac.corpus.graph import Adjacency, Names, Numbers
-from datagen.retrac.corpus.index_folders import find_or_build_index, open_text_index
+from datagen.retrac.corpus.index_folders import content_sha256, open_text_index
+from datagen.retrac.corpus.indexing import find_or_build_index
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, SearchResults
 from datagen.retrac.corpus.query import Query
-from datagen.retrac.corpus.seal import content_sha256
 from datagen.retrac.corpus.words import is_gram, ranking_terms, words
 from datagen_formats.articles import Article
 from datagen_formats.errors import DatagenError, UsageError
@@ -45,6 +45,11 @@ class Corpus:
 
     def __init__(self, dataset: Dataset, index: Path) -> None:
         self.dataset, self._index = dataset, index
+        recipe = dataset.manifest.recipe
+        self.license, self.credits = recipe.license, recipe.credits
+        self.sha256 = content_sha256(dataset)
+        self.as_input = Input(input_name(dataset.path), self.sha256)
+        self.fictional = any(source.name == "fiction" for source in recipe.inputs)
         self.titles = Names(index / "titles")
         self.category_names = Names(index / "category_names")
         self.links = Adjacency.load(index / "links")
@@ -76,26 +81,6 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.titles)
-
-    @property
-    def license(self) -> str:
-        return self.dataset.manifest.recipe.license
-
-    @property
-    def credits(self) -> tuple[str, ...]:
-        return self.dataset.manifest.recipe.credits
-
-    @property
-    def sha256(self) -> str:
-        return content_sha256(self.dataset)
-
-    @property
-    def as_input(self) -> Input:
-        return Input(input_name(self.dataset.path), self.sha256)
-
-    @property
-    def fictional(self) -> bool:
-        return any(source.name == "fiction" for source in self.dataset.manifest.recipe.inputs)
 
     def article(self, number: int) -> Article:
         """Its links are those that lead to another article of this corpus, under that article's own title."""

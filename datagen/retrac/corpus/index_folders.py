@@ -1,38 +1,32 @@
-"""Where the index of a corpus is kept: beside its articles if possible, and otherwise in the cache."""
+"""Where the index of a corpus is kept, and whether the index that lies there is intact.
 
-import atexit
-import logging
+An index has a seal, `seal.json`, which says what articles it was built from, and gives each file's size and hashes.
+"""
+
+import hashlib
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
+from typing import Self
 
+import msgspec
 import tantivy
+from xxhash import xxh3_64
 
-from datagen.retrac.corpus.indexing import INDEX, ensure_index
-from datagen.retrac.corpus.seal import Seal, content_sha256, is_intact
-from datagen_formats.files import cache_home
-from datagen_formats.manifest import MANIFEST
+from datagen_formats.files import atomic, cache_home
 from datagen_formats.reader import Dataset
 
-log = logging.getLogger("datagen")
+INDEX = "index"
 
+# Raise this whenever the same articles would be indexed differently: an index of another version is rebuilt.
+VERSION = 2
+SEAL = "seal.json"
 
-def find_or_build_index(dataset: Dataset, workers: int | None = None) -> Path:
-    """The folder of an intact index. Where there is one already, nothing is written."""
-    own, cached = _folders(dataset)
-    # Files that are links belong to the Hub's download cache, which is not ours to add to.
-    is_ours = is_writable(dataset.path) and is_writable(own) and not (dataset.path / MANIFEST).is_symlink()
-    for folder in [own] if is_ours else [cached, own]:
-        if is_intact(dataset, folder):
-            return folder
-    folder = own if is_ours else cached if is_writable(cached) else _temporary_folder() / cached.name
-    if not is_intact(dataset, folder):
-        log.info("Indexing the %s articles of %s", f"{dataset.counts.kept:,}", dataset.path)
-        ensure_index(dataset, folder, workers)
-    return folder
+# An index up to this size is hashed whole each time it is opened. Of a larger one, some blocks of each file are.
+_SMALL_INDEX_BYTES = 32 << 20
+_SAMPLED_BLOCKS = 8
+_BLOCK_BYTES = 4096
 
 
 def open_text_index(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
@@ -49,7 +43,7 @@ def open_text_index(folder: Path) -> tuple[tantivy.Schema, tantivy.Searcher]:
 
 def damaged_index_files(dataset: Dataset) -> Iterator[tuple[Path, Path]]:
     """Each index file that differs from its seal, with the folder of its index. Every byte is read."""
-    for folder in _folders(dataset):
+    for folder in index_folders(dataset):
         if seal := Seal.load(dataset, folder):
             yield from ((file, folder) for file in seal.damaged_files(folder, every_byte=True))
 
@@ -60,13 +54,81 @@ def is_writable(folder: Path) -> bool:
     return os.access(nearest, os.W_OK)
 
 
-def _folders(dataset: Dataset) -> tuple[Path, Path]:
+def index_folders(dataset: Dataset) -> tuple[Path, Path]:
+    """The two places where an index may lie: beside the articles, and in the cache."""
     return dataset.path / INDEX, cache_home() / "indexes" / content_sha256(dataset)
 
 
-@cache
-def _temporary_folder() -> Path:
-    log.warning("%s is read-only, so the index lasts for this run only; set DATAGEN_CACHE to keep it", cache_home())
-    folder = tempfile.mkdtemp(prefix="datagen-index-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+class SealedFile(msgspec.Struct, frozen=True):
+    size: int
+    sample_hash: str
+    whole_hash: str
+
+    def matches(self, path: Path, every_byte: bool) -> bool:
+        if not path.is_file() or path.stat().st_size != self.size:
+            return False
+        return _whole_hash(path) == self.whole_hash if every_byte else _sample_hash(path) == self.sample_hash
+
+
+class Seal(msgspec.Struct, frozen=True):
+    version: int
+    content_sha256: str
+    hashes: dict[str, SealedFile] = {}
+    """By path within the index. It is empty until the index is finished."""
+
+    @classmethod
+    def unfinished(cls, dataset: Dataset) -> Self:
+        return cls(VERSION, content_sha256(dataset))
+
+    @classmethod
+    def of_files(cls, dataset: Dataset, folder: Path) -> Self:
+        hashes = {
+            file.relative_to(folder).as_posix(): SealedFile(file.stat().st_size, _sample_hash(file), _whole_hash(file))
+            for file in sorted([*folder.glob("*.npy"), *folder.glob("text/[!.]*")])
+        }
+        return cls(VERSION, content_sha256(dataset), hashes)
+
+    @classmethod
+    def load(cls, dataset: Dataset, folder: Path) -> Self | None:
+        """None if there is no seal, or if it is that of other articles or of another version."""
+        try:
+            seal = msgspec.json.decode((folder / SEAL).read_bytes(), type=cls)
+        except (OSError, ValueError, msgspec.DecodeError):
+            return None
+        return seal if (seal.version, seal.content_sha256) == (VERSION, content_sha256(dataset)) else None
+
+    def save(self, folder: Path) -> None:
+        with atomic(folder / SEAL) as partial:
+            partial.write_bytes(msgspec.json.encode(self))
+
+    def damaged_files(self, folder: Path, *, every_byte: bool) -> Iterator[Path]:
+        every_byte = every_byte or sum(file.size for file in self.hashes.values()) <= _SMALL_INDEX_BYTES
+        paths = ((folder / name, sealed) for name, sealed in self.hashes.items())
+        return (path for path, sealed in paths if not sealed.matches(path, every_byte))
+
+
+def content_sha256(dataset: Dataset) -> str:
+    """The hash of the articles themselves, which is the same for Arrow and Parquet shards."""
+    return str(dataset.manifest.facts["content_sha256"])
+
+
+def is_intact(dataset: Dataset, folder: Path, *, every_byte: bool = False) -> bool:
+    """Whether `folder` holds a finished and undamaged index of these articles."""
+    seal = Seal.load(dataset, folder)
+    return seal is not None and bool(seal.hashes) and not any(seal.damaged_files(folder, every_byte=every_byte))
+
+
+def _whole_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_64).hexdigest()
+
+
+def _sample_hash(path: Path) -> str:
+    """The hash of the first block, the last one, and some that are evenly spaced between them."""
+    digest = xxh3_64()
+    with path.open("rb", buffering=0) as file:
+        last = max(0, file.seek(0, os.SEEK_END) - _BLOCK_BYTES)
+        for step in range(_SAMPLED_BLOCKS):
+            file.seek(last * step // (_SAMPLED_BLOCKS - 1))
+            digest.update(file.read(_BLOCK_BYTES))
+    return digest.hexdigest()

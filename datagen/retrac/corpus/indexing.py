@@ -5,12 +5,15 @@ segments are then listed in order and never merged. So the index is the same how
 interrupted build keeps its finished runs, and tantivy's own tie-break is by article number.
 """
 
+import atexit
 import itertools
 import json
 import logging
 import shutil
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -21,18 +24,19 @@ import tantivy
 from filelock import FileLock
 
 from datagen.retrac.corpus.graph import Adjacency, Names, NamesWriter
-from datagen.retrac.corpus.seal import Seal, is_intact
+from datagen.retrac.corpus.index_folders import Seal, index_folders, is_intact, is_writable
 from datagen.retrac.corpus.words import fold, grams, one_line, split_characters
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import start_processes
 from datagen_formats.articles import ARTICLES, Article, from_batch
 from datagen_formats.errors import DatagenError
+from datagen_formats.files import cache_home
+from datagen_formats.manifest import MANIFEST
 from datagen_formats.reader import Dataset
 from datagen_formats.tables import read_batches
 
 log = logging.getLogger("datagen")
 
-INDEX = "index"
 
 _RUN_BYTES = 48 << 20
 # What an article costs to index apart from its text, counted as text.
@@ -131,7 +135,7 @@ def _write_run(run: _Segment) -> int:
 def _index_run(run: _Segment) -> None:
     titles, category_names = Names(run.folder / "titles"), Names(run.folder / "category_names")
     writer = tantivy.Index(_schema(), str(run.scratch / "text")).writer(_HEAP_BYTES, num_threads=1)
-    links, categories = _AdjacencyBuilder(), _AdjacencyBuilder()
+    lists: dict[str, list[list[int]]] = {"links": [], "categories": []}
     numbers = itertools.count(run.start)
     for articles in map(from_batch, _batches(run)):
         targets = iter(titles.find_all([link for article in articles for link in article.links]).tolist())
@@ -139,13 +143,15 @@ def _index_run(run: _Segment) -> None:
         for article in articles:
             linked, resolved = _resolve(article, next(numbers), targets, titles)
             document = _document(resolved)
-            document.add_text("links", links.append(linked))
-            document.add_text("categories", categories.append([next(kinds) for _ in article.categories]))
+            for name, values in [("links", linked), ("categories", [next(kinds) for _ in article.categories])]:
+                document.add_text(name, " ".join(map(str, values)))
+                lists[name].append(sorted(values))
             writer.add_document(document)
     writer.commit()
     writer.wait_merging_threads()
-    links.adjacency().save(run.scratch / "links")
-    categories.adjacency().save(run.scratch / "categories")
+    for name, rows in lists.items():
+        flat = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
+        Adjacency.of_sizes(np.array([len(row) for row in rows]), flat).save(run.scratch / name)
 
 
 def _batches(run: _Segment) -> Iterator[pa.RecordBatch]:
@@ -188,23 +194,6 @@ def _document(article: Article) -> tantivy.Document:
     return document
 
 
-class _AdjacencyBuilder:
-    """Collects the lists of an `Adjacency`, one article at a time."""
-
-    def __init__(self) -> None:
-        self._sizes: list[int] = []
-        self._values: list[int] = []
-
-    def append(self, numbers: list[int]) -> str:
-        """Add the next list, and return it as words to index."""
-        self._sizes.append(len(numbers))
-        self._values += sorted(numbers)
-        return " ".join(map(str, numbers))
-
-    def adjacency(self) -> Adjacency:
-        return Adjacency.of_sizes(np.array(self._sizes), np.array(self._values, np.int32))
-
-
 def _join(runs: list[_Segment], folder: Path) -> None:
     for name, reverse, names in [("links", "backlinks", "titles"), ("categories", "members", "category_names")]:
         parts = [Adjacency.load(run.scratch / name) for run in runs]
@@ -225,3 +214,26 @@ def _join(runs: list[_Segment], folder: Path) -> None:
         for file in (run.scratch / "text").glob(segment["segment_id"].replace("-", "") + ".*"):
             file.rename(text / file.name)
     (text / "meta.json").write_text(json.dumps(meta | {"segments": segments}))
+
+
+def find_or_build_index(dataset: Dataset, workers: int | None = None) -> Path:
+    """The folder of an intact index. Where there is one already, nothing is written."""
+    own, cached = index_folders(dataset)
+    # Files that are links belong to the Hub's download cache, which is not ours to add to.
+    is_ours = is_writable(dataset.path) and is_writable(own) and not (dataset.path / MANIFEST).is_symlink()
+    for folder in [own] if is_ours else [cached, own]:
+        if is_intact(dataset, folder):
+            return folder
+    folder = own if is_ours else cached if is_writable(cached) else _temporary_folder() / cached.name
+    if not is_intact(dataset, folder):
+        log.info("Indexing the %s articles of %s", f"{dataset.counts.kept:,}", dataset.path)
+        ensure_index(dataset, folder, workers)
+    return folder
+
+
+@cache
+def _temporary_folder() -> Path:
+    log.warning("%s is read-only, so the index lasts for this run only; set DATAGEN_CACHE to keep it", cache_home())
+    folder = tempfile.mkdtemp(prefix="datagen-index-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)

@@ -26,7 +26,7 @@ def codes(folder):
 @pytest.mark.parametrize("name", ["links.values.npy", "titles.keys.npy", "text/*.store", "text/meta.json"])
 def test_a_zeroed_file_is_found_by_validate_and_rebuilt_on_opening(harbours, copy, monkeypatch, name, is_small):
     if not is_small:
-        monkeypatch.setattr("datagen.retrac.corpus.seal._SMALL_INDEX_BYTES", 0)
+        monkeypatch.setattr("datagen.retrac.corpus.index_folders._SMALL_INDEX_BYTES", 0)
     file = next((copy / "index").glob(name))
     file.write_bytes(bytes(file.stat().st_size))
     assert codes(copy) == ["damaged_index"]
@@ -35,8 +35,8 @@ def test_a_zeroed_file_is_found_by_validate_and_rebuilt_on_opening(harbours, cop
 
 
 def test_validate_finds_one_changed_byte_that_the_samples_of_a_large_index_miss(copy, monkeypatch):
-    monkeypatch.setattr("datagen.retrac.corpus.seal._SMALL_INDEX_BYTES", 0)
-    monkeypatch.setattr("datagen.retrac.corpus.seal._BLOCK_BYTES", 1)
+    monkeypatch.setattr("datagen.retrac.corpus.index_folders._SMALL_INDEX_BYTES", 0)
+    monkeypatch.setattr("datagen.retrac.corpus.index_folders._BLOCK_BYTES", 1)
     shutil.rmtree(copy / "index")
     datagen.open_corpus(copy)
     with (copy / "index/titles.text.npy").open("r+b") as file:

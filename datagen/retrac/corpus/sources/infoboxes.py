@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from mwparserfromhell.nodes import Template
 
 from datagen.retrac.corpus.sources.markup import BOX, GAP, LINE_BREAK, NEXT_ITEM, has_words, unmarked
-from datagen.retrac.corpus.sources.typography import tidy
+from datagen.retrac.corpus.sources.prose import tidy
 from datagen.retrac.corpus.words import one_line
 
 MAX_FACT_CHARS = 300

@@ -12,10 +12,9 @@ from mwparserfromhell.wikicode import Wikicode
 
 from datagen.retrac.corpus.sources import infoboxes, markup
 from datagen.retrac.corpus.sources.markup import BOX, GAP, HEADING, LINK_END, LINK_LABEL, LINK_START, unmarked
-from datagen.retrac.corpus.sources.prose import paragraphs
+from datagen.retrac.corpus.sources.prose import decode_entities, paragraphs
 from datagen.retrac.corpus.sources.templates.rules import rule_for, split_name
 from datagen.retrac.corpus.sources.templates.values import arguments_from
-from datagen.retrac.corpus.sources.typography import decode_entities
 from datagen.retrac.corpus.words import one_line
 from datagen_formats.articles import DISAMBIGUATION, Article, Fact, url_of, without_qualifier
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from datagen.retrac.corpus.sources.markup import FRACTION, GAP, superscript
-from datagen.retrac.corpus.sources.typography import decode_entities
+from datagen.retrac.corpus.sources.prose import decode_entities
 
 Arguments = dict[str, str]
 """Rendered values by name. Those without a name are `1`, `2` and so on, and `1 spaced` keeps the spaces around it."""
