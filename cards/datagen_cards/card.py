@@ -17,7 +17,7 @@ from datagen_cards.reading import is_conversation, text_of
 from datagen_cards.rows import RowReader
 from datagen_cards.statistics import Statistics, Table, measure
 from datagen_formats.errors import DatagenError
-from datagen_formats.files import atomic
+from datagen_formats.files import write_whole
 from datagen_formats.manifest import CARD, PLOTS, Manifest
 from datagen_formats.ownership import belongs_to_user, output_file, stamped
 from datagen_formats.reader import Dataset
@@ -55,8 +55,7 @@ def write_card(dataset: Dataset, earlier: Manifest | None = None) -> list[str]:
     for name, svg in files.items():
         with output_file(dataset.path / name, "--out", overwrite=False) as partial:
             partial.write_bytes(svg)
-    with atomic(dataset.path / CARD) as partial:
-        partial.write_text(join_card(local_header_over(header, earlier, dataset.manifest), text), encoding="utf-8")
+    write_whole(dataset.path / CARD, join_card(local_header_over(header, earlier, dataset.manifest), text).encode())
     return list(files)
 
 

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from datagen.runtime.terminal import printable
+from datagen.runtime.terminal import log, printable
 from datagen_formats import __version__
 from datagen_formats.errors import DatagenError, UsageError
 
@@ -53,7 +53,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = build_app([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
-    log = logging.getLogger("datagen")
     log.handlers, log.propagate = [_StderrHandler()], False
     log.setLevel(logging.INFO)
     try:

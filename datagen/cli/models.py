@@ -1,6 +1,5 @@
 """The commands that train a model and score it: `train` and `eval`."""
 
-import logging
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +11,7 @@ from datagen.cli.distill import ToolFlags
 from datagen.evaluation.options import EvalOptions, ResearchOptions
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
+from datagen.runtime.terminal import log
 from datagen.train.options import Method, TrainOptions
 
 
@@ -47,7 +47,7 @@ def train(
     # Of the processes that a launcher starts, the first one prints for all.
     is_first = os.environ.get("RANK", "0") == "0"
     if not is_first:
-        logging.getLogger("datagen").setLevel(logging.ERROR)
+        log.setLevel("ERROR")
     result = train_model(
         dataset,
         config=config,

@@ -1,6 +1,5 @@
 """`datagen.evaluate`: how well a model searches, on puzzles or on research questions."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,6 +12,7 @@ from datagen.llm.model_metadata import Engine, model_name
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
 from datagen.runtime.options import at_least, refuse_unused
+from datagen.runtime.terminal import log
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from datagen.retrac.corpus.backends import CorpusSource
     from datagen.retrac.tools.functions import ToolSource
 
-log = logging.getLogger("datagen")
 
 _ONLY_FOR_QUESTIONS = (ResearchOptions, LoopOptions, JudgeOptions, WikiOptions)
 

@@ -4,7 +4,6 @@ They are a best-first search by a heuristic, a served model, and a model that tr
 that was not trained on traces is first shown the puzzle's rules and one solved example.
 """
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -23,13 +22,12 @@ from datagen.llm.identity import digest
 from datagen.llm.model_metadata import HEURISTIC, TINY, ModelMetadata, local_metadata
 from datagen.llm.options import ServerOptions
 from datagen.runtime.options import refuse_unused, require
+from datagen.runtime.terminal import log
 from datagen.train.options import TRACE_TOKENS
 from datagen.train.rows import SplitRows
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import UsageError
 from datagen_formats.messages import Message
-
-log = logging.getLogger("datagen")
 
 # An untrained model seldom writes the token that ends a text, so its replies are kept short.
 _UNTRAINED_TOKENS = 256

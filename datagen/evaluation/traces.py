@@ -1,6 +1,5 @@
 """Scores a model on puzzles: writes the dataset of its completions and their verdicts, and words the report."""
 
-import logging
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from datagen.llm.cache import with_generation
 from datagen.llm.identity import digest, identity_of, public_name
 from datagen.llm.model_metadata import TINY
 from datagen.runtime.options import arguments_for
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen_cards.card import write_card
 from datagen_formats.chunking import chunks
 from datagen_formats.lintree.schema import TRACES
@@ -25,8 +24,6 @@ from datagen_formats.reader import Dataset
 from datagen_formats.schemas import column
 from datagen_formats.shards import Layout, PartWriter
 from datagen_formats.writer import DatasetWriter
-
-log = logging.getLogger("datagen")
 
 OUTPUTS = "outputs"
 RULE = "rule-based search"

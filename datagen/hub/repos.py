@@ -7,7 +7,6 @@ Downloads go to the Hub client's cache, so what has been downloaded once also op
 """
 
 import glob
-import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -17,6 +16,7 @@ from pathlib import Path
 from huggingface_hub import errors, snapshot_download
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
+from datagen.runtime.terminal import log
 from datagen_cards.edits import Header, config_entries, header_of
 from datagen_cards.kinds import name_of
 from datagen_formats.errors import DatagenError, UsageError
@@ -24,7 +24,6 @@ from datagen_formats.manifest import CARD, MANIFEST, Manifest
 
 MANIFESTS = (MANIFEST, f"*/{MANIFEST}")
 
-log = logging.getLogger("datagen")
 
 LOG_IN = "run `hf auth login`, or set HF_TOKEN"
 

@@ -1,10 +1,12 @@
-"""Progress bars and safe text for a terminal. Notices go through `logging.getLogger("datagen")`."""
+"""What a run tells its user on the way: notices, progress bars, and text that is safe for a terminal."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+log = logging.getLogger("datagen")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -7,7 +7,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import datasets
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -126,7 +125,3 @@ def write_arrow(path: Path, schema: pa.Schema, rows: Iterable[tuple[Any, ...]]) 
     with atomic(path) as partial, pa.OSFile(str(partial), "wb") as file, pa.ipc.new_stream(file, schema) as writer:
         for chunk in chunks(rows, 256):
             writer.write_batch(pa.record_batch([*map(list, zip(*chunk, strict=True))], schema=schema))
-
-
-def read_arrow(path: Path) -> datasets.Dataset:
-    return datasets.Dataset.from_file(str(path))

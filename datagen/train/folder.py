@@ -19,7 +19,7 @@ from datagen.llm.model_metadata import TRAINING_RECORD
 from datagen.runtime.options import flag
 from datagen_formats.credentials import publishable
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.files import LOCK, STAGING, atomic, locked
+from datagen_formats.files import LOCK, STAGING, locked, write_whole
 from datagen_formats.ownership import leftovers, not_ours, remove
 
 CHECKPOINTS = "checkpoints"
@@ -59,8 +59,10 @@ class TrainingRecord(Struct, frozen=True, kw_only=True):
     """The part of `seconds` that went to fetching batches."""
 
     def save(self) -> None:
-        with atomic(Path(self.path, TRAINING_RECORD)) as partial:
-            partial.write_bytes(msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(self, path="."))))
+        write_whole(
+            Path(self.path, TRAINING_RECORD),
+            msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(self, path="."))),
+        )
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:

@@ -19,7 +19,7 @@ from datagen.lintree.traces.solving import Solution, solve_many
 from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import HEURISTIC
 from datagen.runtime.terminal import progress
-from datagen.train.examples import read_arrow, write_arrow
+from datagen.train.examples import write_arrow
 from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
 from datagen.train.options import Preset, TrainOptions
 from datagen_formats.chunking import chunks
@@ -53,7 +53,11 @@ def fit_heuristic(job: TrainingJob) -> None:
     _run(
         job,
         _RegressionTrainer(
-            network, arguments, _as_columns, read_arrow(path), optimizers=job.optimizers(network, preset)
+            network,
+            arguments,
+            _as_columns,
+            datasets.Dataset.from_file(str(path)),
+            optimizers=job.optimizers(network, preset),
         ),
         network,
     )

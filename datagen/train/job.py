@@ -1,6 +1,5 @@
 """What every training method shares: the Trainer's arguments, the order of the rows, checkpoints and the last save."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +16,7 @@ from safetensors import SafetensorError
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen.train.folder import (
     CHECKPOINTS,
     FINISHED,
@@ -31,8 +30,6 @@ from datagen.train.muon import Muon
 from datagen.train.options import PRESETS, TINY_PRESETS, Preset, TrainOptions
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
-
-log = logging.getLogger("datagen")
 
 Arguments = TypeVar("Arguments", bound=TrainingArguments)
 

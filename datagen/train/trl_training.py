@@ -1,6 +1,5 @@
 """The hand-over to TRL: supervised fine-tuning on traces or samples, and GRPO on puzzles with the LinTree reward."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -14,24 +13,21 @@ from datagen.lintree.traces.rewards import reward
 from datagen.llm.chat_template import keeps_reasoning
 from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import TINY
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen.train.examples import (
     SCHEMA,
     TokenCounts,
     TokenizedExample,
     encode_samples,
     encode_traces,
-    read_arrow,
     write_arrow,
 )
 from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
 from datagen.train.options import TINY_TRACES, TRACE_TOKENS
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.files import atomic
+from datagen_formats.files import write_whole
 from datagen_formats.samples import SAMPLES
-
-log = logging.getLogger("datagen")
 
 
 def train_sft(job: TrainingJob) -> None:
@@ -72,7 +68,7 @@ def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
     trainer = _LengthGroupedSFTTrainer(
         network,
         arguments,
-        train_dataset=read_arrow(job.checkpoints / "examples.arrow"),
+        train_dataset=datasets.Dataset.from_file(str(job.checkpoints / "examples.arrow")),
         processing_class=job.model.tokenizer,
         optimizers=job.optimizers(network, preset),
     )
@@ -130,8 +126,7 @@ def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:
         counts = TokenCounts()
         rows = ((example.tokens, example.labels, len(example.tokens)) for example in _examples(job, counts))
         write_arrow(job.checkpoints / "examples.arrow", SCHEMA, rows)
-        with atomic(path) as partial:
-            partial.write_bytes(msgspec.json.encode(counts))
+        write_whole(path, msgspec.json.encode(counts))
         for reason, count in counts.dropped.items():
             log.warning("dropped %d of %d rows: %s", count, len(job.source), reason)
     processes().wait_for_everyone()

@@ -48,3 +48,9 @@ def locked(folder: Path) -> Iterator[None]:
         raise DatagenError(f"another run is writing {folder}; wait for it, or use another --out") from None
     with held:
         yield
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that it appears whole or not at all."""
+    with atomic(path) as partial:
+        partial.write_bytes(content)

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from datagen_formats.credentials import publishable
 from datagen_formats.errors import DatagenError
-from datagen_formats.files import atomic
+from datagen_formats.files import write_whole
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -152,8 +152,7 @@ class Manifest(Struct, kw_only=True):
         return sorted(shards, key=lambda shard: (shard.config, shard.split, len(shard.path), shard.path))
 
     def save(self, folder: Path) -> None:
-        with atomic(folder / MANIFEST) as partial:
-            partial.write_bytes(msgspec.json.format(msgspec.json.encode(self), indent=1))
+        write_whole(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(self), indent=1))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

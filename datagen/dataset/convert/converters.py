@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datagen.dataset.validate.findings import Finding
 from datagen_formats import sharegpt
 from datagen_formats.cells import nests_too_deep
 from datagen_formats.conversations import read_conversation
@@ -40,25 +41,18 @@ class InexactArgumentsError(Exception):
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """Why a row cannot be converted."""
-
-    code: str
-    message: str
-    line: int | None = None
-
-    def at(self, place: str) -> str:
-        return f"{place}{f', line {self.line}' if self.line else ''} cannot be converted ({self.code}: {self.message})"
-
-
-@dataclass(frozen=True)
 class ConvertedColumns:
     """The result for one batch: the new columns, the refused rows by position, and the number of ambiguous steps."""
 
     arrays: Sequence[pa.Array]
     """One for each field that the converter writes."""
-    refused: Mapping[int, Refusal] = field(default_factory=dict)
+    refused: Mapping[int, Finding] = field(default_factory=dict)
     ambiguous: int = 0
+
+    def refusal(self, row: int, place: str) -> str:
+        """Say why a row was refused. `place` is how the message names that row."""
+        why = self.refused[row]
+        return f"{place}{f', line {why.line}' if why.line else ''} cannot be converted ({why.code}: {why.message})"
 
 
 @dataclass(frozen=True)
@@ -129,7 +123,7 @@ def _convert_traces(to: str, as_chat: bool, columns: Columns) -> ConvertedColumn
         # A user's column of that name, which is no hint.
         parents = None
     converted = convert_traces(None if prompts.null_count == len(prompts) else prompts, completions, to, parents)
-    refused = {row: Refusal(fault.code, fault.message, fault.line) for row, fault in converted.faults.items()}
+    refused = {row: Finding(row, fault.line, fault.code, fault.message) for row, fault in converted.faults.items()}
     texts = converted.texts.cast(JSON) if to == "tree" else converted.texts
     if as_chat:
         texts = pa.array([[{"role": "assistant", "content": text}] for text in texts.to_pylist()], pa.list_(_TURN))
@@ -149,7 +143,7 @@ def _pairs_as_chats(to: str, names: tuple[str, str], columns: Columns) -> Conver
     asked, answered = (_texts(columns, name) for name in names)
     rows = len(asked)
     refused = {
-        row: Refusal("missing_text", f"it has no {name}")
+        row: Finding(row, None, "missing_text", f"it has no {name}")
         for name, texts in zip(names, (asked, answered), strict=True)
         for row in pc.indices_nonzero(texts.is_null()).to_pylist()
     }
@@ -171,9 +165,9 @@ def _convert_conversations(
             rows.append(convert(_conversation(messages, isinstance(columns["messages"], list)), text))
             continue
         except UnconvertibleError as error:
-            refused[at] = Refusal(*error.args)
+            refused[at] = Finding(at, None, *error.args)
         except ValueError as error:
-            refused[at] = Refusal("bad_messages", f"messages is not a list of chat messages: {error}")
+            refused[at] = Finding(at, None, "bad_messages", f"messages is not a list of chat messages: {error}")
         rows.append({})
     arrays = (
         pa.array([row.get(item.name) for row in rows], without_extensions(item.type)).cast(item.type) for item in schema

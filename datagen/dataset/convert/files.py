@@ -107,7 +107,7 @@ class InputFile:
             change = self.converter.apply(columns)
             if change.refused and not self.skip_invalid:
                 at = min(change.refused)
-                refusal = change.refused[at].at(f"{self.place}, row {start + at}")
+                refusal = change.refusal(at, f"{self.place}, row {start + at}")
                 raise DatagenError(f"{refusal}; fix it, or leave such rows out with --skip-invalid")
             self.rows += len(block) - len(change.refused)
             self.ambiguous += change.ambiguous

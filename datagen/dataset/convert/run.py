@@ -1,6 +1,5 @@
 """`convert`: write the same rows in another format or another kind of file, as a stream."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from datagen.dataset.convert.converters import (
 from datagen.dataset.convert.files import InputFile, column_names, write_folder
 from datagen.hub.locate import locate
 from datagen.runtime.options import refuse_unused
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.jsonl import row_lines
 from datagen_formats.lintree.schema import FORMATS
@@ -29,8 +28,6 @@ from datagen_formats.ownership import output_file
 from datagen_formats.reader import Dataset
 from datagen_formats.shards import batch_writer
 from datagen_formats.tables import COLUMNAR, READABLE, WRITABLE, read_rows
-
-log = logging.getLogger("datagen")
 
 Target = Literal["explicit", "implicit", "tree", "messages", "sharegpt"]
 Arguments = Literal["auto", "objects", "text"]
@@ -239,8 +236,8 @@ def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> 
     prompt, completion = read_trace_file(path)
     converter = _converter(request.to, ["completion", *["prompt"] * bool(prompt)], request.arguments, str(path))
     change = converter.apply({"prompt": [prompt], "completion": [completion], "parents": [None]})
-    for refusal in change.refused.values():
-        raise DatagenError(f"{refusal.at(str(path))}; fix the trace")
+    if change.refused:
+        raise DatagenError(f"{change.refusal(0, str(path))}; fix the trace")
     if out.suffix.lower() in WRITABLE:
         with TemporaryDirectory() as scratch:
             row = {"prompt": prompt, "completion": completion.strip()} if prompt else {"completion": completion.strip()}

@@ -1,7 +1,6 @@
 """`push`: reads the state of a Hub repo, uploads a dataset's shards as Parquet, and changes the repo in one commit."""
 
 import hashlib
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from datagen.dataset.push.upload import Upload, refuse_leaks
 from datagen.dataset.validate.run import validate
 from datagen.hub.locate import open_dataset
 from datagen.hub.repos import LOG_IN, RepoDataset, datasets_in, header_for, hub_errors, index
+from datagen.runtime.terminal import log
 from datagen_cards.card import CardLocation, paragraphs, read_card
 from datagen_cards.edits import Header, join_card, owners_keys, split_card, updated, with_part
 from datagen_cards.kinds import kind_of, name_of
@@ -26,8 +26,6 @@ from datagen_cards.statistics import measure
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import CARD, JOURNAL, MANIFEST, sha256_of
 from datagen_formats.reader import Dataset
-
-log = logging.getLogger("datagen")
 
 _ATTEMPTS = 5
 _UPLOAD_BYTES = 64 << 20

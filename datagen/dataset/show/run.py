@@ -1,7 +1,6 @@
 """`show`: chooses rows of a dataset, and prints them or the summary in the terminal, or writes them as a page."""
 
 import itertools
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, Self
 
 from datagen.hub.locate import locate
 from datagen.runtime.options import at_least, refuse_unused
-from datagen.runtime.terminal import printable
+from datagen.runtime.terminal import log, printable
 from datagen_cards.console import print_summary, print_view
 from datagen_cards.kinds import DatasetKind, kind_of_columns, kind_of_config
 from datagen_cards.reading import is_conversation, research_view
@@ -22,8 +21,6 @@ from datagen_formats.ownership import check_output, output_file, stamped
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED, Record, with_texts_changed
 from datagen_formats.tables import READABLE
-
-log = logging.getLogger("datagen")
 
 PAGE_ROWS = 100
 

@@ -1,7 +1,6 @@
 """`make_corpus`: works out what kind of source it was given, writes its articles as shards, and indexes them."""
 
 import hashlib
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +28,7 @@ from datagen.retrac.corpus.sources.source import (
 )
 from datagen.retrac.corpus.sources.table import Tables, table_source
 from datagen.runtime.options import arguments_for, at_least, refuse_unused
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen_cards.card import write_card
 from datagen_formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
 from datagen_formats.chunking import chunks_by_weight
@@ -39,8 +38,6 @@ from datagen_formats.reader import Dataset
 from datagen_formats.shards import BATCH_BYTES, Layout, PartWriter
 from datagen_formats.tables import READABLE
 from datagen_formats.writer import DatasetWriter
-
-log = logging.getLogger("datagen")
 
 
 def make_corpus(
@@ -217,7 +214,7 @@ def _write(source: ArticleSource, work: WorkFolder, part: PartWriter) -> tuple[C
                 article = item if isinstance(item, str) else _tidy(item)
                 if isinstance(article, str):
                     dropped[article] += 1
-                elif reason := _fault(article, titles):
+                elif reason := _reason_to_drop(article, titles):
                     dropped[reason] += 1
                 else:
                     titles.add(article.title)
@@ -233,7 +230,7 @@ def _write(source: ArticleSource, work: WorkFolder, part: PartWriter) -> tuple[C
     return Counts.of(len(titles), dropped), digest.hexdigest()
 
 
-def _fault(article: Article, titles: set[str]) -> str | None:
+def _reason_to_drop(article: Article, titles: set[str]) -> str | None:
     if not article.title:
         return "no_title"
     if len(article.title) > MAX_TITLE_CHARS:

@@ -33,13 +33,16 @@ _MAX_WORDS = 32
 _FEW_MATCHES = 100
 _QUICK_TO_RANK = 20_000
 # More than the order in which a score is summed can change it.
-_ROUNDING = 1e-3
+_SCORE_TOLERANCE = 1e-3
 
 _decode = msgspec.msgpack.Decoder(Article).decode
 
 
 class Corpus:
-    """Articles are numbered from 0 in the order of the shards. Thread-safe, and it pickles as its folder."""
+    """An indexed corpus on disk, whose articles are numbered from 0 in the order of the shards.
+
+    Several threads may use it at once. A pickled corpus holds only the paths of its folder and its index.
+    """
 
     has_operators = True
 
@@ -83,7 +86,7 @@ class Corpus:
         return len(self.titles)
 
     def article(self, number: int) -> Article:
-        """Its links are those that lead to another article of this corpus, under that article's own title."""
+        """Return an article by its number. It keeps only the links that lead to other articles of this corpus."""
         if not 0 <= number < len(self):
             raise IndexError(f"no article {number} among {len(self)}")
         segment = bisect_right(self._starts, number) - 1
@@ -158,7 +161,7 @@ class Corpus:
         for count in sorted({min(step, len(rarest)) for step in (2, 4, 8, 16, _MAX_WORDS)}):
             terms = [(Occur.Should, term) for word in rarest[:count] for term in self._ranker(word)]
             hits = self._searcher.search(tantivy.Query.boolean_query(terms), limit, count=False).hits
-            if len(hits) == limit and hits[-1][0] > most + _ROUNDING:
+            if len(hits) == limit and hits[-1][0] > most + _SCORE_TOLERANCE:
                 return True
         return False
 
@@ -215,7 +218,7 @@ class Corpus:
 
 @lru_cache(1)
 def _reopen(path: Path, manifest: bytes, index: Path) -> Corpus:
-    """A worker is sent the corpus with each unit of work, and should not lose what it has cached."""
+    """Open the corpus once in a worker, which is sent it with each unit of work and should keep its caches."""
     return Corpus(Dataset(path, msgspec.json.decode(manifest, type=Manifest)), index)
 
 

@@ -1,4 +1,4 @@
-"""The parts of an article that bear on some words: a snippet for `search`, ranked passages for `visit`."""
+"""Finds the parts of an article that match some words: a snippet for `search`, and ranked passages for `visit`."""
 
 import math
 import re
@@ -21,7 +21,7 @@ _SENTENCE_END = re.compile(r""".*(?:[^A-Z][.!?]["'”)]? (?![a-z])|[。！？])"
 
 
 def snippet(article: Article, weights: Mapping[str, float], linked: Collection[str] = ()) -> str:
-    """The text around the terms of most weight, or around the links to `linked`. With no match, the opening."""
+    """Return the text around the weightiest terms, or around the links to `linked`, or else the opening."""
     terms = dict(sorted(weights.items(), key=lambda term: -term[1])[:_SNIPPET_TERMS])
     if linked:
         anchors = (" ".join(words(anchor)) for link, anchor in article.anchored_links() if link in linked)

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 Numbers = NDArray[np.int32]
 
 # Sorting takes 30 bytes a value, and Wikipedia has hundreds of millions of links.
-_VALUES_A_PASS = 1 << 23
+_VALUES_PER_PASS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Adjacency:
     def reversed(self, count: int) -> Self:
         """For each of `count` values, the numbers whose lists hold it."""
         sizes, sources, done = np.zeros(count, np.int64), np.empty_like(self.values), 0
-        step = max(1, count * _VALUES_A_PASS // max(1, len(self.values)))
+        step = max(1, count * _VALUES_PER_PASS // max(1, len(self.values)))
         for low in range(0, count, step):
             places = np.flatnonzero((low <= self.values) & (self.values < low + step))
             pairs = np.sort(self.values[places].astype(np.int64) << 32 | self.offsets.searchsorted(places, "right") - 1)

@@ -14,7 +14,7 @@ import msgspec
 import tantivy
 from xxhash import xxh3_64
 
-from datagen_formats.files import atomic, cache_home
+from datagen_formats.files import cache_home, write_whole
 from datagen_formats.reader import Dataset
 
 INDEX = "index"
@@ -71,10 +71,12 @@ class SealedFile(msgspec.Struct, frozen=True):
 
 
 class Seal(msgspec.Struct, frozen=True):
+    """The contents of `seal.json`, by which a stale or damaged index is recognised."""
+
     version: int
     content_sha256: str
     hashes: dict[str, SealedFile] = {}
-    """By path within the index. It is empty until the index is finished."""
+    """The size and hashes of each file, by its path within the index. It is empty until the index is finished."""
 
     @classmethod
     def unfinished(cls, dataset: Dataset) -> Self:
@@ -90,7 +92,7 @@ class Seal(msgspec.Struct, frozen=True):
 
     @classmethod
     def load(cls, dataset: Dataset, folder: Path) -> Self | None:
-        """None if there is no seal, or if it is that of other articles or of another version."""
+        """Read the seal. Return None if there is none, or if it is for other articles or another version."""
         try:
             seal = msgspec.json.decode((folder / SEAL).read_bytes(), type=cls)
         except (OSError, ValueError, msgspec.DecodeError):
@@ -98,8 +100,7 @@ class Seal(msgspec.Struct, frozen=True):
         return seal if (seal.version, seal.content_sha256) == (VERSION, content_sha256(dataset)) else None
 
     def save(self, folder: Path) -> None:
-        with atomic(folder / SEAL) as partial:
-            partial.write_bytes(msgspec.json.encode(self))
+        write_whole(folder / SEAL, msgspec.json.encode(self))
 
     def damaged_files(self, folder: Path, *, every_byte: bool) -> Iterator[Path]:
         every_byte = every_byte or sum(file.size for file in self.hashes.values()) <= _SMALL_INDEX_BYTES

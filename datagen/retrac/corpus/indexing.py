@@ -1,14 +1,13 @@
 """Builds a corpus's index from its shards: names, the link graph and the full-text index.
 
-The articles are cut into runs by their size alone, and one thread writes each run as one tantivy segment. The
-segments are then listed in order and never merged. So the index is the same however many workers made it, an
+The articles are cut by their size alone into runs of neighbours, and one thread writes each run as a tantivy segment.
+The segments are listed in order and never merged. So the index is the same however many workers made it, an
 interrupted build keeps its finished runs, and tantivy's own tie-break is by article number.
 """
 
 import atexit
 import itertools
 import json
-import logging
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -26,7 +25,7 @@ from filelock import FileLock
 from datagen.retrac.corpus.graph import Adjacency, Names, NamesWriter
 from datagen.retrac.corpus.index_folders import Seal, index_folders, is_intact, is_writable
 from datagen.retrac.corpus.words import fold, grams, one_line, split_characters
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen.runtime.workers import start_processes
 from datagen_formats.articles import ARTICLES, Article, from_batch
 from datagen_formats.errors import DatagenError
@@ -34,9 +33,6 @@ from datagen_formats.files import cache_home
 from datagen_formats.manifest import MANIFEST
 from datagen_formats.reader import Dataset
 from datagen_formats.tables import read_batches
-
-log = logging.getLogger("datagen")
-
 
 _RUN_BYTES = 48 << 20
 # What an article costs to index apart from its text, counted as text.
@@ -77,7 +73,7 @@ def ensure_index(dataset: Dataset, folder: Path, workers: int | None = None) -> 
             start_processes(workers, len(runs)) as pool,
             progress("Indexing", dataset.counts.kept) as advance,
         ):
-            for count in pool.map(_write_run, runs):
+            for count in pool.map(_write_segment, runs):
                 advance(count)
         _join(runs, folder)
         if not Adjacency.load(folder / "links").values.size:
@@ -119,12 +115,12 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
-def _write_run(run: _Segment) -> int:
+def _write_segment(run: _Segment) -> int:
     if not (run.scratch / "done").exists():
         shutil.rmtree(run.scratch, ignore_errors=True)
         (run.scratch / "text").mkdir(parents=True)
         try:
-            _index_run(run)
+            _index_segment(run)
         except ValueError as error:
             # This is how tantivy reports a full disk.
             raise DatagenError(f"cannot write {run.folder} ({error}); make room, then run the same command") from None
@@ -132,7 +128,7 @@ def _write_run(run: _Segment) -> int:
     return run.stop - run.start
 
 
-def _index_run(run: _Segment) -> None:
+def _index_segment(run: _Segment) -> None:
     titles, category_names = Names(run.folder / "titles"), Names(run.folder / "category_names")
     writer = tantivy.Index(_schema(), str(run.scratch / "text")).writer(_HEAP_BYTES, num_threads=1)
     lists: dict[str, list[list[int]]] = {"links": [], "categories": []}
@@ -217,7 +213,7 @@ def _join(runs: list[_Segment], folder: Path) -> None:
 
 
 def find_or_build_index(dataset: Dataset, workers: int | None = None) -> Path:
-    """The folder of an intact index. Where there is one already, nothing is written."""
+    """Return the folder of an intact index, and build the index first if there is none."""
     own, cached = index_folders(dataset)
     # Files that are links belong to the Hub's download cache, which is not ours to add to.
     is_ours = is_writable(dataset.path) and is_writable(own) and not (dataset.path / MANIFEST).is_symlink()

@@ -137,7 +137,7 @@ def test_a_licence_given_afterwards_changes_the_card_and_makes_nothing_again(cli
 
 
 def test_backlinks_that_are_sorted_in_many_passes_are_the_links_reversed(monkeypatch, tmp_path):
-    monkeypatch.setattr("datagen.retrac.corpus.graph._VALUES_A_PASS", 50)
+    monkeypatch.setattr("datagen.retrac.corpus.graph._VALUES_PER_PASS", 50)
     corpus = datagen.open_corpus(datagen.make_corpus("fiction", tmp_path, count=300))
     links = [corpus.links[number].tolist() for number in range(300)]
     for target in range(300):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import os
 import re
 import threading
@@ -17,11 +16,10 @@ import wikipediaapi
 from filelock import FileLock
 
 from datagen.runtime.options import at_least
+from datagen.runtime.terminal import log
 from datagen_formats import __version__
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.files import atomic, cache_home
-
-log = logging.getLogger("datagen")
+from datagen_formats.files import cache_home, write_whole
 
 CACHE_AGE_S = 7 * 24 * 3600
 MAX_WIKIPEDIA_RATE = 3
@@ -73,7 +71,7 @@ class Endpoint:
 
 
 class WikiClient(wikipediaapi.Wikipedia):
-    """wikipedia-api's session and retries. Its own calls fetch one page at a time, so `query` sends any query."""
+    """Adds `query` to wikipedia-api's session and retries, since its own calls fetch only one page at a time."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(
@@ -103,8 +101,7 @@ class WikiClient(wikipediaapi.Wikipedia):
         except wikipediaapi.WikipediaException as error:
             raise DatagenError(f"{self._endpoint.url} {_explain(error)}") from None
         if cached:
-            with atomic(path) as partial:
-                partial.write_text(json.dumps(reply))
+            write_whole(path, json.dumps(reply).encode())
         return reply
 
     def query_all(self, **parameters: str | int) -> Iterator[Json]:
@@ -116,7 +113,7 @@ class WikiClient(wikipediaapi.Wikipedia):
             more = reply.get("continue")
 
     def _do_get(self, url: str, params: Json) -> Json:
-        """One attempt. wikipedia-api makes another after a `WikiConnectionError`, with a growing pause."""
+        """Send the request once. wikipedia-api tries again after a `WikiConnectionError`, with a growing pause."""
         with self._rate_limited():
             try:
                 response = self._client.get(self._endpoint.url, params=params)

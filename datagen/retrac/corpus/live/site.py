@@ -32,7 +32,7 @@ _SEARCH_SYNTAX = re.compile(r'[\\":*?~!()|&<>\[\]{}^]|(?<!\w)[-+]')
 
 
 class LiveWiki:
-    """Pages are fetched as wikitext and cleaned as a dump's are, so the two give the same articles."""
+    """Searches and reads a live wiki. Its pages are cleaned like a dump's, so both give the same articles."""
 
     has_operators = rate_limited = True
 
@@ -62,7 +62,7 @@ class LiveWiki:
     def search(self, query: str, page: int = 1) -> SearchResults:
         parsed, offset = Query.parse(query), (page - 1) * HITS_PER_PAGE
         if (parsed.categories or parsed.links) and not self._has_operators:
-            hits = self._narrowed(parsed)
+            hits = self._search_with_operators(parsed)
             return SearchResults(query, page, len(hits), tuple(hits[offset : offset + HITS_PER_PAGE]))
         if 0 <= offset < MAX_HITS:
             return SearchResults(query, page, *self._search(parsed, offset, HITS_PER_PAGE))
@@ -75,7 +75,7 @@ class LiveWiki:
         return next(filter(None, map(self._article, map(self._site.title, titles_in(address)))), None)
 
     def articles(self, titles: Sequence[str]) -> Iterator[Article]:
-        """In the order asked for, under their own titles. Whatever is not an article of this wiki is left out."""
+        """Fetch articles in the order asked for, following redirects. A title that names no article is left out."""
         batch: list[str] = []
         for title in dict.fromkeys(map(self._site.title, titles)):
             if _TITLE.fullmatch(title) and not self._site.namespace(title):
@@ -129,8 +129,8 @@ class LiveWiki:
         hits = tuple(self._hit(hit["title"], hit.get("snippet", "")) for hit in found["search"])
         return found.get("searchinfo", {}).get("totalhits", len(hits)), hits
 
-    def _narrowed(self, query: Query) -> list[Hit]:
-        """The operators belong to Wikipedia's search extension. On a wiki without it, they are worked out here."""
+    def _search_with_operators(self, query: Query) -> list[Hit]:
+        """Apply `incategory:` and `linksto:` ourselves, for a wiki that lacks Wikipedia's search extension."""
         lists = [*(self.members(name, depth=0) for name in query.categories), *map(self._backlinks, query.links)]
         titles = set.intersection(*(set(itertools.islice(titles, MAX_HITS)) for titles in lists))
         _, found = self._search(Query(query.words, query.phrases), 0, _LIST_LIMIT)
@@ -194,7 +194,7 @@ class LiveWiki:
 
 
 def _search_text(query: Query) -> str:
-    """Our own operators, and nothing else that the wiki's search would read as syntax."""
+    """Write the query for the wiki's search, with our operators and without any other sign that it reads as syntax."""
 
     def plain(text: str) -> str:
         return one_line(_SEARCH_SYNTAX.sub(" ", text)).lower()

@@ -1,4 +1,4 @@
-"""Articles from a live wiki, outward from some first ones. The client's disk cache is what lets a crawl resume."""
+"""Crawls a live wiki by following links from some first articles. The client's disk cache lets a crawl resume."""
 
 import itertools
 from collections import Counter
@@ -17,6 +17,8 @@ SUBCATEGORY_DEPTH = 2
 
 @dataclass(frozen=True)
 class Crawl:
+    """Where a crawl starts, how many links deep it may go, and how many articles it takes."""
+
     titles: Sequence[str]
     categories: Sequence[str]
     random: int | None
@@ -28,7 +30,7 @@ class Crawl:
             raise UsageError('a crawl needs a start; give --title "Ada Lovelace", --category NAME or --random 100')
 
     def articles(self, wiki: LiveWiki, work: WorkFolder) -> Iterator[Article]:
-        """Ring by ring. In each ring the most linked pages come first, which keeps a small corpus well connected."""
+        """Crawl breadth first. At each depth the most linked pages come first, so a small corpus is well connected."""
         ring, known, taken = self._first_titles(wiki, work), set[str](), set[str]()
         for _ in itertools.count() if self.depth is None else range(self.depth + 1):
             known.update(ring)

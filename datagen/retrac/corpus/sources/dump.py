@@ -45,7 +45,7 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
 _DAMAGE = (ParseError, ValueError, EOFError, OSError, LookupError, lzma.LZMAError, zlib.error)
 
 
-class _Page(NamedTuple):
+class _DumpPage(NamedTuple):
     title: str
     wikitext: str = ""
     revision: int | None = None
@@ -65,6 +65,7 @@ def is_dump(path: Path) -> bool:
 
 
 def dump_source(name: str, files: Sequence[Path], count: int | None) -> ArticleSource:
+    """Make a source of the files of one dump. With `count`, it stops after that many articles."""
     site, terms = _describe(next(_elements(files[0])))
     left_out: Counter[str] = Counter()
 
@@ -170,7 +171,7 @@ def _describe(first: Element) -> tuple[Site, Terms]:
     return site, terms_of_site(first.findtext("sitename", ""), base, version=version)
 
 
-def _pages(files: Sequence[Path], site: Site, count: int | None) -> Iterator[_Page]:
+def _pages(files: Sequence[Path], site: Site, count: int | None) -> Iterator[_DumpPage]:
     articles = 0
     for path in files:
         for page in (_read_page(element, site) for element in _elements(path) if element.tag == "page"):
@@ -180,25 +181,25 @@ def _pages(files: Sequence[Path], site: Site, count: int | None) -> Iterator[_Pa
                 return
 
 
-def _read_page(page: Element, site: Site) -> _Page:
+def _read_page(page: Element, site: Site) -> _DumpPage:
     title = page.findtext("title", "").replace("_", " ")
     namespace = page.findtext("ns", "").strip() or str(site.namespace(title))
     wikitext = page.findtext("revision/text", "")
     if namespace != "0":
-        return _Page(title, dropped="not_an_article")
+        return _DumpPage(title, dropped="not_an_article")
     # Older dumps do not name a redirect's target outside its text.
     marked, written = page.find("redirect"), _REDIRECT.match(wikitext)
     if marked is not None or written:
         target = marked.get("title") if marked is not None else None
-        return _Page(title, redirect=target or (written[1] if written else None), dropped="redirect")
+        return _DumpPage(title, redirect=target or (written[1] if written else None), dropped="redirect")
     if not wikitext:
-        return _Page(title, dropped="no_text")
+        return _DumpPage(title, dropped="no_text")
     if len(wikitext) > MAX_TEXT_CHARS:
-        return _Page(title, dropped="text_too_long")
-    return _Page(title, wikitext, max(map(_revision_id, page.findall("revision"))) or None)
+        return _DumpPage(title, dropped="text_too_long")
+    return _DumpPage(title, wikitext, max(map(_revision_id, page.findall("revision"))) or None)
 
 
-def _clean(site: Site, pages: list[_Page]) -> _CleanedPages:
+def _clean(site: Site, pages: list[_DumpPage]) -> _CleanedPages:
     left_out: Counter[str] = Counter()
     return _CleanedPages(
         [page.dropped or read_wikitext(page.title, page.wikitext, site, page.revision, left_out) for page in pages],

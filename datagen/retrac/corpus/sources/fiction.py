@@ -1,4 +1,4 @@
-"""The generated encyclopedia as a source."""
+"""Gives the articles of the generated, fictional encyclopedia to `make_corpus`."""
 
 import hashlib
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def fiction_source(count: int | None, seed: int) -> ArticleSource:
 
 
 def generator_sha256() -> str:
-    """Another release may write other articles from the same seed, and the two must not be mixed or mistaken."""
+    """Hash the generator's source, since another release may write other articles from the same seed."""
     files = sorted(file for file in Path(encyclopedia.__file__).parent.iterdir() if file.is_file())
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 

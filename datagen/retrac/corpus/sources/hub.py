@@ -66,7 +66,7 @@ def _names(repo_id: str, config: str, revision: str) -> list[str]:
 
 
 def _terms(repo_id: str, stated: str | list[str] | None) -> Terms:
-    """A recipe has room for one licence, so the credit names them all."""
+    """Read the licences on a dataset's card. A recipe has room for only the first, so the credit names them all."""
     licenses = (stated if isinstance(stated, list) else [stated]) if stated else []
     under = f", under {' and '.join(map(str, licenses))}" if licenses else ""
     credit = f"Text from the Hub dataset {repo_id}{under}; its card credits the authors."

@@ -1,4 +1,4 @@
-"""Links for articles that came without any: one to each article whose name stands in the text.
+"""Adds links to articles that came without any. An article links to each one whose name stands in its text.
 
 Every run of words is hashed and looked up with numpy, and only the runs that begin some name are lengthened. The
 table of names is memory-mapped, so millions of titles cost the workers nothing.
@@ -20,13 +20,13 @@ from datagen_formats.articles import Article, without_qualifier
 MAX_NAME_WORDS = 40
 
 _BASE = 0x9E3779B97F4A7C15
-_NOBODY = -1
+_NO_ARTICLE = -1
 _ENTRY = np.dtype([("key", np.uint64), ("article", np.int32), ("rank", np.int8)])
 # Where names collide the best kind wins, and two of one kind cancel each other.
 _TITLE, _REDIRECT, _VARIANT, _BEGINNING = range(4)
 
 
-class _Text:
+class _HashedText:
     """A text whose every stretch can be hashed at once, from sums of its characters times powers of a base."""
 
     def __init__(self, text: str) -> None:
@@ -35,7 +35,7 @@ class _Text:
         self._shifts = _powers(pow(_BASE, -1, 2**64), len(text) + 1)
 
     def hashes(self, first: NDArray[np.intp], last: NDArray[np.intp]) -> NDArray[np.uint64]:
-        """Of the runs of words from each `first` to its `last`."""
+        """Hash each run of words, from the word `first` to the word `last`."""
         start, end = self.starts[first], self.ends[last]
         return np.asarray((self._sums[end] - self._sums[start]) * self._shifts[start])
 
@@ -45,8 +45,8 @@ def _powers(base: int, count: int) -> NDArray[np.uint64]:
 
 
 def write_names(units: Iterable[Sequence[Article]], folder: Path) -> None:
-    """Prepare `folder` for `add_links`."""
-    titles, parts = NamesWriter(), [np.array([(2**64 - 1, _NOBODY, _BEGINNING)], _ENTRY)]
+    """Hash every article's names, and save the table in `folder`, where `add_links` looks them up."""
+    titles, parts = NamesWriter(), [np.array([(2**64 - 1, _NO_ARTICLE, _BEGINNING)], _ENTRY)]
     for articles in units:
         names = [(name, number, rank) for number, it in enumerate(articles, titles.count) for name, rank in _names(it)]
         parts.append(np.unique(_entries(names)))
@@ -56,7 +56,7 @@ def write_names(units: Iterable[Sequence[Article]], folder: Path) -> None:
     this, following = entries[:-1], entries[1:]
     repeated = this["key"] == following["key"]
     disputed = repeated & (this["rank"] == following["rank"]) & (this["article"] != following["article"])
-    this["article"][disputed & (this["rank"] != _TITLE)] = _NOBODY
+    this["article"][disputed & (this["rank"] != _TITLE)] = _NO_ARTICLE
     entries = entries[np.append(True, ~repeated)]
     folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / "keys.npy", entries["key"])
@@ -73,27 +73,28 @@ def _names(article: Article) -> Iterator[tuple[str, int]]:
 
 
 def _entries(names: list[tuple[str, int, int]]) -> NDArray[np.void]:
-    """One for each name, and one for each run of words that a name begins with."""
-    text = _Text("".join(f"{name}\n" for name, _, _ in names))
+    """Make a table entry for each name, and one for each run of words that a name begins with."""
+    text = _HashedText("".join(f"{name}\n" for name, _, _ in names))
     bounds = text.starts.searchsorted(np.cumsum([0, *(len(name) + 1 for name, _, _ in names)]))
     name_of_word = np.repeat(np.arange(len(names)), np.diff(bounds))
     word = np.arange(len(name_of_word))
     is_whole = word + 1 == bounds[name_of_word + 1]
     entries = np.empty(len(word), _ENTRY)
     entries["key"] = text.hashes(bounds[name_of_word], word)
-    entries["article"] = np.where(is_whole, np.array([number for _, number, _ in names])[name_of_word], _NOBODY)
+    entries["article"] = np.where(is_whole, np.array([number for _, number, _ in names])[name_of_word], _NO_ARTICLE)
     entries["rank"] = np.where(is_whole, np.array([rank for _, _, rank in names])[name_of_word], _BEGINNING)
     return entries
 
 
 def add_links(folder: Path, articles: Sequence[Article]) -> list[Article]:
+    """Return the articles with a link for each name that they mention. `write_names` has prepared `folder`."""
     titles = Names(folder / "titles")
     text = "".join(f"\n{article.text}" for article in articles) + "\n"
     ends = list(itertools.accumulate(len(article.text) + 1 for article in articles))
     common_words = {word.strip(".,;:") for word in set(text.split())}
     links: list[dict[int, str]] = [{} for _ in articles]
     owner = reached = 0
-    for start, end, target in _matches(_Text(text), folder):
+    for start, end, target in _matches(_HashedText(text), folder):
         if start >= reached:
             reached = end
             while start >= ends[owner]:
@@ -106,11 +107,11 @@ def add_links(folder: Path, articles: Sequence[Article]) -> list[Article]:
     ]
 
 
-def _matches(text: _Text, folder: Path) -> Iterator[tuple[int, int, int]]:
+def _matches(text: _HashedText, folder: Path) -> Iterator[tuple[int, int, int]]:
     """The start, end and article of the longest name at each word that has one."""
     keys, articles = (np.load(folder / name, mmap_mode="r") for name in ("keys.npy", "articles.npy"))
     first = np.arange(len(text.starts))
-    ends, targets = np.zeros_like(first), np.full_like(first, _NOBODY)
+    ends, targets = np.zeros_like(first), np.full_like(first, _NO_ARTICLE)
     for more in range(MAX_NAME_WORDS):
         first = first[first + more < len(ends)]
         if not first.size:
@@ -119,9 +120,9 @@ def _matches(text: _Text, folder: Path) -> Iterator[tuple[int, int, int]]:
         places = keys.searchsorted(hashes)
         known = keys[places] == hashes
         first, found = first[known], articles[places[known]]
-        whole = first[found != _NOBODY]
-        ends[whole], targets[whole] = text.ends[whole + more], found[found != _NOBODY]
-    named = targets != _NOBODY
+        whole = first[found != _NO_ARTICLE]
+        ends[whole], targets[whole] = text.ends[whole + more], found[found != _NO_ARTICLE]
+    named = targets != _NO_ARTICLE
     return zip(text.starts[named].tolist(), ends[named].tolist(), targets[named].tolist(), strict=True)
 
 

@@ -1,4 +1,4 @@
-"""One article from all the rows that share a title, as collections of passages for retrieval have them.
+"""Joins all the rows that share a title into one article. Collections for retrieval have a row for each passage.
 
 Memory holds a hash of each row's title and no text. The rows of a title that repeats wait in SQLite, on disk.
 """
@@ -41,7 +41,7 @@ class PassageJoiner:
             self._save_repeated()
 
     def articles(self) -> Iterator[Article | Dropped]:
-        """One item for each row: the whole article where its first passage stood, and a reason for each later one."""
+        """Yield the whole article in place of its first passage, and a reason for dropping each later passage."""
         if not self._is_repeated.any():
             yield from self._read_rows()
             return

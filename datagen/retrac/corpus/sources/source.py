@@ -4,7 +4,6 @@ A licence that is neither stated nor evident is `unknown`, and is never assumed.
 """
 
 import itertools
-import logging
 import re
 import unicodedata
 from collections import Counter
@@ -19,13 +18,12 @@ import pyarrow as pa
 
 from datagen.retrac.corpus.addresses import WIKIMEDIA_HOSTS, host_of
 from datagen.retrac.corpus.words import one_line
+from datagen.runtime.terminal import log
 from datagen.runtime.workers import start_workers
 from datagen_formats.articles import Article
 from datagen_formats.chunking import chunks_by_weight
 from datagen_formats.files import atomic
 from datagen_formats.manifest import Input
-
-log = logging.getLogger("datagen")
 
 UNKNOWN = "unknown"
 CC0 = "cc0-1.0"
@@ -51,11 +49,13 @@ MAX_TEXT_CHARS = 4_000_000
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f]")
 
 Dropped = str
-"""In place of an article: the reason why a page or row is not one."""
+"""The reason why a page or a row is not an article. A source yields it in place of that article."""
 
 
 @dataclass(frozen=True)
 class Terms:
+    """The licence of a source, as a Hub licence id, and the sentences that credit its authors."""
+
     license: str = UNKNOWN
     credits: tuple[str, ...] = ()
 
@@ -148,7 +148,7 @@ class ArticleSource:
     name: str
     """What follows `datagen corpus` in the command that reads it."""
     settings: dict[str, Any] = field(default_factory=dict)
-    """By the name of their flag. None is left out, and a list repeats its flag."""
+    """The settings, by the names of their flags. In the recorded command, None is left out and a list repeats."""
     seed: int | None = None
     files: tuple[Path, ...] = ()
     inputs: tuple[Input, ...] = ()

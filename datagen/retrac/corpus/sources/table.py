@@ -1,7 +1,6 @@
 """Articles from tables that have a title and a text."""
 
 import itertools
-import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,14 +20,13 @@ from datagen.retrac.corpus.sources.source import (
     in_units,
     terms_of_table,
 )
+from datagen.runtime.terminal import log
 from datagen_formats.articles import SCHEMA, Article, Fact
 from datagen_formats.cells import holds_collection, parse_collection
 from datagen_formats.errors import DatagenError
 from datagen_formats.manifest import Input
 from datagen_formats.schemas import storable_text
 from datagen_formats.tables import read_rows
-
-log = logging.getLogger("datagen")
 
 _OTHER_NAMES = {"title": ["name"], "text": ["content", "contents", "body"], "categories": ["category"]}
 _SAMPLE_ROWS = 100

@@ -1,4 +1,4 @@
-"""From a page's wikitext to an article: prose, links, categories and infobox facts."""
+"""Turns a page's wikitext into an article, with its prose, links, categories and infobox facts."""
 
 import re
 from collections import Counter
@@ -45,7 +45,7 @@ class Site:
     article_base: str
     """An article's URL, up to its title."""
     namespaces: Mapping[str, int]
-    """By name in lower case."""
+    """The number of each namespace, by its name in lower case."""
     capital_titles: bool = True
 
     @classmethod
