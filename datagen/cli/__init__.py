@@ -23,7 +23,7 @@ COMMANDS = {
     "corpus": "corpus",
     "questions": "questions",
     "distill": "distill",
-    "filter": "filter",
+    "filter": "distill",
     "validate": "dataset",
     "convert": "dataset",
     "compare": "compare",
@@ -31,7 +31,7 @@ COMMANDS = {
     "push": "dataset",
     "train": "models",
     "eval": "models",
-    "research": "research",
+    "research": "distill",
 }
 
 

@@ -1,13 +1,29 @@
-from typing import TYPE_CHECKING, Annotated, Any
+"""The commands that research questions or filter the samples: `distill`, `filter` and `research`."""
 
-from typer import Option
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from datagen.cli.common import License, Out, RayAddress, Seed, WorkerCount, report_made, say, takes
+from typer import Argument, Option
+
+from datagen.cli.common import (
+    AsJson,
+    License,
+    Out,
+    Overwrite,
+    RayAddress,
+    Seed,
+    WorkerCount,
+    report_made,
+    say,
+    say_json,
+    takes,
+)
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
 
 if TYPE_CHECKING:
     from datagen_formats.reader import Dataset
+if TYPE_CHECKING:
+    from datagen_formats.samples import Sample
 
 CorpusFlag = Annotated[
     str | None,
@@ -93,3 +109,78 @@ def report_samples(dataset: "Dataset") -> None:
 
     say("\n".join(report_lines(dataset.manifest.facts)))
     report_made(dataset)
+
+
+@takes(FilterOptions, JudgeOptions, ServerOptions, without=("temperature", "top_p", "max_tokens", "extra_body"))
+def filter(
+    path: Annotated[str, Argument(help="A folder that `datagen distill` made, or a table with a `messages` column.")],
+    out: Out = None,
+    state: Annotated[
+        Literal["base", "full"], Option(help="For a table: the sections that a state must have.")
+    ] = "full",
+    answer_column: AnswerColumn = None,
+    corpus: Annotated[
+        str | None, Option(help="For a folder of release 0.1: its corpus, to drop aliases that name another article.")
+    ] = None,
+    prompts: Annotated[str | None, Option(help="A folder of prompt files, for the judge.")] = None,
+    overwrite: Overwrite = False,
+    license: License = None,
+    filters: FilterFlags = None,
+    **options: Any,
+) -> None:
+    """Grade and filter trajectories anew, with no teacher call.
+
+    \b
+    datagen filter data/samples --min-turns 8 --correct-only --out data/correct
+    datagen filter trajectories.jsonl --drop-duplicates --out data/theirs
+    """
+    from datagen.dataset.filter import filter_samples
+
+    report_samples(
+        filter_samples(
+            path,
+            out=out,
+            state=state,
+            answer_column=answer_column,
+            corpus=corpus,
+            prompts=prompts,
+            overwrite=overwrite,
+            license=license,
+            filters=filters,
+            **options,
+        )
+    )
+
+
+@takes(ServerOptions, LoopOptions, WikiOptions, without=("concurrency",))
+def research(
+    question: Annotated[str, Argument(help="The question, in quotes.")],
+    corpus: CorpusFlag = None,
+    teacher: TeacherFlag = None,
+    tools: ToolFlags = None,
+    rounds: Annotated[int, Option(help="Rounds of research.")] = 8,
+    out: Annotated[
+        str | None, Option(help="A folder for the replies and the journal; by default, data/research.")
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Research one question, and show each round's state.
+
+    \b
+    datagen research "Which river ...?" --corpus data/wiki --teacher Qwen/Qwen3-4B-Instruct-2507
+    """
+    from datagen.retrac.distill.research import research as run
+
+    show = (lambda sample: None) if as_json else _show
+    found = run(question, corpus=corpus, teacher=teacher, tools=tools, rounds=rounds, out=out, on_round=show, **options)
+    if as_json:
+        say_json(found)
+    else:
+        say(f"Answer: {found.answer or 'none found'}")
+
+
+def _show(sample: "Sample") -> None:
+    outcome = f"answered {sample.final_answer or 'nothing'}" if sample.ending == "answered" else sample.ending
+    say(f"=== Round {sample.round}: {sample.turns} turns, {sample.calls} calls, {outcome}")
+    say(f"{sample.state or '(no state was written)'}\n")

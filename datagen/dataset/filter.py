@@ -1,7 +1,6 @@
 """`datagen filter`: other filters on a finished run, or on trajectories from elsewhere, with no teacher."""
 
 import heapq
-import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -17,12 +16,11 @@ from datagen.retrac.agent.options import FilterOptions, JudgeOptions
 from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.distill.filters import FilterSource, SampleFilters
 from datagen.retrac.distill.import_trajectories import read_trajectories
-from datagen.retrac.distill.judge import QuestionAndSample, judge_settings, open_judge
+from datagen.retrac.distill.judge import QuestionAndSample, judge_settings, open_judge, regraded
 from datagen.retrac.distill.question_set import PackedQuestion
-from datagen.retrac.distill.regrading import regraded
 from datagen.retrac.distill.write_samples import PART, layout_of, write_shards
 from datagen.runtime.options import arguments_for, refuse_unused
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen_cards.card import write_card
 from datagen_cards.edits import fingerprint
 from datagen_cards.provenance import commands_into, made_after
@@ -34,8 +32,6 @@ from datagen_formats.samples import SAMPLES, Sample
 from datagen_formats.schemas import REJECTED
 from datagen_formats.state import SECTIONS, StateKind
 from datagen_formats.writer import DatasetWriter
-
-log = logging.getLogger("datagen")
 
 
 def filter_samples(

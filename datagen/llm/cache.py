@@ -8,7 +8,6 @@ becomes the current one only when the run has succeeded. Until then, the same co
 the command without `--fresh` still finds all the old ones.
 """
 
-import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,12 +22,11 @@ from datagen.llm.identity import OWN_SERVER, identity_of, server_id
 from datagen.llm.logfile import HEADER, append, read_entries
 from datagen.llm.options import ServerOptions
 from datagen.llm.replies import EncodedHistory, Reply
+from datagen.runtime.terminal import log
 from datagen_formats.credentials import publishable
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import atomic
 from datagen_formats.manifest import Recipe
-
-log = logging.getLogger("datagen")
 
 # This file is outside the cache's folder, so that deleting the cache cannot bring an outdated journal back into use.
 _GENERATIONS = ".datagen-generations.json"

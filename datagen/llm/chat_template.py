@@ -6,7 +6,6 @@ Importing this module needs the `train` extra.
 """
 
 import json
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +14,9 @@ from typing import Any
 from jinja2 import TemplateError
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id
 
+from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.messages import Message, ToolCall
-
-log = logging.getLogger("datagen")
 
 HERMES = "hermes"
 # A made-up conversation, whose capitalised texts show which of its parts a template writes.

@@ -1,7 +1,6 @@
 """The client of one OpenAI-compatible chat server. It retries failed requests, and masks keys in what it reports."""
 
 import asyncio
-import logging
 import os
 import random
 import re
@@ -20,11 +19,10 @@ from datagen.llm.identity import server_id
 from datagen.llm.options import KEY_VARIABLE, LOOPBACK, ServerOptions, api_root
 from datagen.llm.replies import EncodedHistory, Reply, parse_reply
 from datagen.llm.semaphore import AdaptiveSemaphore
+from datagen.runtime.terminal import log
 from datagen_formats.credentials import MASK, Secrets
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.messages import Message
-
-log = logging.getLogger("datagen")
 
 PARSER_FLAGS = (
     "start vLLM with --enable-auto-tool-choice and the model's own --tool-call-parser and --reasoning-parser, "

@@ -1,6 +1,5 @@
 """Starts `vllm serve` on loopback, and sees that it never outlives the run."""
 
-import logging
 import os
 import re
 import shlex
@@ -19,9 +18,8 @@ from pathlib import Path
 from datagen.llm.identity import OwnServerUrl
 from datagen.llm.options import ServerOptions
 from datagen.runtime.options import require
+from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError, UsageError
-
-log = logging.getLogger("datagen")
 
 # A pattern for the model's name, its tool parser and its reasoning parser. The first match counts.
 PARSERS = (

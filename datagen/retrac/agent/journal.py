@@ -1,6 +1,5 @@
 """A journal is the file of one question's events. A run that was stopped goes on from it, even in mid-round."""
 
-import logging
 import shutil
 from collections import deque
 from collections.abc import Callable
@@ -13,10 +12,9 @@ import msgspec
 from datagen.llm.identity import digest
 from datagen.llm.logfile import HEADER, Line, append, read_entries
 from datagen.retrac.agent.rollout import Closed, Drafted, Ended, Event, Observed, Opened, Replied, Rollout
+from datagen.runtime.terminal import log
 from datagen_formats.files import atomic
 from datagen_formats.questions import Question
-
-log = logging.getLogger("datagen")
 
 _DECODER: "msgspec.json.Decoder[Event]" = msgspec.json.Decoder(Event)
 

@@ -1,6 +1,5 @@
 """Opens what `--corpus` names: a corpus folder, the fictional encyclopedia or a live wiki."""
 
-import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from filelock import FileLock
 
 from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.index_folders import is_writable
+from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import cache_home
 from datagen_formats.manifest import MANIFEST
@@ -17,7 +17,6 @@ from datagen_formats.reader import Dataset
 if TYPE_CHECKING:
     from datagen.retrac.corpus.live.site import LiveWiki
 
-log = logging.getLogger("datagen")
 
 LIVE = "wikipedia"
 

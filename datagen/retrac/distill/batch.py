@@ -1,7 +1,6 @@
 """The unit of work: a batch of questions, researched side by side on one event loop. It is safe to run twice."""
 
 import asyncio
-import logging
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -25,10 +24,9 @@ from datagen.retrac.distill.progress import RunStats
 from datagen.retrac.distill.question_set import PackedQuestion
 from datagen.retrac.distill.serving import AgentFactory, connect
 from datagen.runtime.plugins import PluginError
+from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError
 from datagen_formats.questions import Question
-
-log = logging.getLogger("datagen")
 
 _FAILURES_IN_A_ROW = 16
 

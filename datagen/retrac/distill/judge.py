@@ -1,6 +1,7 @@
 """Labels from a judge model: whether an answer is right, and whether a failed round left a plan untried."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,11 @@ from datagen.llm.options import KEY_VARIABLE, ServerOptions
 from datagen.llm.prompts import Prompts
 from datagen.llm.replies import Reply, Usage
 from datagen.retrac.agent.options import JudgeOptions
+from datagen.retrac.corpus.corpus import Corpus
+from datagen.retrac.grading.gold import with_own_aliases
+from datagen.retrac.grading.grader import label
 from datagen_formats.chunking import chunks
+from datagen_formats.manifest import Recipe
 from datagen_formats.messages import Message
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
@@ -107,3 +112,27 @@ def _record(sample: Sample) -> str:
             lines += [f"Call: {call.name} {call.function.arguments}" for call in message.calls]
     # The end is kept: a plan from the start could have been followed in a part that is cut.
     return "\n".join(lines)[-_RECORD_CHARS:]
+
+
+def regraded(pairs: Iterable[QuestionAndSample], recipe: Recipe, corpus: Corpus | None) -> Iterator[QuestionAndSample]:
+    """Each round with its answer read and graded again. With a corpus, aliases that name another article go too.
+
+    Where the grader finds no match, the verdict of a judge, or of the table that the rounds came from, stands.
+    """
+    has_other_verdicts = "judge" in recipe.settings | recipe.adjustable or "teacher" not in recipe.settings
+    for stored, sample in pairs:
+        question = with_own_aliases(stored, corpus.titles.find) if corpus else stored
+        reply = sample.research[-1].content if sample.ending == "answered" else ""
+        answer, correct = label(reply, question.answers)
+        # Release 0.1 asked no judge about an answer that had a gold one's letters and digits, such as .5 for 5.
+        was_asked = _letters(sample.final_answer or "") not in map(_letters, stored.answers)
+        if correct is None or (answer and not correct and has_other_verdicts and was_asked):
+            correct = sample.correct
+        branch = sample.unexplored_branch if correct is False else None
+        yield question, replace(sample, final_answer=answer, correct=correct, unexplored_branch=branch)
+
+
+def _letters(answer: str) -> str:
+    words = unicodedata.normalize("NFKD", answer).casefold().replace("&", " and ").split()
+    bare = ("".join(filter(str.isalnum, word)) for word in words)
+    return "".join(word for word in bare if word not in ("the", "a", "an"))

@@ -1,6 +1,5 @@
 """Counts what a research run has done so far, and shows that on the terminal or in the log."""
 
-import logging
 import sys
 import time
 from collections import Counter
@@ -10,9 +9,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from datagen.llm.replies import Reply, Usage
+from datagen.runtime.terminal import log
 from datagen_cards.plots import short
-
-log = logging.getLogger("datagen")
 
 _LOG_EVERY_S = 60
 # The questions that end first have short rounds, so a warning about the yield waits for a fair number.

@@ -1,7 +1,6 @@
 """Loads the questions that a run is to research, and checks that they belong to its corpus."""
 
 import hashlib
-import logging
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +14,11 @@ from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.sources.source import Terms
 from datagen.retrac.grading.gold import with_own_aliases
 from datagen.retrac.questions.files import read_questions
+from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import MANIFEST, Input, Manifest
 from datagen_formats.questions import Question
 from datagen_formats.reader import Dataset
-
-log = logging.getLogger("datagen")
 
 _DECODER = msgspec.msgpack.Decoder(Question)
 

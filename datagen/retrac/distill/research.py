@@ -1,6 +1,5 @@
 """`datagen research`: the research agent on one question, with no dataset written."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,14 +18,13 @@ from datagen.retrac.distill.question_set import PackedQuestion
 from datagen.retrac.distill.runner import RolloutRunner, journal_folder, research_then_judge
 from datagen.retrac.tools.functions import ToolSource
 from datagen.runtime.options import at_least
+from datagen.runtime.terminal import log
 from datagen_formats.answers import answer_in
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
 from datagen_formats.schemas import storable_text
 from datagen_formats.state import State
-
-log = logging.getLogger("datagen")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`datagen distill`: questions, four rounds of research on each, and a dataset of the rounds that pass."""
 
-import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,6 +25,7 @@ from datagen.retrac.distill.write_samples import PART, layout_of, write_samples
 from datagen.retrac.questions.generate import own_questions
 from datagen.retrac.tools.functions import ToolSource
 from datagen.runtime.options import arguments_for, at_least, refuse_unused
+from datagen.runtime.terminal import log
 from datagen_cards.card import write_card
 from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
@@ -33,8 +33,6 @@ from datagen_formats.manifest import FORMAT_VERSION, MANIFEST, Manifest, Recipe
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
 from datagen_formats.writer import DatasetWriter
-
-log = logging.getLogger("datagen")
 
 OWN_QUESTIONS = 100
 PAPER_QUESTIONS = 33_000

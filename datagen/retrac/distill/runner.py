@@ -1,6 +1,5 @@
 """The one runner behind `distill`, `research` and `eval`. It brings each question's journal up to its last round."""
 
-import logging
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -18,13 +17,11 @@ from datagen.retrac.distill.judge import Judge, open_judge
 from datagen.retrac.distill.progress import RunStats, display
 from datagen.retrac.distill.question_set import PackedQuestion
 from datagen.retrac.distill.serving import serving
-from datagen.runtime.terminal import progress
+from datagen.runtime.terminal import log, progress
 from datagen.runtime.workers import Workers, cores, start_processes, start_workers, wait_for_any
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import cache_home, locked
-
-log = logging.getLogger("datagen")
 
 # The rule-based teacher needs this many questions to repay the start of a process, and is sent them in such batches.
 _QUESTIONS_PER_PROCESS, _QUESTIONS_PER_BATCH = 100, 50

@@ -1,18 +1,16 @@
 """Reads gold answers as question sets write them, and decides which other names of an article are right too."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from datagen.runtime.terminal import log
 from datagen_formats.cells import AbbreviatedListError, parse_collection
 from datagen_formats.errors import UsageError
 from datagen_formats.questions import Question
 from datagen_formats.schemas import storable_text
-
-log = logging.getLogger("datagen")
 
 # The names that public question sets give these columns, the likeliest first.
 ANSWER_COLUMNS = ("answer", "answers", "golden_answers", "final_answer", "ground_truth", "reward_model")

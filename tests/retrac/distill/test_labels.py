@@ -8,8 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 import datagen
+from datagen.retrac.distill.judge import regraded
 from datagen.retrac.distill.question_set import load_questions
-from datagen.retrac.distill.regrading import regraded
 from datagen.retrac.grading.gold import own_aliases
 from datagen_formats.manifest import Recipe
 from datagen_formats.messages import Message
