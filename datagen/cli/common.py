@@ -31,6 +31,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 # Python callers may pass these options in several forms, but on a command line they are text.
 _COMMAND_LINE_TYPES: dict[str, Any] = {
+    "allow_host": list[str] | None,
     "base_url": list[str] | None,
     "extra_body": str | None,
     "prompts": str | None,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 CorpusFlag = Annotated[
     str | None,
-    Option(help="A corpus folder, `wikipedia`, or FILE.py:NAME for your own back end; by default, the fictional one."),
+    Option(help="A corpus folder, `wikipedia`, `web`, or FILE.py:NAME for your own back end; by default, fiction."),
 ]
 AnswerColumn = Annotated[
     str | None, Option(metavar="NAME", help="For a table: the column of gold answers, if it has an unusual name.")

@@ -29,9 +29,9 @@ class EvalOptions(Options):
 class ResearchOptions(Options):
     """Where and how often questions are researched."""
 
-    corpus: Annotated[str | None, "Questions: a corpus folder, `wikipedia` or FILE.py:NAME; by default, fiction."] = (
-        None
-    )
+    corpus: Annotated[
+        str | None, "Questions: a corpus folder, `wikipedia`, `web` or FILE.py:NAME; by default, fiction."
+    ] = None
     answer_column: Annotated[str | None, "Questions: a table's column of gold answers, if oddly named."] = None
     rounds: Annotated[int, "Questions: the rounds on each."] = 8
     runs: Annotated[int | None, "Questions: independent one-round runs, for the votes; by default, as many."] = None

@@ -73,7 +73,7 @@ def evaluate_questions(questions: Path, split: str | None, arguments: Mapping[st
     config = ResearchConfig.take(arguments).cached_in(replies)
     articles = config.corpus.articles
     asked = load_questions(questions, limit, split, answer_column=arguments["answer_column"], articles=articles)
-    check_corpus(asked, config.corpus, arguments["corpus"] is not None)
+    check_corpus(asked, config.corpus)
     chosen = [packed.unpack() for packed in asked.chosen]
     if unanswered := next((question for question in chosen if not question.answers), None):
         raise DatagenError(f"question {unanswered.id} has no answer to score against; add one, or remove the question")

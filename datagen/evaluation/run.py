@@ -79,6 +79,8 @@ def evaluate(
     api_url: str | None = WikiOptions.api_url,
     rate: float = WikiOptions.rate,
     keep_urls: bool = WikiOptions.keep_urls,
+    search_url: str | None = WikiOptions.search_url,
+    allow_host: Sequence[str] = WikiOptions.allow_host,
 ) -> "TraceReport | ResearchReport":
     """Score a model on a dataset of traces, or on a question set.
 
@@ -91,7 +93,7 @@ def evaluate(
             rule-based search or the rule-based teacher is scored.
         teacher: For questions, your own object with `turn(messages, tools)`, to score in place of a `model`.
         tools: For questions, functions that may be called beside `search` and `visit`.
-        corpus: For questions, a corpus folder, `wikipedia`, or your own object with `search` and `page`.
+        corpus: For questions, a corpus folder, `wikipedia`, `web`, or your own object with `search` and `page`.
         config: For traces, `explicit` or `implicit`. The default is the format that the model was trained on.
         split: The split to score, by default `test`. For questions, `all` takes every one.
         limit: Score only the first rows, this many.

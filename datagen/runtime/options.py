@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from datagen_formats.errors import DatagenError, UsageError
 
-_MODULE_OF_EXTRA = {"train": "trl", "vllm": "vllm", "ray": "ray"}
+_MODULE_OF_EXTRA = {"train": "trl", "vllm": "vllm", "ray": "ray", "web": "trafilatura"}
 
 
 def flag(name: str) -> str:

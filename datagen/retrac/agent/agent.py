@@ -109,7 +109,8 @@ class Agent:
             text = self.prompts.render("question", question=question)
         if self.state_writer is None:
             text += "\n\n" + self.prompts.render("confidence")
-        return Message("system", self.prompts.render("system")), Message("user", text)
+        system = self.prompts.render("system", collection=self.tools.toolbox.collection)
+        return Message("system", system), Message("user", text)
 
     async def _step(self, round: Round, rollout: Rollout, scope: RequestScope) -> None:
         if round.waiting:

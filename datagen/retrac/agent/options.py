@@ -1,22 +1,29 @@
 """The groups of options of the commands that research questions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from datagen.runtime.options import Options, at_least, flag
+from datagen.runtime.plugins import as_list
 from datagen_formats.errors import UsageError
 
 
 @dataclass(frozen=True, kw_only=True)
 class WikiOptions(Options):
-    """How to reach live Wikipedia."""
+    """How to reach a back end that is not on disk: live Wikipedia, a retriever or the web."""
 
-    language: Annotated[str, "With --corpus wikipedia: the edition's language code."] = "en"
-    contact: Annotated[str | None, "With --corpus wikipedia: your e-mail address or URL, for the User-Agent."] = None
+    language: Annotated[str, "With --corpus wikipedia or web: the language code."] = "en"
+    contact: Annotated[str | None, "With --corpus wikipedia or web: your email or URL, for the User-Agent."] = None
     api_url: Annotated[str | None, "With --corpus wikipedia: the api.php of another MediaWiki."] = None
-    rate: Annotated[float, "With --corpus wikipedia: requests a second."] = 2.0
+    rate: Annotated[float, "With --corpus wikipedia or web: requests a second to its search."] = 2.0
     keep_urls: Annotated[bool, "With --api-url: show the wiki's own host in rows, not wiki.example."] = False
+    search_url: Annotated[str | None, "A /retrieve server to search with; with --corpus web, a SearXNG."] = None
+    allow_host: Annotated[Sequence[str], "With --corpus web: a private host that may be visited. May repeat."] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "allow_host", tuple(as_list(self.allow_host)))
 
 
 @dataclass(frozen=True, kw_only=True)

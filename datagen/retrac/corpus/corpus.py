@@ -55,6 +55,8 @@ class Corpus:
         self.fictional = any(source.name == "fiction" for source in recipe.inputs)
         self.titles = Names(index / "titles")
         self.category_names = Names(index / "category_names")
+        self.has_categories = len(self.category_names) > 0
+        self.collection = "encyclopedia" if self.has_categories else "documents"
         self.links = Adjacency.load(index / "links")
         self.backlinks = Adjacency.load(index / "backlinks")
         self.categories = Adjacency.load(index / "categories")

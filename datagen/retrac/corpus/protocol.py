@@ -1,9 +1,11 @@
-"""What the `search` and `visit` tools need of a back end: a corpus on disk, a live wiki or a user's own object."""
+"""What the `search` and `visit` tools need of a back end, whether it is one of ours or a user's own object."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from datagen_formats.articles import Article
+from datagen_formats.errors import DatagenError
 
 HITS_PER_PAGE = 5
 # Wikipedia's own search goes no deeper than this.
@@ -30,12 +32,23 @@ class SearchResults:
     note: str = ""
     """Why nothing was found, where that is known."""
 
+    @classmethod
+    def page_of(cls, hits: Sequence[Hit], query: str, page: int) -> Self:
+        """One page of a whole list of hits."""
+        first = (page - 1) * HITS_PER_PAGE
+        return cls(query, page, len(hits), tuple(hits[first : first + HITS_PER_PAGE]) if first >= 0 else ())
+
+
+class PageUnavailable(DatagenError):
+    """A page cannot be opened, for a reason that the model should be told. The message is that reason."""
+
 
 class SearchBackend(Protocol):
     """Both methods may block, and may be called from several threads. Finding nothing is a result, not an error.
 
     A back end that understands quoted phrases, `incategory:` and `linksto:` sets `has_operators = True`, and the
-    teacher is then told of them. It may also have a `license` and `credits`, which pass to the dataset's card.
+    teacher is then told of them. Its `collection` says what the teacher is told that it searches: `documents`, which
+    is the default, `encyclopedia` or `web`. It may also have a `license` and `credits`, which pass to the card.
     """
 
     def search(self, query: str, page: int, /) -> SearchResults:

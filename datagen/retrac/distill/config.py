@@ -123,7 +123,7 @@ class ResearchConfig:
         """What decides a round, apart from the corpus and the question. It may be published."""
         loop = self.loop
         teacher = self.user_teacher.name if self.user_teacher else self.model and identity_of(self.model)
-        settings = {"teacher": teacher, **self.server.sampling}
+        settings = {"teacher": teacher, **self.server.sampling, **self.corpus.settings}
         settings |= loop.changed("max_turns", "max_context", "max_tool_chars", "state", "state_position")
         settings |= {name: identity_of(model) for name, model in loop.changed("state_model", "extractor").items()}
         settings |= {"own_teacher": True} if self.user_teacher else {}
@@ -173,7 +173,7 @@ class ResearchConfig:
             if not (url or (self.model and (server.base_url or name == self.model))):
                 raise UsageError(f"nothing would serve {name}; give {flag(role)}-url")
         if self.ray and self.corpus.rate_limited:
-            raise UsageError("a live wiki must see one rate limit, not one for each node; drop --ray, or use a corpus")
+            raise UsageError("a live site must see one rate limit, not one for each node; drop --ray, or use a corpus")
         if server.fresh and not (self.models or self.plugins or judge):
             raise UsageError("--fresh asks a served model again, and this run asks none; drop it")
         if not (self.models or server.base_url or server.sampling or judge):

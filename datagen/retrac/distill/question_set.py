@@ -81,17 +81,17 @@ def load_questions(
     return QuestionSet(chosen, available, Input(input_name(path), content.hexdigest()), manifest)
 
 
-def check_corpus(questions: QuestionSet, corpus: ResearchCorpus, corpus_given: bool) -> None:
+def check_corpus(questions: QuestionSet, corpus: ResearchCorpus) -> None:
     """Stop or warn if the questions are about another corpus, as when `--corpus` was forgotten."""
     sources = questions.manifest.recipe.inputs if questions.manifest else ()
     if any(source.sha256 == corpus.as_input.sha256 for source in sources) or questions.input is None:
         return
-    if sources and not corpus_given:
+    if sources and corpus.is_default:
         raise UsageError(
             f"{questions.input.name} was not made from the default corpus but from one named {sources[0].name}; "
             "give it as --corpus"
         )
     if sources and corpus.articles:
         log.warning("warning: %s was made from another corpus, so some answers may not be found", questions.input.name)
-    elif not corpus_given:
+    elif corpus.is_default:
         log.warning("warning: with no --corpus, the tools search the fictional encyclopedia")

@@ -70,6 +70,8 @@ def research(
     api_url: str | None = WikiOptions.api_url,
     rate: float = WikiOptions.rate,
     keep_urls: bool = WikiOptions.keep_urls,
+    search_url: str | None = WikiOptions.search_url,
+    allow_host: Sequence[str] = WikiOptions.allow_host,
 ) -> ResearchResult:
     """Research one question in rounds.
 
@@ -77,8 +79,8 @@ def research(
 
     Args:
         question: The question's text.
-        corpus: A corpus folder or Hub id, `wikipedia`, or an object with `search` and `page`. The default is the
-            fictional encyclopedia.
+        corpus: A corpus folder or Hub id, `wikipedia`, `web`, or an object with `search` and `page`. The default is
+            the fictional encyclopedia.
         teacher: A model's name, or an object with `turn(messages, tools)`. The default is the rule-based program.
         tools: Functions with type hints and docstrings, which the teacher can call beside `search` and `visit`.
         out: The folder for the model's replies, by default `data/research`. If given, it also keeps the journal.

@@ -93,6 +93,8 @@ def make_samples(
     api_url: str | None = WikiOptions.api_url,
     rate: float = WikiOptions.rate,
     keep_urls: bool = WikiOptions.keep_urls,
+    search_url: str | None = WikiOptions.search_url,
+    allow_host: Sequence[str] = WikiOptions.allow_host,
 ) -> Dataset:
     """Have a teacher research questions, and write the rounds that pass the filters as a dataset.
 
@@ -100,8 +102,8 @@ def make_samples(
     same names in `datagen distill --help`. In place of an object of your own, `"FILE.py:NAME"` also works.
 
     Args:
-        corpus: A corpus folder or Hub id, `wikipedia`, or an object with `search` and `page`. The default is the
-            fictional encyclopedia.
+        corpus: A corpus folder or Hub id, `wikipedia`, `web`, or an object with `search` and `page`. The default is
+            the fictional encyclopedia.
         teacher: A model's name, or an object with `turn(messages, tools)`. The default is the rule-based program.
         tools: Functions with type hints and docstrings, which the teacher can call beside `search` and `visit`.
         questions: A question set or a table. By default, questions are made from the corpus.
@@ -131,7 +133,7 @@ def make_samples(
         raise UsageError("--answer-column names a column of --questions; give that table, or drop it")
     else:
         asked = _own_questions(config, limit, seed)
-    check_corpus(asked, config.corpus, corpus is not None)
+    check_corpus(asked, config.corpus)
 
     # Each teacher has a folder of its own, so that a bare `datagen distill --overwrite` cannot touch paid work.
     named = (
@@ -170,7 +172,8 @@ def make_samples(
 
 def _own_questions(config: ResearchConfig, limit: int | None, seed: int) -> QuestionSet:
     if (articles := config.corpus.articles) is None:
-        source = f"the back end {config.corpus.as_input.name}" if config.corpus.plugin else "a live wiki"
+        name = config.corpus.as_input.name
+        source = "a live wiki" if name == "wikipedia" else f"the back end {name}"
         raise UsageError(f"questions cannot be made from {source}; give --questions, or a corpus folder")
     return QuestionSet([*map(PackedQuestion.of, own_questions(articles, limit or OWN_QUESTIONS, seed))])
 
@@ -207,6 +210,8 @@ def _recipe(
         "api_url": config.live.api_url and "API_URL",
         "questions": asked.input and asked.input.name,
         **config.settings,
+        "search_url": config.live.search_url and "SEARCH_URL",
+        "allow_host": ["HOST"] * len(config.live.allow_host),
         **{name: model and public_name(model) for name, model in named.items()},
         **({"teacher": config.user_teacher.label, "own_teacher": None} if config.user_teacher else {}),
         "base_url": "URL" if config.server.base_url else None,

@@ -7,6 +7,7 @@ import math
 import re
 from dataclasses import dataclass
 
+from datagen.retrac.corpus.descriptions import ENCYCLOPEDIA
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, Hit, SearchResults
 from datagen.retrac.corpus.words import one_line
 from datagen_formats.articles import Fact
@@ -93,8 +94,8 @@ def render_passage(passage: Passage) -> str:
     return "\n".join([f"> {passage.text}", *_listing("Links", passage.links)])
 
 
-def render_missing(address: str) -> str:
-    return f"No such page: {one_line(address)[:300]}\nOnly pages of this wiki open. Give a title, or a URL from search."
+def render_missing(address: str, reason: str = ENCYCLOPEDIA.missing) -> str:
+    return f"No such page: {one_line(address)[:300]}\n{one_line(reason)}"
 
 
 def parse_visit(text: str) -> list[Page]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from datagen.retrac.corpus.protocol import SearchBackend
+from datagen.retrac.corpus.descriptions import ENCYCLOPEDIA, BackendDescription, describe, with_operators
+from datagen.retrac.corpus.protocol import PageUnavailable, SearchBackend
 from datagen.retrac.corpus.query import MAX_QUERY_CHARS
 from datagen.retrac.tools.functions import FunctionTool, ToolSource, declare
 from datagen.retrac.tools.pages import view
@@ -21,39 +22,24 @@ MAX_ITEMS = 10
 Extract = Callable[[str, str], str]
 """Takes a visit's goal and a page's text, and returns what to show of the page."""
 
-_OPERATORS = (
-    ' Plain words rank the pages. These narrow them, and can be combined: "an exact phrase", '
-    'incategory:"Category name", and linksto:"Page title" for the pages that link to that one.'
-)
 
-
-def _built_in_tools(has_operators: bool) -> list[dict[str, Any]]:
+def _built_in_tools(description: BackendDescription) -> list[dict[str, Any]]:
     strings = {"type": "array", "items": {"type": "string"}, "minItems": 1}
     search = {
         "query": strings | {"description": "One or more queries, each run on its own."},
         "page": {"type": "integer", "minimum": 1, "description": "1 for the first five matches, 2 for the next five."},
     }
     visit = {
-        "url": strings | {"description": "One or more pages, each by its URL or its exact title."},
+        "url": strings | {"description": description.address},
         "goal": {"type": "string", "description": "What you want to learn, in words that the page is likely to use."},
     }
     return [
-        declare(
-            "search",
-            "Search the encyclopedia. Each query gives the number of matches and five of them, with title, URL and "
-            f"snippet.{_OPERATORS if has_operators else ''}",
-            {"type": "object", "properties": search, "required": ["query"]},
-        ),
-        declare(
-            "visit",
-            "Read pages of the encyclopedia: their categories, their facts, and the passages that bear on your goal, "
-            "with the titles of the pages that they link to.",
-            {"type": "object", "properties": visit, "required": ["url", "goal"]},
-        ),
+        declare("search", description.search, {"type": "object", "properties": search, "required": ["query"]}),
+        declare("visit", description.visit, {"type": "object", "properties": visit, "required": ["url", "goal"]}),
     ]
 
 
-TOOLS = _built_in_tools(has_operators=True)
+TOOLS = _built_in_tools(with_operators(ENCYCLOPEDIA))
 
 
 class Toolbox:
@@ -80,8 +66,10 @@ class Toolbox:
         if page_chars < MIN_PAGE_CHARS:
             raise UsageError(f"a page of {page_chars} characters holds no passage; use {MIN_PAGE_CHARS} or more")
         self.wiki, self.page_chars, self.extract = wiki, page_chars, extract
+        self.collection = None if wiki is None else describe(wiki).collection
+        """What the tools search, by which the system prompt is chosen."""
         self.functions: dict[str, FunctionTool] = {}
-        declared = [] if wiki is None else _built_in_tools(getattr(wiki, "has_operators", False))
+        declared = [] if wiki is None else _built_in_tools(describe(wiki))
         for tool in map(FunctionTool, tools):
             if any(other["function"]["name"] == tool.name for other in declared):
                 raise UsageError(f"there is already a tool named {tool.name}; rename {tool.plugin.label}")
@@ -116,8 +104,12 @@ class Toolbox:
         return self.wiki
 
     def _visit(self, address: str, goal: str) -> str:
-        if (article := self._backend.page(address)) is None:
-            return render_missing(address)
+        try:
+            article = self._backend.page(address)
+        except PageUnavailable as reason:
+            return render_missing(address, str(reason))
+        if article is None:
+            return render_missing(address, describe(self._backend).missing)
         extract = self.extract(goal, article.text) if self.extract else None
         return render_page(view(article, goal, self.page_chars, extract))
 

@@ -2,12 +2,14 @@
 
 import json
 import re
+from types import SimpleNamespace
 
-from datagen import TOOLS, make_corpus, open_dataset
+from datagen import Toolbox, make_corpus, open_dataset
 from datagen_formats.state import State
 from tests.retrac.distill.server import call, say
 
-TOOLS_JSON = json.dumps(TOOLS)
+# The tools as they are declared for the tiny wiki, which has no categories.
+TOOLS_JSON = Toolbox(SimpleNamespace(has_operators=True, has_categories=False)).declarations
 URL = "https://wiki.example/wiki/Vell"
 ARTICLES = [
     {"title": "Vell", "text": "Vell is a river\u2028that runs\x85 past Orm. It floods each spring.", "links": ["Orm"]},

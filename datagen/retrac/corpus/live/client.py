@@ -4,27 +4,23 @@ import hashlib
 import json
 import os
 import re
-import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import httpx
 import wikipediaapi
-from filelock import FileLock
 
+from datagen.retrac.corpus.politeness import MAX_WAIT_S, RateLimit, ResponseCache
 from datagen.runtime.options import at_least
 from datagen.runtime.terminal import log
 from datagen_formats import __version__
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.files import cache_home, write_whole
+from datagen_formats.files import cache_home
 
 CACHE_AGE_S = 7 * 24 * 3600
 MAX_WIKIPEDIA_RATE = 3
 RETRIES = 6
-MAX_WAIT_S = 600
 
 Json = dict[str, Any]
 
@@ -84,24 +80,20 @@ class WikiClient(wikipediaapi.Wikipedia):
             transport=None,
         )
         self._endpoint = endpoint
-        self._folder = cache_home() / "wikis" / endpoint.sha256[:16]
-        self._folder.mkdir(parents=True, exist_ok=True)
-        self._queue = threading.Lock()
-        self._next_request = 0.0
+        folder = cache_home() / "wikis" / endpoint.sha256[:16]
+        self._responses, self._limit = ResponseCache(folder, CACHE_AGE_S), RateLimit(folder, endpoint.rate)
 
     def query(self, *, cached: bool = True, **parameters: str | int) -> Json:
         """The reply to one `action=query`. A failure is never cached."""
         request = {"action": "query", "format": "json", "formatversion": 2, "maxlag": 5, **parameters}
-        key = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
-        path = self._folder / key[:2] / f"{key}.json"
-        if cached and path.exists() and time.time() - path.stat().st_mtime < CACHE_AGE_S:
-            return dict(json.loads(path.read_bytes()))
+        if cached and (kept := self._responses.get(request)) is not None:
+            return dict(kept)
         try:
             reply: Json = self._get(self.language, request)
         except wikipediaapi.WikipediaException as error:
             raise DatagenError(f"{self._endpoint.url} {_explain(error)}") from None
         if cached:
-            write_whole(path, json.dumps(reply).encode())
+            self._responses.put(request, reply)
         return reply
 
     def query_all(self, **parameters: str | int) -> Iterator[Json]:
@@ -114,7 +106,7 @@ class WikiClient(wikipediaapi.Wikipedia):
 
     def _do_get(self, url: str, params: Json) -> Json:
         """Send the request once. wikipedia-api tries again after a `WikiConnectionError`, with a growing pause."""
-        with self._rate_limited():
+        with self._limit.turn():
             try:
                 response = self._client.get(self._endpoint.url, params=params)
             except httpx.RequestError as error:
@@ -123,7 +115,7 @@ class WikiClient(wikipediaapi.Wikipedia):
                 if wait_s > MAX_WAIT_S:
                     raise DatagenError(f"{self._endpoint.url} asks for a pause of {wait_s} s; run again after that")
                 log.info("The wiki asks for a pause of %d s", wait_s)
-                self._next_request = max(self._next_request, time.time() + wait_s)
+                self._limit.pause(wait_s)
         match self._process_response(response, url):
             case {"error": {"code": code} as error} if code in _REFUSALS:
                 raise DatagenError(f"{self._endpoint.url} refuses us ({error.get('info', code)}); ask its operators")
@@ -132,19 +124,6 @@ class WikiClient(wikipediaapi.Wikipedia):
             case {"query": _} | {"batchcomplete": _} as reply:
                 return dict(reply)
         raise wikipediaapi.WikiInvalidJsonError(url)
-
-    @contextmanager
-    def _rate_limited(self) -> Iterator[None]:
-        """Wait until the next request is due. That time is in a file, so that processes share one limit."""
-        stamp = self._folder / "next-request"
-        with self._queue, FileLock(self._folder / "lock"):
-            due = float((stamp.exists() and stamp.read_text()) or 0)
-            time.sleep(min(max(0.0, due - time.time()), MAX_WAIT_S))
-            self._next_request = time.time() + 1 / self._endpoint.rate
-            try:
-                yield
-            finally:
-                stamp.write_text(str(self._next_request))
 
 
 class _TransientError(wikipediaapi.WikiConnectionError):

@@ -34,6 +34,7 @@ _SEARCH_SYNTAX = re.compile(r'[\\":*?~!()|&<>\[\]{}^]|(?<!\w)[-+]')
 class LiveWiki:
     """Searches and reads a live wiki. Its pages are cleaned like a dump's, so both give the same articles."""
 
+    collection = "encyclopedia"
     has_operators = rate_limited = True
 
     def __init__(self, endpoint: Endpoint, keep_urls: bool = False) -> None:
@@ -62,8 +63,7 @@ class LiveWiki:
     def search(self, query: str, page: int = 1) -> SearchResults:
         parsed, offset = Query.parse(query), (page - 1) * HITS_PER_PAGE
         if (parsed.categories or parsed.links) and not self._has_operators:
-            hits = self._search_with_operators(parsed)
-            return SearchResults(query, page, len(hits), tuple(hits[offset : offset + HITS_PER_PAGE]))
+            return SearchResults.page_of(self._search_with_operators(parsed), query, page)
         if 0 <= offset < MAX_HITS:
             return SearchResults(query, page, *self._search(parsed, offset, HITS_PER_PAGE))
         return SearchResults(query, page, self.search(query).total)
