@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import polars as pl
 import pyarrow as pa
 
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import storable_text
 from datagen_formats.tables import COLUMNAR, block_lengths, read_batches, read_rows, table_errors
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _MOST_GROUPS = 50
 
@@ -84,6 +86,8 @@ class RowReader:
 
         The result is empty if the column has too many values to browse by.
         """
+        import polars as pl
+
         totals, firsts = Counter[str](), dict[str, list[int]]()
         for start, cells in self._cells(column):
             frame = cells.fill_null("").to_frame("value").with_row_index("at", start)
@@ -95,8 +99,11 @@ class RowReader:
                 return Counter(), {}
         return (totals, firsts) if any(totals) else (Counter(), {})
 
-    def _cells(self, column: str) -> Iterator[tuple[int, pl.Series]]:
+    def _cells(self, column: str) -> Iterator[tuple[int, "pl.Series"]]:
         """One column as text, a stretch at a time, each with its position. Nothing if there is no such column."""
+        # Only `show` comes here, so a run that writes a card does not wait for this import.
+        import polars as pl
+
         start = 0
         for file in self.files:
             if file.path.suffix.lower() in COLUMNAR:

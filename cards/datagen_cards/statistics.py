@@ -5,13 +5,15 @@ Numeric columns are read whole, and the lengths of texts are measured on a sampl
 
 import itertools
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 from datagen_cards import kinds, provenance
 from datagen_cards.kinds import TABLE, kind_of, original_kind
@@ -68,6 +70,8 @@ class Statistics:
 
 _NUMBERS = {
     "expansions": "Expansions",
+    "backtracks": "Backtracks",
+    "tokens": "Tokens",
     "optimal_length": "Shortest plan",
     "turns": "Turns",
     "calls": "Tool calls",
@@ -95,9 +99,9 @@ def measure(dataset: Dataset) -> Statistics:
     if not dataset.shards():
         return Statistics(splits, filters, [], [])
     types, own = dataset.column_types(), original_kind(dataset.manifest).statistics
-    numbers = (name for name in _NUMBERS if types.get(name, "").startswith("int"))
+    numbers = _tallies(dataset, [name for name in _NUMBERS if types.get(name, "").startswith("int")])
     found = [
-        *(_distribution(_NUMBERS[name], dataset.scan(), name) for name in numbers),
+        *(_distribution(_NUMBERS[name], tally) for name, tally in numbers.items()),
         # In a user's table, a column of a familiar name may hold anything.
         *(() if kind_of(dataset.manifest) is TABLE else _lengths(dataset, types)),
         *(resolve_name(own)(dataset) if own else ()),
@@ -139,6 +143,8 @@ def _rounds(dataset: Dataset) -> Iterator[Table]:
 
 def round_quality(dataset: Dataset) -> Iterator[Table]:
     """For each round of research, the share of samples with a right answer and with a sound state."""
+    import polars as pl
+
     if not {"round", *_FLAGS} <= dataset.column_types().keys():
         return
     rounds = dataset.scan().group_by("round").agg(pl.len(), pl.col(list(_FLAGS)).mean()).sort("round").collect().rows()
@@ -151,6 +157,8 @@ def round_quality(dataset: Dataset) -> Iterator[Table]:
 
 def verdict_tables(dataset: Dataset) -> Iterator[Table]:
     """For a model's outputs, the shares that are valid, correct and both, and how often each error comes first."""
+    import polars as pl
+
     rows, solved = dataset.scan(), (pl.col("valid") & pl.col("correct")).alias("solved")
     domains = rows.group_by("domain").agg(pl.len(), pl.col("valid", "correct").sum(), solved.sum()).sort("domain")
     table = [[str(name), f"{n:,}", *(share(k, n) for k in passed)] for name, n, *passed in domains.collect().rows()]
@@ -164,9 +172,9 @@ def block_counts(dataset: Dataset) -> Iterator[Distribution | Table | None]:
     """For Blocks World, the problems of each size. Small problems run out, so the sizes are not evenly mixed."""
     if dataset.manifest.recipe.settings.get("domain") != "blocks" or "size" not in dataset.column_types():
         return
-    yield _distribution("Blocks", dataset.scan(), "size")
     splits = dataset.splits()
-    counts = {split: dict(dataset.scan(split=split).group_by("size").len().collect().rows()) for split in splits}
+    counts = {split: _tallies(dataset, ["size"], split)["size"] for split in splits}
+    yield _distribution("Blocks", sum(counts.values(), Counter()))
     rows = [
         [str(size), *(f"{(n := counts[split].get(size, 0)):,} ({share(n, splits[split])})" for split in splits)]
         for size in sorted(set(itertools.chain(*counts.values())))
@@ -184,27 +192,39 @@ def _lengths(dataset: Dataset, types: dict[str, str]) -> Iterator[Distribution |
     for name in names:
         label, length = _LENGTHS[name]
         lengths = [length(row.values[name]) for row in sample if row.values[name] is not None]
-        frame = pl.LazyFrame({name: lengths}, {name: pl.Int64})
-        yield _distribution(label, frame, name, len(sample) if len(sample) < len(rows) else None)
+        # The empty plan of a failed search is no short plan.
+        lengths = list(filter(None, lengths)) if name == "plan" else lengths
+        yield _distribution(label, Counter(lengths), len(sample) if len(sample) < len(rows) else None)
 
 
-def _distribution(label: str, rows: pl.LazyFrame, column: str, sample: int | None = None) -> Distribution | None:
-    # All else follows from how often each value occurs, which takes no more memory for more rows.
-    counts = rows.select(value=pl.col(column).cast(pl.Int64)).drop_nulls().group_by("value").len().sort("value")
-    tally = counts.collect(engine="streaming").cast(pl.Int64)
-    if tally.is_empty():
+def _tallies(dataset: Dataset, names: Sequence[str], split: str | None = None) -> dict[str, Counter[int]]:
+    """Count how often each value occurs in these columns of whole numbers. This takes no more memory for more rows."""
+    tallies = {name: Counter[int]() for name in names}
+    for batch in dataset.batches(None, split, names) if names else ():
+        for name, tally in tallies.items():
+            # Arrow's own conversion to numpy would spend a third of a second importing pandas.
+            cells = np.from_dlpack(batch[name].drop_null() if batch[name].null_count else batch[name])
+            values, counts = np.unique(cells, return_counts=True)
+            tally.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+    return tallies
+
+
+def _distribution(label: str, tally: Counter[int], sample: int | None = None) -> Distribution | None:
+    if not tally:
         return None
-    value, count = pl.col("value"), pl.col("len")
-    quantiles = [value.filter(count.cum_sum() >= count.sum() * part).first().alias(str(part)) for part in _QUANTILES]
-    least, median, p95, most = tally.select(quantiles).row(0)
+    values, rows = sorted(tally), tally.total()
+    rows_up_to = list(itertools.accumulate(tally[value] for value in values))
+    least, median, p95, most = (values[bisect_left(rows_up_to, rows * part)] for part in _QUANTILES)
     # A long tail would squeeze the rest into one bar, so it shares the last.
     width = int(round_step((p95 - least + 1) / _MOST_BARS)) or 1
     first = least // width
     last = min(most // width, first + _MOST_BARS)
-    bins = dict(tally.group_by((value // width).clip(first, last)).agg(count.sum()).rows())
+    bins = Counter[int]()
+    for value, count in tally.items():
+        bins[min(value // width, last)] += count
     labels = {index: short(index * width) + "+" * (index == last < most // width) for index in range(first, last + 1)}
-    bars = [(label, bins.get(index, 0)) for index, label in labels.items()]
-    mean = tally.select((value * count).sum() / count.sum()).item()
+    bars = [(label, bins[index]) for index, label in labels.items()]
+    mean = sum(value * count for value, count in tally.items()) / rows
     return Distribution(label, mean, least, median, p95, most, bars, sample)
 
 
@@ -231,14 +251,16 @@ class Summary:
 
 
 def summarize(dataset: Dataset) -> Summary:
+    import polars as pl
+
     manifest = dataset.manifest
     try:
         statistics = measure(dataset)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+    except (DatagenError, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise DatagenError(f"{dataset.path} has a damaged shard; `datagen validate {dataset.path}` names it") from None
     return Summary(
         kinds.title_of(manifest),
-        f"{kinds.description_for(manifest)} {kinds.original_kind(manifest).authors(manifest)}".replace("`", ""),
+        f"{kinds.description_for(manifest)} {kinds.authors_of(manifest)}".replace("`", ""),
         [table for table in (statistics.splits, *statistics.filters, *statistics.tables) if table.rows],
         [item for item in statistics.distributions if item.least < item.most],
         provenance.commands(manifest),

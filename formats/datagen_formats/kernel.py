@@ -16,8 +16,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
 from datagen_formats.files import cache_home
@@ -40,11 +41,25 @@ int64 = cast(Callable[[Any], int], np.int64)
 _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache on disk, except that loading from it does not first import the whole compiler.
+
+    That import is a fifth of a short run. If a kernel has to be compiled after all, numba does it then.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the result on disk."""
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(**_OPTIONS)(function)
+        compiled._cache = _KernelCache(function)
+        return cast(Function, compiled)
     finally:
         numba.config.CACHE_DIR = theirs
 
@@ -73,7 +88,9 @@ def _stack_array(_: Any, length: Any, dtype: Any) -> Any:
         size = context.get_abi_sizeof(item)
         array = context.make_array(array_type)(context, builder)
         shape = [cgutils.intp_t(length.literal_value)]
-        return populate_array(array, data, shape, [cgutils.intp_t(size)], size, meminfo=None)._getvalue()
+        return context.populate_array(
+            array, data=data, shape=shape, strides=[cgutils.intp_t(size)], itemsize=size, meminfo=None
+        )._getvalue()
 
     return array_type(length, dtype), build
 
