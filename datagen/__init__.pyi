@@ -2,6 +2,8 @@
 
 from datagen.dataset.convert.run import convert as convert
 from datagen.dataset.filter import filter_samples as filter_samples
+from datagen.dataset.filter_traces import filter_traces as filter_traces
+from datagen.dataset.mix.run import mix as mix
 from datagen.dataset.push.run import push as push
 from datagen.dataset.show.run import show as show
 from datagen.dataset.validate.run import validate as validate
@@ -20,6 +22,7 @@ from datagen.lintree.traces.metrics import measure as measure
 from datagen.lintree.traces.rewards import reward as reward
 from datagen.lintree.traces.solving import solve as solve
 from datagen.lintree.traces.solving import solve_many as solve_many
+from datagen.lintree.traces.streaming import stream_traces as stream_traces
 from datagen.lintree.traces.verdicts import Verdict as Verdict
 from datagen.lintree.traces.verdicts import verify as verify
 from datagen.lintree.traces.verdicts import verify_many as verify_many

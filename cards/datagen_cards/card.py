@@ -95,7 +95,7 @@ def paragraphs(dataset: Dataset, shown: Manifest, statistics: Statistics, locati
     kind, present = kinds.original_kind(shown), Dataset(dataset.path, shown)
     yield f"# {kinds.title_of(shown)}"
     yield kinds.description_for(shown)
-    yield plain(kind.authors(shown))
+    yield plain(kinds.authors_of(shown))
     if present.configs:
         yield from _loading(present, statistics.splits, location)
     if present.shards():
@@ -195,7 +195,9 @@ def _making(manifest: Manifest) -> Iterator[str]:
 def _credit(manifest: Manifest) -> Iterator[str]:
     license = manifest.recipe.license
     yield "## Licence and credit"
-    if license in ("unknown", "other"):
+    if license == "other" and "mix" in manifest.recipe.settings:
+        yield "The datasets of this mix have different licences, and each row keeps that of its own."
+    elif license in ("unknown", "other"):
         yield "The licence of the inputs is not on record here. Check their terms before you pass these rows on."
     elif url := _terms_url(license):
         duty = "the credit below and this licence" if "-sa" in license or license == "gfdl" else "the credit below"

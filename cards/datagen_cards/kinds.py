@@ -52,6 +52,8 @@ class DatasetKind:
     title: str = "A table"
     """In this and in `about`, `{puzzle}` stands for the name of the puzzle."""
     about: str = "Rows stored by datagen."
+    column_notes: Mapping[str, str] = field(default_factory=dict)
+    """Sentences that follow `about` if the rows have the column of that name."""
     named_after_puzzle: bool = False
     """Whether the dataset goes by its puzzle's name, instead of its kind's, among others in a Hub repo."""
     authors: Callable[[Manifest], str] = provenance.authors_of_inputs
@@ -84,9 +86,14 @@ KINDS = {
         about="Each row is a {puzzle} problem, every step of a search that solved it, and the plan that the search "
         "found. In the explicit format each line names the node that it expands; the implicit format is the same "
         "search without those names.",
+        column_notes={
+            "sample": "A problem may have several traces, which `sample` tells apart.",
+            "solved": "Where `solved` is false, the search failed and the trace ends in `NO_PLAN`.",
+        },
         tags=("synthetic", "reasoning", "search", "planning", "lintree"),
         limits=(
-            "Problems that the search did not finish within its budget are left out, so the hardest are missing.",
+            "Problems that the search did not finish within its budget are left out, so the hardest are missing, "
+            "unless `--keep-failed` is among the commands above.",
             "A plan is a shortest one only if the search strategy guarantees that.",
             "The LinTree paper has no public code. The trace formats are the paper's; the prompt, the splits and the "
             "order of ties are datagen's, so scores may differ from the paper's.",
@@ -95,7 +102,7 @@ KINDS = {
     ),
     "outputs": DatasetKind(
         columns=("completion",),
-        optional_columns=("prompt",),
+        optional_columns=("prompt", "solved", "drop_level"),
         recognised_by_columns=True,
         checker="datagen.dataset.validate.traces:check_traces",
         file_checker="datagen.dataset.validate.traces:check_trace_table",
@@ -132,6 +139,30 @@ KINDS = {
             '```json\n{"formatting": "sharegpt", '
             '"columns": {"messages": "conversations", "system": "system", "tools": "tools"}}\n```',
         ),
+    ),
+    "thinned": DatasetKind(
+        columns=("prompt", "completion", "drop_level"),
+        checker="datagen.dataset.validate.traces:check_unique_traces",
+        check_options=("max_expansions",),
+        view="datagen.dataset.show.traces:trace_view",
+        example_columns=("prompt", "completion"),
+        export="Here traces are thinned at random, as in Dualformer (arXiv:2410.09918); `drop_level` says how far.",
+    ),
+    "plan": DatasetKind(
+        columns=("prompt", "completion", "drop_level"),
+        checker="datagen.dataset.validate.traces:check_unique_traces",
+        view="datagen.dataset.show.traces:trace_view",
+        example_columns=("prompt", "completion"),
+        export="Here the trace is left out, and the completion is the plan alone.",
+    ),
+    "preference": DatasetKind(
+        columns=("prompt", "chosen", "rejected"),
+        recognised_by_columns=True,
+        checker="datagen.dataset.validate.pairs:check_pairs",
+        file_checker="datagen.dataset.validate.pairs:check_pair_table",
+        check_options=("max_expansions",),
+        example_columns=("prompt", "chosen", "rejected"),
+        export="Here each row pairs a problem's best and worst trace, in the shape that TRL's DPO trainer reads.",
     ),
     "tree": DatasetKind(
         columns=("tree",),
@@ -232,7 +263,17 @@ def title_of(manifest: Manifest) -> str:
 
 def description_for(manifest: Manifest) -> str:
     """The first paragraph of the card, which says what a row is."""
-    return f"{original_kind(manifest).about.format(puzzle=_puzzle_name(manifest))} {kind_of(manifest).export}".strip()
+    kind, columns = original_kind(manifest), {each.name for each in next(iter(manifest.configs.values()))}
+    notes = (note for name, note in kind.column_notes.items() if name in columns)
+    return " ".join([kind.about.format(puzzle=_puzzle_name(manifest)), *notes, kind_of(manifest).export]).strip()
+
+
+def authors_of(*manifests: Manifest) -> str:
+    """Say who wrote the rows of these datasets. A mix has recorded what its datasets said."""
+    said = [str(each.recipe.settings.get("authors") or original_kind(each).authors(each)) for each in manifests]
+    if len(set(said)) == 1:
+        return said[0]
+    return " ".join(f"Of dataset {number} of the mix: {text}" for number, text in enumerate(said, 1))
 
 
 def _puzzle_name(manifest: Manifest) -> str:

@@ -21,7 +21,9 @@ _MODEL_ROLES = {
 
 def authors_of_traces(manifest: Manifest) -> str:
     settings = manifest.recipe.settings
-    search = f"{settings.get('search', 'best-first')} search with the {settings.get('scorer', 'rule')} scorer"
+    strategies = settings.get("search", "best-first")
+    named = strategies if isinstance(strategies, str) else " or ".join(strategies)
+    search = f"{named} search with the {settings.get('scorer', 'rule')} scorer"
     return f"A program wrote every trace: {search}. {_UNREVIEWED}"
 
 
@@ -95,7 +97,8 @@ def details(manifest: Manifest) -> list[tuple[str, str]]:
     """The settings and the facts of the run, as pairs of a name and a short text."""
     recipe = manifest.recipe
     facts = {name: value for name, value in manifest.facts.items() if name not in ("converted", "rounds")}
-    return list(_flat({**recipe.settings, **recipe.adjustable, "seed": recipe.seed, **facts}))
+    settings = {name: value for name, value in recipe.settings.items() if name != "authors"}
+    return list(_flat({**settings, **recipe.adjustable, "seed": recipe.seed, **facts}))
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -24,6 +24,7 @@ COMMANDS = {
     "questions": "questions",
     "distill": "distill",
     "filter": "distill",
+    "mix": "mix",
     "validate": "dataset",
     "convert": "dataset",
     "compare": "compare",

@@ -34,6 +34,7 @@ _COMMAND_LINE_TYPES: dict[str, Any] = {
     "allow_host": list[str] | None,
     "base_url": list[str] | None,
     "extra_body": str | None,
+    "plan_length": str | None,
     "prompts": str | None,
     "tokenizer": str | None,
     "trainer_args": str | None,

@@ -52,7 +52,7 @@ def convert(
     ],
     out: Annotated[Path, Option(help="A folder, or one file that ends in .jsonl, .parquet or .arrow.")],
     to: Annotated[
-        Literal["explicit", "implicit", "tree", "messages", "sharegpt"] | None,
+        Literal["explicit", "implicit", "tree", "plan", "messages", "sharegpt", "preference"] | None,
         Option(help="The format of the rows; by default they stay as they are."),
     ] = None,
     shards: Annotated[
@@ -64,6 +64,14 @@ def convert(
         Literal["auto", "objects", "text"],
         Option(help="Tool arguments under --to messages. auto gives objects, unless loading would change a number."),
     ] = "auto",
+    drop: Annotated[
+        str | None,
+        Option(metavar="SHARE", help="Thin this share of the traces at random, or give four shares, one a level."),
+    ] = None,
+    instruct: Annotated[
+        bool, Option("--instruct", help="Add the puzzle's rules to each prompt, and put the search in <think>.")
+    ] = False,
+    seed: Annotated[int, Option(help="Decides what --drop drops.")] = 0,
     skip_invalid: Annotated[
         bool, Option("--skip-invalid", help="Leave out and count the rows that cannot be converted.")
     ] = False,
@@ -76,8 +84,9 @@ def convert(
     datagen convert data/samples --to sharegpt --split train --out train.jsonl
     datagen convert data/blocks --shards parquet --out data/blocks-parquet
     datagen convert outputs.jsonl --to explicit --skip-invalid --out explicit.jsonl
+    datagen convert data/blocks --to messages --instruct --drop 0.5 --out data/blocks-chat
     """
-    from datagen.dataset.convert.run import convert
+    from datagen.dataset.convert.run import convert, why_empty
 
     done = convert(
         source,
@@ -87,6 +96,9 @@ def convert(
         config=config,
         split=split,
         arguments=arguments,
+        drop=drop,
+        instruct=instruct,
+        seed=seed,
         skip_invalid=skip_invalid,
         overwrite=overwrite,
     )
@@ -100,7 +112,7 @@ def convert(
         for reason, count in done.skipped.items():
             say(f"  skipped {count:,}: {reason}")
     if not done.rows:
-        raise DatagenError(f"no row of {source} can be converted; run without --skip-invalid to see why")
+        raise DatagenError(why_empty(source, to))
 
 
 def show(

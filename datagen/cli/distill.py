@@ -1,5 +1,6 @@
 """The commands that research questions or filter the samples: `distill`, `filter` and `research`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -19,6 +20,7 @@ from datagen.cli.common import (
 )
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
+from datagen.runtime.options import refuse_unused
 
 if TYPE_CHECKING:
     from datagen_formats.reader import Dataset
@@ -113,7 +115,7 @@ def report_samples(dataset: "Dataset") -> None:
 
 @takes(FilterOptions, JudgeOptions, ServerOptions, without=("temperature", "top_p", "max_tokens", "extra_body"))
 def filter(
-    path: Annotated[str, Argument(help="A folder that `datagen distill` made, or a table with a `messages` column.")],
+    path: Annotated[str, Argument(help="A folder of samples or of traces, or a table with a `messages` column.")],
     out: Out = None,
     state: Annotated[
         Literal["base", "full"], Option(help="For a table: the sections that a state must have.")
@@ -128,17 +130,33 @@ def filter(
     filters: FilterFlags = None,
     **options: Any,
 ) -> None:
-    """Grade and filter trajectories anew, with no teacher call.
+    """Grade and filter trajectories anew, with no teacher call, or filter traces by their tokens.
 
     \b
     datagen filter data/samples --min-turns 8 --correct-only --out data/correct
     datagen filter trajectories.jsonl --drop-duplicates --out data/theirs
+    datagen filter data/sokoban --tokenizer Qwen/Qwen3-0.6B --max-sample-tokens 4096
     """
+    from datagen.hub.locate import hub_address, locate, open_dataset
+    from datagen_formats.lintree.schema import TRACE_KINDS
+
+    source = locate(path) if hub_address(path) else Path(path).expanduser()
+    if source.is_dir() and open_dataset(source).kind in TRACE_KINDS:
+        from datagen.dataset.filter_traces import filter_traces
+
+        own = {name: options.pop(name) for name in ("tokenizer", "max_sample_tokens", "correct_only")}
+        unused = {"answer_column": answer_column, "corpus": corpus, "prompts": prompts}
+        for group in (FilterOptions, JudgeOptions, ServerOptions):
+            unused |= group.take(options).changed()
+        refuse_unused("on traces", unused | {"state": None if state == "full" else state})
+        report_made(filter_traces(source, filters=filters, out=out, overwrite=overwrite, license=license, **own))
+        return
+
     from datagen.dataset.filter import filter_samples
 
     report_samples(
         filter_samples(
-            path,
+            source,
             out=out,
             state=state,
             answer_column=answer_column,

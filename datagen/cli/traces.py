@@ -6,22 +6,25 @@ from typer import Option
 
 from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, WorkerCount, report_made, takes
 from datagen.lintree.search.settings import SOLVER_STATES, STRATEGIES, SearchOptions
+from datagen.lintree.traces.options import RowOptions
 from datagen.llm.options import ServerOptions
 
 SCORER_HELP = "rule, random, oracle, rate:MODEL, propose:MODEL, head:FOLDER or python:MODULE.FUNCTION."
 
 
-@takes(SearchOptions, ServerOptions)
+@takes(RowOptions, SearchOptions, ServerOptions)
 def traces(
     domain: Annotated[str | None, Option(help="blocks, navigation or sokoban; with --from, the files tell.")] = None,
-    train: Annotated[int | None, Option(help="Rows in the train split.  [default: 20000]")] = None,
-    rl: Annotated[int | None, Option(help="Rows in the rl split.  [default: 20000]")] = None,
-    test: Annotated[int | None, Option(help="Rows in the test split.  [default: 1000]")] = None,
+    train: Annotated[int | None, Option(help="Problems in the train split.  [default: 20000]")] = None,
+    rl: Annotated[int | None, Option(help="Problems in the rl split.  [default: 20000]")] = None,
+    test: Annotated[int | None, Option(help="Problems in the test split.  [default: 1000]")] = None,
     seed: Seed = 0,
     blocks: Annotated[str | None, Option(help="Blocks: their number or its range.  [default: 4-10]")] = None,
-    size: Annotated[int | None, Option(help="Navigation, Sokoban: the side of the grid.  [default: 10]")] = None,
+    size: Annotated[
+        str | None, Option(help="Navigation, Sokoban: the side of the grid or its range.  [default: 10]")
+    ] = None,
     boxes: Annotated[
-        int | None, Option(help="Sokoban: boxes in a room, 2 by default; a file's levels are cut to it.")
+        str | None, Option(help="Sokoban: boxes in a room or their range, 2 by default; a file's levels are cut to it.")
     ] = None,
     sources: Annotated[
         list[str] | None,
@@ -30,7 +33,9 @@ def traces(
     split: Annotated[
         str | None, Option(help="The split for problems from --from; by default train, or a dataset's own splits.")
     ] = None,
-    search: Annotated[str, Option(help=f"{', '.join(STRATEGIES)}.")] = "best-first",
+    search: Annotated[
+        list[str] | None, Option(help=f"{', '.join(STRATEGIES)}; repeat it for a trace by each.  [default: best-first]")
+    ] = None,
     scorer: Annotated[str, Option(help=SCORER_HELP)] = "rule",
     labels: Annotated[bool, Option("--labels", help="Add optimal_length, and the steps and frontier configs.")] = False,
     solver_states: Annotated[
@@ -49,6 +54,7 @@ def traces(
     datagen traces --domain blocks
     datagen traces --domain sokoban --from levels.txt --boxes 2
     datagen traces --from data/blocks --search astar --labels
+    datagen traces --domain navigation --size 6-10 --min-backtracks 2 --samples 4 --search-temperature 1
     """
     from datagen.lintree.traces.generate import make_traces
 
@@ -63,7 +69,7 @@ def traces(
         boxes=boxes,
         sources=sources or (),
         split=split,
-        search=search,
+        search=search or "best-first",
         scorer=scorer,
         labels=labels,
         solver_states=solver_states,

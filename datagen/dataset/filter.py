@@ -133,6 +133,13 @@ def _check_run(run: Dataset) -> None:
     if run.kind != SAMPLES or QUESTIONS not in run.manifest.configs:
         holds = "only a part of a run" if run.kind == SAMPLES else f"{run.kind}, not samples"
         raise UsageError(f"{run.path} holds {holds}; give a folder that `datagen distill` made")
+    if extra := sorted(run.splits().keys() - {"train", "test"}):
+        raise UsageError(
+            f"filtering would dissolve the extra test {extra[0]} of {run.path}; filter first, and then mix"
+        )
+    # A mix leaves out what its datasets dropped.
+    if REJECTED not in run.manifest.configs:
+        return
     if missing := run.counts.read - run.counts.kept - sum(run.splits(REJECTED).values()):
         log.warning(
             "warning: the %s rounds that were dropped earlier are not there, so they are neither filtered anew nor "
@@ -159,7 +166,9 @@ def _rounds_of(run: Dataset) -> Iterator[QuestionAndSample]:
     for split in run.splits(QUESTIONS):
         questions = {row["id"]: PackedQuestion.of(Question.from_row(row)) for row in run.rows(QUESTIONS, split)}
         places = {id: place for place, id in enumerate(questions)}
-        both = (map(Sample.from_row, run.rows(config, split)) for config in (SAMPLES, REJECTED))
+        both = (
+            map(Sample.from_row, run.rows(config, split)) for config in (SAMPLES, REJECTED) if config in run.configs
+        )
         for sample in heapq.merge(*both, key=lambda sample: (places[sample.question_id], sample.round)):
             yield questions[sample.question_id].unpack(), sample
 

@@ -113,20 +113,20 @@ def evaluate(
     at_least(1, limit=limit)
     path, name = locate(dataset), None if model is None else model_name(model)
     data = Dataset.open(path) if path.is_dir() else None
-    if data and data.kind not in ("traces", "questions", "samples"):
+    if data and data.kind not in ("traces", "thinned", "questions", "samples"):
         raise UsageError(f"{path} holds {data.kind}; give a folder of traces, or a question set")
     # Both groups have a `max_tokens`. It is read into the first, where None stands for the model's own length.
     options = EvalOptions.take(arguments)
     server = ServerOptions.take(arguments | {"max_tokens": ServerOptions.max_tokens})
     research = {key: value for group in _ONLY_FOR_QUESTIONS for key, value in group.take(arguments).changed().items()}
 
-    if data and data.kind == "traces":
+    if data and data.kind in ("traces", "thinned"):
         refuse_unused("on traces", research | {"teacher": teacher, "tool": tools or None})
         metadata, formats = metadata_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
         config = config or (metadata.task if metadata.task in formats else None) or formats[0]
         if config not in formats:
             raise UsageError(f"{path} has no config {config!r} of traces; use {' or '.join(formats)}")
-        problems = SplitRows(data, config, split or "test", limit)
+        problems = SplitRows(data, config, split or "test", limit, one_per_problem=True)
         return evaluate_traces(TraceEvaluation(problems, name, metadata, options, server), out, overwrite)
 
     from datagen.evaluation.questions import evaluate_questions

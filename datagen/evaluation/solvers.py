@@ -16,6 +16,7 @@ from datagen.lintree.puzzles.problem import Problem
 from datagen.lintree.search.run import SEARCHES_PER_BATCH
 from datagen.lintree.search.scorer_config import ScorerChoice
 from datagen.lintree.search.settings import MAX_EXPANSIONS
+from datagen.lintree.traces.instructions import rules_for
 from datagen.lintree.traces.solving import solve_many
 from datagen.llm.chats import CachedChatClient
 from datagen.llm.identity import digest
@@ -27,6 +28,7 @@ from datagen.train.options import TRACE_TOKENS
 from datagen.train.rows import SplitRows
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import UsageError
+from datagen_formats.lintree.schema import PLAN
 from datagen_formats.messages import Message
 
 # An untrained model seldom writes the token that ends a text, so its replies are kept short.
@@ -37,26 +39,6 @@ CompletePrompts = Callable[[Sequence[str], int, Advance], list[str]]
 """Takes prompts, the number of their part (which seeds any sampling) and a progress callback. Returns the traces."""
 
 _CANDIDATES = 64
-_LINES = {
-    "explicit": (
-        "EXPAND sid=0 STATE",
-        "EXPAND sid=PARENT ACT ACTION -> sid=CHILD STATE",
-        " PARENT is the number of that earlier state, and new states are numbered 1, 2, 3 and so on.",
-    ),
-    "implicit": ("EXPAND STATE", "EXPAND ACT ACTION -> STATE", ""),
-}
-_RULES = """\
-{about}
-
-Search for a solution, in as few steps as you can, and write the search down, one line for each step.
-- The first line is `{root}`, with the start state.
-- Each step is `{step}`: a legal action from any earlier state, and the state that it gives.{numbers}
-- A line `BLOCKED ACT ...` notes a move that the newest state does not allow. You may leave such lines out.
-- Once a step gives a goal state, write `GOAL_REACHED`.
-- The last line is `PLAN`, followed by the actions that lead from the start to the goal.
-Write these lines and nothing else.
-
-"""
 
 
 def metadata_of(model: str | None, server: ServerOptions) -> ModelMetadata:
@@ -121,7 +103,7 @@ class TraceEvaluation:
     @property
     def is_few_shot(self) -> bool:
         """Whether the model gets the few-shot prompt. The tiny model does not, as its tokenizer knows no words."""
-        needs_it = self.metadata.task not in (self.source.config, HEURISTIC) and not self.metadata.tiny
+        needs_it = self.metadata.task not in (self.source.config, HEURISTIC, PLAN) and not self.metadata.tiny
         return needs_it if self.options.brief is None else self.options.brief
 
     @property
@@ -210,16 +192,15 @@ class FewShotPrompt:
         # The examples come from the other splits if there are any, so that none is a problem being scored.
         splits = [split for split in dataset.splits(source.config) if split != source.split] or [source.split]
         rows = (row for split in splits for row in islice(dataset.rows(source.config, split), _CANDIDATES))
-        self._examples: list[dict[str, Any]] = sorted(rows, key=lambda row: len(row["completion"]))
+        whole = (row for row in rows if row.get("solved") is not False and not row.get("drop_level"))
+        self._examples: list[dict[str, Any]] = sorted(whole, key=lambda row: len(row["completion"]))
 
     def around(self, prompt: str) -> str:
         """Return the rules, an example and then `prompt`."""
         puzzle = Problem.parse(prompt).puzzle
-        root, step, numbers = _LINES[self._format]
-        rules = _RULES.format(about=puzzle.about, root=root, step=step, numbers=numbers)
         others = [row for row in self._examples if row["domain"] == puzzle.name and row["prompt"] != prompt]
         # The example is a quarter of the way up by length, since the shortest may be too short to show a step.
         example = "".join(
             f"An example:\n\n{row['prompt']}{row['completion']}\n\n" for row in others[len(others) // 4 :][:1]
         )
-        return f"{rules}{example}Now this problem:\n\n{prompt}"
+        return f"{rules_for(puzzle, self._format)}{example}Now this problem:\n\n{prompt}"

@@ -64,6 +64,17 @@ class Plugin:
     def error(self, fault: str) -> PluginError:
         return PluginError(f"the {self.kind} {self.label} {fault}")
 
+    def reason_to_drop(self, row: Any, id: str) -> str | None:
+        """Run a user's filter on a row, and return its reason to drop the row, or None to keep it."""
+        with self.reporting_errors():
+            reason = self.value(row)
+        # True and False are refused, since other libraries' filters return True to keep a row.
+        if reason is None or (isinstance(reason, str) and re.fullmatch(r"\w[\w -]{0,59}", reason)):
+            return reason
+        raise self.error(
+            f'returned {reason!r:.80} for {id}; return None to keep a row, or a short name such as "too_long"'
+        )
+
     def check_picklable(self) -> None:
         """Stop unless the object can be sent to a worker process."""
         try:
@@ -83,6 +94,14 @@ class Plugin:
 def as_list(given: Any) -> list[Any]:
     """The items of an option such as `tools=`, where a single function or reference stands for a list of one."""
     return [given] if isinstance(given, str) or callable(given) else list(given or ())
+
+
+def load_filters(given: Any) -> list[Plugin]:
+    """Load the functions that the option `filters=` or `--filter` gives."""
+    plugins = [load_plugin("filter", source) for source in as_list(given)]
+    if unfit := next((plugin for plugin in plugins if not callable(plugin.value)), None):
+        raise UsageError(f"the filter {unfit.label} is not a function; give one that takes a row")
+    return plugins
 
 
 def is_reference(given: object) -> bool:

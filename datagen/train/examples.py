@@ -78,14 +78,17 @@ class TokenCounts:
                 yield example
 
 
-def encode_traces(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[Encoded]:
+def encode_traces(tokenizer: Any, rows: Iterable[dict[str, Any]], keep_failed: bool = False) -> Iterator[Encoded]:
     """Tokenize traces. The completion and the end-of-text token are trained, and the prompt is not."""
     end = tokenizer.eos_token_id
     for chunk in chunks(rows, 512):
         # The two are tokenized separately, because at inference the prompt is tokenized alone.
         prompts = tokens_of(tokenizer, [row["prompt"] for row in chunk])
         completions = tokens_of(tokenizer, [row["completion"] for row in chunk], opening=False)
-        for prompt, completion in zip(prompts, completions, strict=True):
+        for row, prompt, completion in zip(chunk, prompts, completions, strict=True):
+            if row.get("solved") is False and not keep_failed:
+                yield "failed_search"
+                continue
             tokens = np.array([*prompt, *completion, end], np.int32)
             labels = tokens.copy()
             labels[: len(prompt)] = IGNORED

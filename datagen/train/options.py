@@ -30,6 +30,7 @@ class TrainOptions(Options):
     max_expansions: Annotated[int, "RL: a longer search earns nothing."] = 500
     engine: Annotated[Engine, "grpo: what writes the rollouts; auto is vLLM where it is installed."] = "auto"
     chat_template: Annotated[str | None, "Samples: a Jinja file, or `hermes`, in place of the model's own."] = None
+    keep_failed: Annotated[bool, "sft: also train on the searches that failed, which end in NO_PLAN."] = False
     save_steps: Annotated[int | None, "Steps between checkpoints."] = None
     trainer_args: Annotated[
         str | Mapping[str, Any] | None, "More fields of TRL's config as JSON, such as '{\"max_grad_norm\": 0.5}'."

@@ -20,6 +20,8 @@ class SplitRows:
     config: str
     split: str
     limit: int | None = None
+    one_per_problem: bool = False
+    """Whether only the prompts matter, so that a problem with several traces counts once."""
 
     def __post_init__(self) -> None:
         if not self.dataset.splits(self.config).get(self.split):
@@ -30,7 +32,10 @@ class SplitRows:
             )
 
     def __len__(self) -> int:
-        rows = self.dataset.splits(self.config)[self.split]
+        dataset, config = self.dataset, self.config
+        rows = (
+            dataset.count_problems(config, self.split) if self.one_per_problem else dataset.splits(config)[self.split]
+        )
         return min(rows, self.limit or rows)
 
     @property
@@ -40,7 +45,8 @@ class SplitRows:
         return Input(input_name(self.dataset.path), digest(hashes))
 
     def rows(self, *columns: str) -> Iterator[dict[str, Any]]:
-        return islice(self.dataset.rows(self.config, self.split, columns), self.limit)
+        read = self.dataset.problems if self.one_per_problem else self.dataset.rows
+        return islice(read(self.config, self.split, columns), self.limit)
 
     def texts(self, *columns: str) -> Iterator[str]:
         """Yield the values of these columns, row after row."""

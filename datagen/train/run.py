@@ -11,15 +11,15 @@ from datagen.train.folder import TrainingPreview, TrainingRecord
 from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import UsageError
-from datagen_formats.lintree.schema import FORMATS
+from datagen_formats.lintree.schema import FORMATS, PLAN, TRACE_CONFIGS, TRACE_KINDS
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
 
 # The options that have no effect on each method.
 _UNUSED = {
     "sft": ("rollouts", "max_expansions", "engine"),
-    "grpo": ("chat_template",),
-    "heuristic": ("chat_template", "engine", "max_length"),
+    "grpo": ("chat_template", "keep_failed"),
+    "heuristic": ("chat_template", "engine", "max_length", "keep_failed"),
 }
 
 
@@ -44,6 +44,7 @@ def train_model(
     max_expansions: int = TrainOptions.max_expansions,
     engine: Engine = TrainOptions.engine,
     chat_template: str | None = TrainOptions.chat_template,
+    keep_failed: bool = TrainOptions.keep_failed,
     save_steps: int | None = TrainOptions.save_steps,
     trainer_args: str | Mapping[str, Any] | None = TrainOptions.trainer_args,
     seed: int = TrainOptions.seed,
@@ -80,7 +81,7 @@ def train_model(
         raise UsageError(f"writing {folder} would replace the model that it starts from; use another --out")
     if method == "heuristic" and split:
         raise UsageError("--method heuristic takes the train split and then the rl split; drop --split")
-    source = SplitRows(data, config, split or ("train" if method == "sft" else "rl"), options.limit)
+    source = SplitRows(data, config, split or ("train" if method == "sft" else "rl"), options.limit, method != "sft")
 
     from datagen.train import methods
 
@@ -93,10 +94,14 @@ def train_model(
 def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:
     if method not in _UNUSED:
         raise UsageError(f"there is no method {method!r}; use {', '.join(_UNUSED)}")
-    if data.kind not in DEFAULT_MODELS:
+    if data.kind not in (*TRACE_KINDS, SAMPLES):
         raise UsageError(f"{data.path} holds {data.kind}; give a folder from `datagen traces` or `datagen distill`")
     if data.kind == SAMPLES and method != "sft":
         raise UsageError(f"--method {method} needs traces, and {data.path} holds samples; use --method sft")
+    if data.kind == PLAN and method == "grpo":
+        raise UsageError(f"the reward needs a search, and {data.path} holds plans alone; give a folder of traces")
+    if "solved" not in data.column_types():
+        refuse_unused(f"on {data.path}, which holds no failed search", options.changed("keep_failed"))
     if unused := options.changed(*_UNUSED[method]):
         raise UsageError(f"{flag(min(unused))} does nothing for --method {method}; drop it")
     if options.max_steps:
@@ -106,7 +111,7 @@ def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:
 
 
 def _config(data: Dataset, config: str | None, method: str, model: str) -> str:
-    usable = [name for name in data.manifest.configs if name in (*FORMATS, SAMPLES)]
+    usable = [name for name in data.manifest.configs if name in (*TRACE_CONFIGS, SAMPLES)]
     if config is None or (config, method) == ("frontier", "heuristic"):
         metadata = None if model == TINY else local_metadata(model)
         config = metadata.task if metadata and metadata.task in usable else data.default_config
@@ -117,7 +122,7 @@ def _config(data: Dataset, config: str | None, method: str, model: str) -> str:
 
 def _default_model(data: Dataset, config: str | None, method: str) -> str:
     if method != "grpo":
-        return DEFAULT_MODELS[data.kind]
+        return DEFAULT_MODELS[SAMPLES if data.kind == SAMPLES else "traces"]
     if not (folder := _default_out(data, config or data.default_config, "sft")).exists():
         raise UsageError("GRPO goes on from SFT; run --method sft first, or give that model as --model")
     return str(folder)

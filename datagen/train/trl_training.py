@@ -23,7 +23,7 @@ from datagen.train.examples import (
     write_arrow,
 )
 from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
-from datagen.train.options import TINY_TRACES, TRACE_TOKENS
+from datagen.train.options import TINY_TRACES, TRACE_TOKENS, Preset
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import write_whole
@@ -49,7 +49,7 @@ def preview_sft(job: TrainingJob) -> tuple[TokenizedExample, TokenCounts]:
 def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
     """Tokenize the rows and load the weights. Return the trainer, ready to start, and the counts of the rows."""
     _check_template(job)
-    preset, counts = job.preset(job.source.dataset.kind), _tokenize_to_disk(job)
+    preset, counts = _sft_preset(job), _tokenize_to_disk(job)
     if job.source.dataset.kind == SAMPLES:
         job.model.set_task(SAMPLES)
     else:
@@ -77,7 +77,11 @@ def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
 
 def max_length(job: TrainingJob) -> int:
     """The most tokens in a row. A longer row is dropped."""
-    return job.options.max_length or job.model.fit_to_context(job.preset(job.source.dataset.kind).max_length)
+    return job.options.max_length or job.model.fit_to_context(_sft_preset(job).max_length)
+
+
+def _sft_preset(job: TrainingJob) -> Preset:
+    return job.preset(SAMPLES if job.source.dataset.kind == SAMPLES else "traces")
 
 
 def set_plain_text_template(tokenizer: Any) -> None:
@@ -107,7 +111,7 @@ def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExampl
     if source.dataset.kind == SAMPLES:
         rows = encode_samples(tokenizer, source.rows("messages", "tools"))
     else:
-        rows = encode_traces(tokenizer, source.rows("prompt", "completion"))
+        rows = encode_traces(tokenizer, source.rows("prompt", "completion", "solved"), job.options.keep_failed)
     with progress("tokenizing", len(source)) as advance:
         yield from counts.keep(rows, max_length(job), advance)
     if not counts.rows and counts.dropped["too_long"]:
@@ -115,6 +119,8 @@ def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExampl
             f"every row of {source.dataset.path} is over {max_length(job):,} tokens, up to {counts.longest:,}; "
             "raise --max-length, or choose a model with a longer context"
         )
+    if not counts.rows and counts.dropped["failed_search"]:
+        raise DatagenError(f"every search in {source.dataset.path} failed; to train on them, add --keep-failed")
     if not counts.rows:
         raise DatagenError(f"no row of {source.dataset.path} fits the chat template; run `datagen validate` on it")
 

@@ -78,7 +78,24 @@ class Ragged(NamedTuple):
     def where(self, wanted: NDArray[np.bool_]) -> "Ragged":
         """Return a compact copy of the rows that are marked in `wanted`."""
         data, lengths = self.data[self.offsets[0] : self.offsets[-1]], self.lengths
-        return Ragged(data[np.repeat(wanted, lengths)], offsets_of(lengths[wanted]))
+        # numpy copies plain words several times faster than records of the same size.
+        items = data.view(np.uint64) if data.dtype.names and data.itemsize == 8 else data
+        return Ragged(items[np.repeat(wanted, lengths)].view(data.dtype), offsets_of(lengths[wanted]))
+
+    def take(self, rows: NDArray[Any]) -> "Ragged":
+        """Return a compact copy of the rows with these indexes, in that order. An index may repeat."""
+        if np.all(rows[1:] > rows[:-1]):
+            # A mask is much quicker than an index for each item.
+            return self.where(np.bincount(rows, minlength=self.rows) > 0)
+        lengths = self.lengths[rows]
+        offsets = offsets_of(lengths)
+        shifts = np.repeat(self.offsets[rows] - offsets[:-1], lengths)
+        return Ragged(self.data[shifts + np.arange(offsets[-1], dtype=np.int32)], offsets)
+
+    def count_in_rows(self, marked: NDArray[np.bool_]) -> Ints:
+        """Count the marked items of each row. `marked` has one entry for each item, from the first row's on."""
+        counts: Ints = np.diff(np.flatnonzero(marked).searchsorted(self.offsets - self.offsets[0])).astype(np.int32)
+        return counts
 
     def strings(self) -> pa.Array:
         """View rows of bytes as an Arrow array of strings."""
@@ -110,7 +127,8 @@ def text_of(data: NDArray[Any]) -> str:
 
 def numbers(values: NDArray[Any]) -> pa.Array:
     """Turn a numpy array into an Arrow array. `pa.array` would spend a third of a second importing pandas."""
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    is_bool = values.dtype == np.bool_
+    buffer = pa.py_buffer(np.packbits(values, bitorder="little") if is_bool else np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 

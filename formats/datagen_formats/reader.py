@@ -78,6 +78,11 @@ class Dataset:
         chosen = (shard for shard in shards if split in (None, shard.split))
         return sorted(chosen, key=lambda shard: _SPLIT_ORDER.get(shard.split, len(_SPLIT_ORDER)))
 
+    def counts_of(self, split: str) -> Counts | None:
+        """What was kept and dropped in one split. A converted folder has these counts only for all splits together."""
+        own = [part.counts for part in self.manifest.parts if part.name.startswith(f"{split}-")]
+        return sum(own, Counts()) if own else None
+
     def file(self, shard: Shard) -> Path:
         """The shard's path, after the checks that cost nothing. `Shard.damage` checks its hash."""
         path = self.path / shard.path
@@ -98,6 +103,21 @@ class Dataset:
     ) -> Iterator[dict[str, Any]]:
         for batch in self.batches(config, split, columns):
             yield from batch.to_pylist()
+
+    def problems(self, config: str | None, split: str, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+        """The rows, but only the first of each `id` where a problem has several samples."""
+        if "sample" not in self.column_types(config):
+            yield from self.rows(config, split, columns)
+            return
+        seen = set[str]()
+        for row in self.rows(config, split, list({"id": None} | dict.fromkeys(columns))):
+            if row["id"] not in seen:
+                seen.add(row["id"])
+                yield {name: value for name, value in row.items() if name in columns}
+
+    def count_problems(self, config: str | None, split: str) -> int:
+        has_samples = "sample" in self.column_types(config)
+        return sum(1 for _ in self.problems(config, split, [])) if has_samples else self.splits(config)[split]
 
     def scan(self, config: str | None = None, split: str | None = None) -> "pl.LazyFrame":
         """The rows as a lazy polars frame."""

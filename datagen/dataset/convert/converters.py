@@ -34,6 +34,7 @@ Columns = Mapping[str, pa.Array | list[Any]]
 _PAIRS = (("prompt", "completion"), ("question", "answer"))
 _TOOLS = column("tools", pa.string(), "The tools' schemas, as JSON text.")
 _TURN = pa.struct([("role", pa.string()), ("content", pa.string())])
+CHAT = pa.list_(_TURN)
 
 
 class InexactArgumentsError(Exception):
@@ -70,6 +71,21 @@ class Converter:
         spread = (new if name in self.drops else [name] for name in names)
         return list(dict.fromkeys([*(name for group in spread for name in group), *new]))
 
+    def then(self, later: "Converter") -> "Converter":
+        """The converter that applies this one, and then `later` to the result."""
+        writes = [*later.writes, *(item for item in self.writes if item.name not in later.drops)]
+
+        def apply(columns: Columns) -> ConvertedColumns:
+            first = self.apply(columns)
+            arrays = {item.name: array for item, array in zip(self.writes, first.arrays, strict=True)}
+            second = later.apply({**columns, **arrays})
+            arrays |= {item.name: array for item, array in zip(later.writes, second.arrays, strict=True)}
+            return ConvertedColumns(
+                [arrays[item.name] for item in writes], {**second.refused, **first.refused}, first.ambiguous
+            )
+
+        return Converter((*self.reads, *later.reads), (*self.drops, *later.drops), writes, apply)
+
 
 UNCHANGED = Converter((), (), (), lambda columns: ConvertedColumns(()))
 
@@ -79,16 +95,18 @@ def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool
 
     `arguments` is `auto`, `objects` or `text`. With `as_chat`, a trace is written as one assistant message.
     """
+    # A count of a trace's tokens does not hold for another form of it.
+    stale = ["tokens"] * ("completion" in names and "domain" in names)
     if to in TRACE_TARGETS:
         as_chat = as_chat and to != "tree"
         text = column(
             "completion",
-            pa.list_(_TURN) if as_chat else pa.string(),
+            CHAT if as_chat else pa.string(),
             f"The search trace in the {to} format, then the plan.",
         )
         writes = column("tree", JSON, "The search as JSON nodes and edges, with the plan.") if to == "tree" else text
         converter = Converter(
-            ("prompt", "completion", "parents"), ("completion",), [writes], partial(_convert_traces, to, as_chat)
+            ("prompt", "completion", "parents"), ("completion", *stale), [writes], partial(_convert_traces, to, as_chat)
         )
         return converter if "completion" in names else None
     if "messages" in names:
@@ -106,9 +124,12 @@ def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool
         )
     if pair := next((pair for pair in _PAIRS if set(pair) <= set(names)), None):
         # TRL takes a row with a `prompt` for another format, so the pair must go.
-        turns = column("messages", pa.list_(_TURN), f"The {pair[0]} from the user, the {pair[1]} from the assistant.")
+        turns = column("messages", CHAT, f"The {pair[0]} from the user, the {pair[1]} from the assistant.")
         return Converter(
-            pair, pair, [turns] if to == "messages" else list(sharegpt.SCHEMA), partial(_pairs_as_chats, to, pair)
+            pair,
+            (*pair, *stale),
+            [turns] if to == "messages" else list(sharegpt.SCHEMA),
+            partial(_pairs_as_chats, to, pair),
         )
     return None
 
@@ -116,21 +137,28 @@ def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool
 def _convert_traces(to: str, as_chat: bool, columns: Columns) -> ConvertedColumns:
     from datagen.lintree.traces.convert import convert_traces
 
-    prompts, completions = (_trace_texts(columns[name]) for name in _PAIRS[0])
-    try:
-        parents = pa.array(columns["parents"], pa.list_(pa.int32()))
-    except (pa.ArrowException, OverflowError, TypeError):
-        # A user's column of that name, which is no hint.
-        parents = None
+    prompts, completions = (trace_texts(columns[name]) for name in _PAIRS[0])
+    parents = parents_in(columns)
     converted = convert_traces(None if prompts.null_count == len(prompts) else prompts, completions, to, parents)
     refused = {row: Finding(row, fault.line, fault.code, fault.message) for row, fault in converted.faults.items()}
     texts = converted.texts.cast(JSON) if to == "tree" else converted.texts
-    if as_chat:
-        texts = pa.array([[{"role": "assistant", "content": text}] for text in texts.to_pylist()], pa.list_(_TURN))
-    return ConvertedColumns([texts], refused, converted.ambiguous)
+    return ConvertedColumns([as_turns("assistant", texts) if as_chat else texts], refused, converted.ambiguous)
 
 
-def _trace_texts(cells: pa.Array | list[Any]) -> pa.Array:
+def parents_in(columns: Columns) -> pa.Array | None:
+    """The `parents` column, or None if it is a user's column of that name that holds something else."""
+    try:
+        return pa.array(columns["parents"], pa.list_(pa.int32()))
+    except (pa.ArrowException, OverflowError, TypeError):
+        return None
+
+
+def as_turns(role: str, texts: pa.Array) -> pa.Array:
+    """Turn each text into a chat of one message."""
+    return pa.array([[{"role": role, "content": text}] for text in texts.to_pylist()], CHAT)
+
+
+def trace_texts(cells: pa.Array | list[Any]) -> pa.Array:
     from datagen.lintree.traces.texts import text_in
 
     if not isinstance(cells, list) and cells.type == pa.string():

@@ -61,8 +61,15 @@ class InputFile:
     ambiguous: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def is_columnar(self) -> bool:
+        return self.path.suffix.lower() in COLUMNAR
+
+    def blocks(self) -> Iterator[pa.RecordBatch] | Iterator[list[Row]]:
+        return read_batches(self.path) if self.is_columnar else _blocks(read_rows(self.path))
+
     def schema(self) -> pa.Schema:
-        fields = {item.name: item for item in (*self._unchanged_fields(), *self.converter.writes)}
+        fields = {item.name: item for item in (*self.unchanged_fields(), *self.converter.writes)}
         ordered = [fields[name] for name in self.converter.order(self.names) if name in fields]
         return pa.schema([*ordered, *[_SPLIT] * bool(self.label)])
 
@@ -80,7 +87,7 @@ class InputFile:
 
     def lines(self) -> Iterator[bytes]:
         """The converted rows as JSONL. Rows from text never pass through Arrow, which would give them one shape."""
-        if self.path.suffix.lower() in COLUMNAR:
+        if self.is_columnar:
             yield from map(batch_lines, self.batches(self.schema()))
             return
         for rows, change in self._converted_blocks():
@@ -98,8 +105,7 @@ class InputFile:
     def _converted_blocks(self) -> Iterator[tuple[Any, ConvertedColumns]]:
         """Yield each block, which is an Arrow batch or a list of dicts, with the converter's result for it."""
         start, reads = self.first_row, self.converter.reads
-        columnar = self.path.suffix.lower() in COLUMNAR
-        for block in read_batches(self.path) if columnar else _blocks(read_rows(self.path)):
+        for block in self.blocks():
             if isinstance(block, list):
                 columns = {name: [row.get(name) for row in block] for name in reads}
             else:
@@ -115,16 +121,14 @@ class InputFile:
             start += len(block)
             yield block, change
 
-    def _unchanged_fields(self) -> Sequence[pa.Field]:
+    def unchanged_fields(self) -> Sequence[pa.Field]:
         """The Arrow fields of the columns that the converter does not remove."""
         names = [name for name in self.names if name not in self.converter.drops]
         try:
             return list(next(read_batches(self.path, names)).schema) if names else []
         except DatagenError as error:
             # Text was read once already for its names, so all that can be wrong with it is the mix of types.
-            raise (
-                error if self.path.suffix.lower() in COLUMNAR else self._mixed_types_error(error.__context__)
-            ) from None
+            raise (error if self.is_columnar else self._mixed_types_error(error.__context__)) from None
 
     def _to_arrow(self, rows: list[Row], schema: pa.Schema) -> pa.RecordBatch:
         try:
@@ -192,6 +196,7 @@ def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:
     flags = arguments_for(options)
     # A target such as `messages` is a kind of its own. `explicit` and `implicit` leave the kind as it is.
     to = options.get("to", "")
+    to = "thinned" if "drop" in options and to not in kinds.KINDS else to
     if isinstance(source, Path):
         return Recipe(
             kind=to if to in kinds.KINDS else "table",

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from datagen.dataset.convert.converters import (
     CHAT_TARGETS,
@@ -22,14 +22,14 @@ from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import log, progress
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.jsonl import row_lines
-from datagen_formats.lintree.schema import FORMATS
+from datagen_formats.lintree.schema import FORMATS, PLAN, PREFERENCE
 from datagen_formats.manifest import ShardFormat
 from datagen_formats.ownership import output_file
 from datagen_formats.reader import Dataset
 from datagen_formats.shards import batch_writer
 from datagen_formats.tables import COLUMNAR, READABLE, WRITABLE, read_rows
 
-Target = Literal["explicit", "implicit", "tree", "messages", "sharegpt"]
+Target = Literal["explicit", "implicit", "tree", "plan", "messages", "sharegpt", "preference"]
 Arguments = Literal["auto", "objects", "text"]
 
 
@@ -53,6 +53,9 @@ class _Request:
     config: str | None
     split: str | None
     arguments: Arguments
+    drop: float | str | None
+    instruct: bool
+    seed: int
     skip_invalid: bool
 
 
@@ -65,6 +68,9 @@ def convert(
     config: str | None = None,
     split: str | None = None,
     arguments: Arguments = "auto",
+    drop: float | str | None = None,
+    instruct: bool = False,
+    seed: int = 0,
     skip_invalid: bool = False,
     overwrite: bool = False,
 ) -> Conversion:
@@ -79,13 +85,16 @@ def convert(
         split: Convert this split only.
         arguments: How `to="messages"` stores the arguments of tool calls. `auto` stores objects, unless loading them
             would change a number.
+        drop: Thin this share of the traces at random, or give the shares of the four levels as "0.1,0.1,0.2,0.05".
+        instruct: For chat formats and preference pairs, add the puzzle's rules and put each search into think tags.
+        seed: Decides what `drop` drops.
         skip_invalid: Leave out and count the rows that cannot be converted, instead of stopping at the first.
         overwrite: Replace what is already at `out`.
 
     Example:
         datagen.convert("data/samples", "train.jsonl", to="sharegpt", split="train")
     """
-    request = _Request(to, shards, config, split, arguments, skip_invalid)
+    request = _Request(to, shards, config, split, arguments, drop, instruct, seed, skip_invalid)
     path, out = locate(source), Path(out).expanduser()
     _check(request, path, out)
     if path.is_file() and path.suffix.lower() not in READABLE:
@@ -107,7 +116,18 @@ def _check(request: _Request, path: Path, out: Path) -> None:
             raise UsageError(f"--{name} {getattr(request, name)} is unknown; use {', '.join(get_args(choices))}")
     if request.arguments != "auto" and request.to != "messages":
         refuse_unused("without --to messages", {"arguments": request.arguments})
-    if request.skip_invalid and request.to is None and path.is_dir():
+    if request.to in ("tree", PLAN, "preference"):
+        refuse_unused(f"with --to {request.to}", {"drop": request.drop})
+    if request.drop is None:
+        refuse_unused("without --drop", {"seed": request.seed or None})
+    if request.to not in (*CHAT_TARGETS, "preference"):
+        refuse_unused("without --to messages, sharegpt or preference", {"instruct": request.instruct or None})
+    if request.to == "preference":
+        refuse_unused(
+            "with --to preference, where an invalid trace counts as failed",
+            {"skip_invalid": request.skip_invalid or None},
+        )
+    if request.skip_invalid and request.to is None and request.drop is None and path.is_dir():
         refuse_unused("on a folder without --to", {"skip_invalid": True})
     if request.shards and out.suffix.lower() in WRITABLE:
         raise UsageError(f"--shards is for a folder, and {out} names one file; leave out --shards or the ending")
@@ -127,12 +147,14 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         inputs = list(_shard_inputs(source, request, arguments, one_file=suffix in WRITABLE))
     else:
         inputs = [_table_input(source, request, arguments, to_jsonl=suffix == ".jsonl")]
+    if request.to == "preference":
+        inputs = list(_paired(inputs))
     files = [file for file in inputs if file.config == inputs[0].config]
     if suffix in WRITABLE:
         with output_file(out, "--out", overwrite) as partial:
             _write_file(files, partial, suffix)
             if not (rows := sum(file.rows for file in files)):
-                raise DatagenError(f"no row of {path} can be converted; run without --skip-invalid to see why")
+                raise DatagenError(why_empty(path, request.to))
         skipped = sum((file.skipped for file in files), Counter[str]())
     else:
         options = {name: value for name, value in vars(request).items() if value not in (None, False, "auto")}
@@ -140,6 +162,23 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         inherited = source.counts.dropped if isinstance(source, Dataset) else {}
         rows, skipped = made.counts.kept, Counter(made.counts.dropped) - Counter(inherited)
     return Conversion(out, rows, sum(file.ambiguous for file in files), dict(skipped))
+
+
+def why_empty(source: str | Path, to: str | None) -> str:
+    """Say why a conversion gave no row."""
+    if to == "preference":
+        return f"no problem of {source} has a better and a worse trace; make it with --samples and --search-temperature"
+    return f"no row of {source} can be converted; run without --skip-invalid to see why"
+
+
+def _paired(inputs: Sequence[InputFile]) -> Iterator[InputFile]:
+    """Yield one input of preference pairs for the files of each config and split."""
+    from datagen.dataset.convert.exports import PairedInput
+
+    for _, group in groupby(inputs, lambda file: (file.config, file.split)):
+        files = list(group)
+        own: dict[str, Any] = {"names": PREFERENCE.names, "number": None, "paths": [file.path for file in files]}
+        yield PairedInput(**vars(files[0]) | own)
 
 
 def _shard_inputs(dataset: Dataset, request: _Request, arguments: str, one_file: bool) -> Iterator[InputFile]:
@@ -151,7 +190,7 @@ def _shard_inputs(dataset: Dataset, request: _Request, arguments: str, one_file:
             raise DatagenError(f"{dataset.path} has no rows in {config}/{request.split or '*'}; {have}")
         names = list(dataset.column_types(config))
         converter = _converter(
-            request.to, names, arguments, f"{dataset.path} ({config})", [*map(dataset.file, shards[:1])]
+            request, names, arguments, f"{dataset.path} ({config})", [*map(dataset.file, shards[:1])]
         )
         labelled = one_file and not request.split and len(splits) > 1 and "split" not in names
         # A second pass, with the arguments as text, does not say this again.
@@ -182,11 +221,13 @@ def _configs(dataset: Dataset, request: _Request, one_file: bool) -> dict[str, s
     if to in TRACE_TARGETS and first in FORMATS:
         other = "implicit" if to == "explicit" and "implicit" in dataset.configs else first
         return {request.config or other: str(to)}
+    if to == PLAN:
+        return {first: PLAN}
     if request.config or one_file:
         return {first: first}
-    if to is None:
+    if to is None and request.drop is None:
         return {config: config for config in (first, *dataset.configs)}
-    both = to in CHAT_TARGETS and "implicit" in dataset.configs
+    both = to not in TRACE_TARGETS and "implicit" in dataset.configs
     return {config: config for config in (first, *["implicit"] * both)}
 
 
@@ -194,26 +235,57 @@ def _table_input(path: Path, request: _Request, arguments: str, to_jsonl: bool) 
     # JSON lines need no schema, so the first rows are enough to choose a converter.
     if not (names := column_names(path, 1000 if to_jsonl else None)):
         raise DatagenError(f"{path} has no rows; there is nothing to convert")
-    to = request.to
-    if to is None and "messages" in names and path.suffix.lower() not in COLUMNAR and not to_jsonl:
+    if (
+        request.to is None
+        and request.drop is None
+        and "messages" in names
+        and path.suffix.lower() not in COLUMNAR
+        and not to_jsonl
+    ):
         # Left to infer a type, Arrow would give every call the arguments of all the others.
-        to, arguments = "messages", "text"
+        request, arguments = replace(request, to="messages"), "text"
     converter = _converter(
-        to, [*names, "tools"] if to_jsonl and "messages" in names else names, arguments, str(path), [path]
+        request, [*names, "tools"] if to_jsonl and "messages" in names else names, arguments, str(path), [path]
     )
     return InputFile(path, names, converter, request.skip_invalid, str(path))
 
 
 def _converter(
-    to: str | None, names: Sequence[str], arguments: str, place: str, tables: Sequence[Path] = ()
+    request: _Request, names: Sequence[str], arguments: str, place: str, tables: Sequence[Path] = ()
 ) -> Converter:
+    to, is_export = request.to, request.to in (PLAN, "preference") or request.drop is not None or request.instruct
+    wanted = tables if is_export or to in TRACE_TARGETS else ()
+    firsts = [row.get("completion") for path in wanted for row in islice(read_rows(path, ["completion"]), 100)]
     # TRL wants a prompt and its completion both as text or both as messages.
-    firsts = (row for path in tables if to in TRACE_TARGETS for row in islice(read_rows(path, ["completion"]), 1))
-    as_chat = any(isinstance(row.get("completion"), list) for row in firsts)
-    if converter := converter_for(to, names, arguments, as_chat) if to else UNCHANGED:
-        return converter
-    needs = "completion" if to in TRACE_TARGETS else "messages, or prompt and completion, or question and answer"
-    raise UsageError(f"--to {to} needs the columns {needs}; {place} has {', '.join(names)}")
+    as_chat = bool(firsts) and isinstance(firsts[0], list)
+    if is_export and not {"prompt", "completion"} <= set(names):
+        raise UsageError(f"this export is for traces, with a prompt and a completion; {place} has {', '.join(names)}")
+    converter = (
+        converter_for(to, names, arguments, as_chat) if to and to in (*TRACE_TARGETS, *CHAT_TARGETS) else UNCHANGED
+    )
+    if converter is None:
+        needs = "completion" if to in TRACE_TARGETS else "messages, or prompt and completion, or question and answer"
+        raise UsageError(f"--to {to} needs the columns {needs}; {place} has {', '.join(names)}")
+    return _with_exports(converter, request, names, str(firsts), as_chat) if is_export else converter
+
+
+def _with_exports(
+    converter: Converter, request: _Request, names: Sequence[str], opening: str, as_chat: bool
+) -> Converter:
+    """Add the steps that thin and instruct. `opening` holds the first completions, which show the trace format."""
+    from datagen.dataset.convert.exports import instruct_converter, thinning_converter
+    from datagen.lintree.traces.thinning import read_drop
+
+    if request.instruct:
+        format = "explicit" if "EXPAND sid=" in opening else "implicit" if "EXPAND " in opening else PLAN
+        converter = instruct_converter(PREFERENCE.names if request.to == "preference" else names, format).then(
+            converter
+        )
+    if request.to == PLAN or request.drop is not None:
+        shares, is_last = None if request.drop is None else read_drop(request.drop), request.to not in CHAT_TARGETS
+        thinning = thinning_converter(names, shares, request.seed, as_chat and is_last)
+        converter = converter.then(thinning) if is_last else thinning.then(converter)
+    return converter
 
 
 def _write_file(files: Sequence[InputFile], path: Path, suffix: str) -> None:
@@ -231,10 +303,12 @@ def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> 
     """Convert one trace from a text file. It stays text, under its prompt if it has one, unless `out` names a table."""
     from datagen.lintree.traces.texts import read_trace_file
 
-    if request.to is None:
+    if request.to is None and request.drop is None:
         raise UsageError(f"{path} is no table, so it is read as one trace; say what to make of it with --to")
     prompt, completion = read_trace_file(path)
-    converter = _converter(request.to, ["completion", *["prompt"] * bool(prompt)], request.arguments, str(path))
+    converter = _converter(request, ["completion", *["prompt"] * bool(prompt)], request.arguments, str(path))
+    if request.to == "preference":
+        raise DatagenError(why_empty(path, request.to))
     change = converter.apply({"prompt": [prompt], "completion": [completion], "parents": [None]})
     if change.refused:
         raise DatagenError(f"{change.refusal(0, str(path))}; fix the trace")

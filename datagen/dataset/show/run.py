@@ -197,8 +197,9 @@ class RowChooser:
         labels: dict[Any, dict[str, Any]] = {}
         if config in ("explicit", "implicit") and (steps := self.everything.get("steps")):
             found = steps.find("id", [row.values["id"] for row in rows])
-            labels = {row.values["id"]: row.values for row in steps.take(itertools.islice(found, len(rows)))}
-        options = (ViewOptions(labels.get(row.values["id"]) if labels else None, self.both_formats) for row in rows)
+            labels = {(row.values["id"], row.values.get("sample")): row.values for row in steps.take(found)}
+        keys = ((row.values["id"], row.values.get("sample")) if labels else None for row in rows)
+        options = (ViewOptions(labels.get(key), self.both_formats) for key in keys)
         return [view_of(*pair, self.kinds.get(config)) for pair in zip(rows, options, strict=True)]
 
 

@@ -14,6 +14,7 @@ from datagen_cards.reading import facts_of, id_of, record_view
 from datagen_cards.rows import Row
 from datagen_cards.views import FaultView, Grid, Pieces, RecordView, Stacks, StepView, TraceText, TraceView, ViewOptions
 from datagen_formats.lintree.prompt import cells, parse_prompt
+from datagen_formats.lintree.schema import PLAN_ONLY
 from datagen_formats.lintree.tree import Trace, TraceNode, parse_trace
 
 MOST_LINES = 20_000
@@ -44,7 +45,12 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
     # Without rules that we know, the structure is all that can be checked.
     verdict = verify(prompt if board else None, completion)
     trace = parse_trace(completion, _parents(values, verdict))
-    fault = verdict.fault
+    if values.get("drop_level") == PLAN_ONLY and not trace.nodes:
+        plan = {True: "right plan", False: "no right plan", None: "not replayed"}[verdict.correct]
+        return replace(unsolved, note="the trace was dropped", plan=trace.plan, verdict=plan)
+    # In a row that says that its search failed, NO_PLAN is no fault.
+    fault = None if verdict.gave_up and values.get("solved") is False else verdict.fault
+    is_sound = verdict.valid or verdict.gave_up
     nodes = [node for node in trace.nodes if node.line <= min(MOST_LINES, (fault and fault.line) or MOST_LINES)]
     steps = [
         StepView(
@@ -56,13 +62,13 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         for node in nodes
     ]
     wordings = {verdict.format: _trace_text(completion, trace)}
-    if options.both_formats and verdict.valid and (board or trace.explicit):
+    if options.both_formats and is_sound and (board or trace.explicit):
         wordings |= _other_format(prompt if board else None, completion, trace)
     return replace(
         unsolved,
         note=f"{verdict.expansions:,} expansion{'s' * (verdict.expansions != 1)}",
         # A stored error comes first, since it may be for a budget that this replay does not know.
-        group=reason or str(values.get("error") or (fault.code if fault else "")),
+        group=reason or str(values.get("error") or (verdict.fault.code if verdict.fault else "")),
         steps=steps,
         path=_path(nodes) if verdict.valid and len(nodes) == len(trace.nodes) else [],
         plan=trace.plan,
@@ -76,7 +82,8 @@ def _parents(values: Mapping[str, Any], verdict: Verdict) -> tuple[int, ...]:
     """The row's `parents` if they are plausible, since a replay must guess where two nodes give the same child."""
     stored = values.get("parents")
     fit = isinstance(stored, list) and all(type(sid) is int and 0 <= sid <= at for at, sid in enumerate(stored))
-    return tuple(stored) if fit and stored and len(stored) == verdict.expansions and verdict.valid else verdict.parents
+    is_sound = verdict.valid or verdict.gave_up
+    return tuple(stored) if fit and stored and len(stored) == verdict.expansions and is_sound else verdict.parents
 
 
 def _label(labels: Mapping[str, Any] | None, node: TraceNode) -> tuple[Any, int | None]:
@@ -113,6 +120,8 @@ def _other_format(prompt: str | None, completion: str, trace: Trace) -> dict[str
 
 
 def _in_words(verdict: Verdict) -> str:
+    if verdict.gave_up:
+        return "a sound search that found no plan"
     if verdict.correct is None:
         return "well formed; not replayed, as there is no prompt of a known puzzle" if verdict.valid else "malformed"
     plan = "right plan" if verdict.correct else "no right plan"

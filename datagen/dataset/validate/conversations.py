@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -17,7 +18,7 @@ from datagen_formats.messages import Message, check_messages
 from datagen_formats.reader import Dataset
 from datagen_formats.tables import read_rows
 
-_COLUMNS = ("messages", "tools")
+_COLUMNS = ("messages", "tools", "solved", "drop_level")
 _ROWS_A_PROCESS, _BATCH_ROWS = 2000, 64
 _PROBLEM = re.compile(r"^[ \t]*Domain: [\w-]+\s*\n(?:.*\n){0,8}?[ \t]*Start: ", re.MULTILINE)
 _TRACE = re.compile(r"EXPAND (?:sid=\d+ )?ACT \S+ -> ")
@@ -35,7 +36,7 @@ def check_conversation_table(table: TableFile, options: CheckOptions) -> Iterato
 
 def check_conversations(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[Checked]:
     """Check each conversation, and also that no id is repeated and that no question is in two splits."""
-    row_of_id: dict[str, int] = {}
+    row_of_id: dict[tuple[str, int | None], int] = {}
     split_of_question: dict[str, str] = {}
     shards = dataset.shards(config)
     starts = list(accumulate((shard.rows for shard in shards), initial=0))
@@ -44,8 +45,9 @@ def check_conversations(dataset: Dataset, config: str, options: CheckOptions) ->
         results = pool.map(partial(_check_shard, options.max_expansions), jobs)
         for shard, first, batches in zip(shards, starts, results, strict=False):
             errors = []
-            for number, row in enumerate(read_rows(dataset.file(shard), ["id", "question_id"]), first):
-                if (id := row.get("id")) and (earlier := row_of_id.setdefault(id, number)) != number:
+            for number, row in enumerate(read_rows(dataset.file(shard), ["id", "question_id", "sample"]), first):
+                id = row.get("id") and (row["id"], row.get("sample"))
+                if id and (earlier := row_of_id.setdefault(id, number)) != number:
                     errors.append(Finding(number, None, "duplicate", f"expected a new id, found that of row {earlier}"))
                 question = row.get("question_id")
                 if question and (split := split_of_question.setdefault(question, shard.split)) != shard.split:
@@ -64,7 +66,7 @@ def _check_rows(rows: Iterable[dict[str, Any]], first: int, max_expansions: int 
     for batch in chunks(enumerate(rows, first), _BATCH_ROWS):
         stop_if_unwanted()
         errors, notes = list[Finding](), set[str]()
-        traces: list[tuple[int, Sequence[Message]]] = []
+        traces: list[tuple[int, dict[str, Any]]] = []
         for number, row in batch:
             try:
                 messages = read_conversation(row.get("messages"))
@@ -76,7 +78,7 @@ def _check_rows(rows: Iterable[dict[str, Any]], first: int, max_expansions: int 
             tools = row.get("tools")
             tools = tools if isinstance(tools, str | None) else msgspec.json.encode(tools).decode()
             errors += (Finding(number, None, *fault) for fault in check_messages(messages, tools))
-            own_traces = [(number, messages[: at + 1]) for at in _places_of_traces(messages)]
+            own_traces = [(number, row | _as_trace(messages[: at + 1])) for at in _places_of_traces(messages, row)]
             traces += own_traces
             notes |= set() if own_traces else {_FORM_ONLY}
             notes |= {_NO_TOOLS} if tools is None and any(message.calls for message in messages) else set()
@@ -84,12 +86,12 @@ def _check_rows(rows: Iterable[dict[str, Any]], first: int, max_expansions: int 
         yield Checked(len(batch), errors, sorted(notes), len(traces))
 
 
-def _places_of_traces(messages: Sequence[Message]) -> Iterator[int]:
+def _places_of_traces(messages: Sequence[Message], row: dict[str, Any]) -> Iterator[int]:
     """The positions of the replies that follow a puzzle or hold steps of a trace.
 
     A reply that calls a tool is not yet an answer, so it does not count.
     """
-    is_asked = False
+    is_asked = "drop_level" in row
     for at, message in enumerate(messages):
         if message.role in ("system", "user"):
             is_asked |= "Domain: " in message.content and bool(_PROBLEM.search(message.content))
@@ -99,15 +101,15 @@ def _places_of_traces(messages: Sequence[Message]) -> Iterator[int]:
             is_asked = False
 
 
-def _faults_of_traces(traces: list[tuple[int, Sequence[Message]]], max_expansions: int | None) -> Iterator[Finding]:
-    """Replay the traces, each given as a row's number and the messages that end with the trace.
+def _as_trace(messages: Sequence[Message]) -> dict[str, Any]:
+    """The columns for a trace that is the last of these messages. The system and user messages are its prompt."""
+    prompt = "\n".join(each.content for each in messages if each.role in ("system", "user"))
+    return {"prompt": prompt, "completion": msgspec.to_builtins(messages[-1:])}
 
-    The system and user messages before a trace are its prompt.
-    """
-    from datagen.lintree.traces.verdicts import verify_many
 
-    prompts = ["\n".join(each.content for each in chat if each.role in ("system", "user")) for _, chat in traces]
-    replies = [msgspec.to_builtins(chat[-1:]) for _, chat in traces]
-    for (number, _), verdict in zip(traces, verify_many(prompts, replies, max_expansions), strict=True):
-        if fault := verdict.fault:
-            yield Finding(number, fault.line, fault.code, fault.message)
+def _faults_of_traces(traces: list[tuple[int, dict[str, Any]]], max_expansions: int | None) -> Iterator[Finding]:
+    """Replay the traces, each given as the number of its conversation and a row of its own."""
+    from datagen.dataset.validate.traces import TraceBatch, check_batch
+
+    checked, _ = check_batch(max_expansions, TraceBatch.of_rows(0, [row for _, row in traces]))
+    return (replace(error, row=traces[error.row or 0][0]) for error in checked.errors)

@@ -70,7 +70,8 @@ def _faults_of_row(split: str, row: dict[str, Any], needs_tree: bool, solver: So
     except msgspec.DecodeError as error:
         yield "bad_row", f"the row is not a question ({error})"
         return
-    if question.split != split:
+    # A mix may hold further test splits under other names.
+    if question.split != split and split in ("train", "test"):
         yield "wrong_split", f"its root belongs in {question.split}, not {split}"
     if question.tree:
         yield from _faults(question, question.tree, solver)

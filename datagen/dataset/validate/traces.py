@@ -1,44 +1,80 @@
 """Checks of search traces: each is replayed, its other columns must agree with it, and no problem may repeat."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from datagen.dataset.validate.findings import Checked, CheckOptions, Finding, TableFile
+from datagen.lintree.traces.render import count_backtracks
 from datagen.lintree.traces.replay import ReplayResult, replay
-from datagen.lintree.traces.texts import in_batches, read_trace_file, text_in, texts_of
+from datagen.lintree.traces.texts import read_trace_file, text_in, texts_of
 from datagen.lintree.traces.verdicts import explain
 from datagen.runtime.workers import start_workers
-from datagen_formats.kernel import Records
-from datagen_formats.lintree.schema import FORMATS
+from datagen_formats.chunking import chunks_by_weight
+from datagen_formats.lintree.faults import Fault, FaultCode, quoted
+from datagen_formats.lintree.schema import PLAN, PLAN_ONLY, TRACE_CONFIGS
 from datagen_formats.manifest import Shard
 from datagen_formats.ragged import Ragged, numbers_in
 from datagen_formats.reader import Dataset
+from datagen_formats.shards import BATCH_BYTES
 from datagen_formats.tables import COLUMNAR, read_batches
 
 _STRUCTURE_ONLY = "There is no prompt, so only the structure was checked: no step or plan was replayed."
 
-Batch = tuple[int, Ragged | None, Ragged]
-"""The number of the first row, the prompts and the completions."""
+_CLAIMS = ("solved", "drop_level")
+_DERIVED = ("plan", "parents", "expansions", "backtracks")
+_PLAN_ALONE = re.compile(r"\s*(?:<think>\s*</think>\s*)?(?:(?P<gave_up>NO_PLAN)|PLAN .*)\s*")
+
+
+class TraceBatch(NamedTuple):
+    """Rows to check. Their columns may claim that a search failed, or that the trace was dropped."""
+
+    first: int
+    """The number of the first row."""
+    prompts: Ragged | None
+    completions: Ragged
+    failed: NDArray[np.bool_]
+    plan_only: NDArray[np.bool_]
+
+    @staticmethod
+    def of_rows(first: int, rows: Sequence[Mapping[str, Any]], has_prompts: bool = True) -> "TraceBatch":
+        prompts, texts = (Ragged.of_texts(text_in(row.get(name)) for row in rows) for name in ("prompt", "completion"))
+        # A CSV file holds these values as text.
+        failed = np.array([str(row.get("solved")).lower() == "false" for row in rows], np.bool_)
+        plan_only = np.array([str(row.get("drop_level")) == str(PLAN_ONLY) for row in rows], np.bool_)
+        return TraceBatch(first, prompts if has_prompts else None, texts, failed, plan_only)
+
+    @staticmethod
+    def of_arrow(first: int, batch: pa.RecordBatch) -> "TraceBatch":
+        names, nothing = batch.schema.names, np.zeros(len(batch), np.bool_)
+        prompts = Ragged.of_arrow(texts_of(batch["prompt"])) if "prompt" in names else None
+        failed, plan_only = (
+            np.array([value == claim for value in batch[name].to_pylist()], np.bool_) if name in names else nothing
+            for name, claim in zip(_CLAIMS, (False, PLAN_ONLY), strict=True)
+        )
+        return TraceBatch(first, prompts, Ragged.of_arrow(texts_of(batch["completion"])), failed, plan_only)
+
+
 CheckedWithKeys = tuple[Checked, NDArray[np.uint64]]
 """The result for a batch, and a hash of each row's problem."""
 
 
 def check_trace_file(path: Path, options: CheckOptions) -> Checked:
     prompt, completion = read_trace_file(path)
-    prompts = None if prompt is None else Ragged.of_texts([prompt])
-    return _check(options.max_expansions, (0, prompts, Ragged.of_texts([completion])))[0]
+    batch = TraceBatch.of_rows(0, [{"prompt": prompt, "completion": completion}], prompt is not None)
+    return check_batch(options.max_expansions, batch)[0]
 
 
 def check_trace_table(table: TableFile, options: CheckOptions) -> Iterator[Checked]:
     with start_workers(options.workers) as pool:
-        yield from (checked for checked, _ in pool.map(partial(_check, options.max_expansions), _batches(table)))
+        yield from (checked for checked, _ in pool.map(partial(check_batch, options.max_expansions), _batches(table)))
 
 
 def check_traces(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[Checked]:
@@ -47,40 +83,66 @@ def check_traces(dataset: Dataset, config: str, options: CheckOptions) -> Iterat
 
 
 def check_unique_traces(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[Checked]:
-    """Replay every trace, and check that no problem is there twice. This keeps 8 bytes in memory for each row."""
+    """Replay every trace, and check that no sample of a problem is there twice. It keeps a hash of each row."""
     keys, refused, first = np.empty(sum(dataset.splits(config).values()), np.uint64), set(), 0
     for checked, own_keys in _check_shards(dataset, config, options):
         keys[first : first + checked.rows] = own_keys
         first += checked.rows
         refused |= {error.row for error in checked.errors}
         yield checked
-    yield Checked(0, [error for error in _repeats(keys, dataset.shards(config)) if error.row not in refused])
+    has_samples = "sample" in dataset.column_types(config)
+    samples = (
+        [numbers_in(batch["sample"]) for batch in dataset.batches(config, None, ["sample"])] if has_samples else []
+    )
+    repeats = _repeats(keys, np.concatenate(samples) if samples else None, dataset.shards(config))
+    yield Checked(0, [error for error in repeats if error.row not in refused])
 
 
-def _batches(table: TableFile) -> Iterator[Batch]:
-    names, first = ["prompt", "completion"], 0
+def _batches(table: TableFile) -> Iterator[TraceBatch]:
+    names, first = ["prompt", "completion", *_CLAIMS], 0
     # Text does not go through Arrow, which would refuse the whole file for one row of junk.
-    pairs = ((text_in(row.get("prompt")), text_in(row.get("completion"))) for row in table.rows(names))
-    is_columnar = table.path.suffix.lower() in COLUMNAR
-    for prompts, completions in map(_texts, read_batches(table.path, names)) if is_columnar else in_batches(pairs):
-        yield first, prompts if "prompt" in table.columns else None, completions
-        first += completions.rows
+    texts = chunks_by_weight(table.rows(names), lambda row: len(str(row.get("completion"))) + 1024, BATCH_BYTES)
+    for rows in read_batches(table.path, names) if table.path.suffix.lower() in COLUMNAR else texts:
+        is_text = isinstance(rows, list)
+        yield (
+            TraceBatch.of_rows(first, rows, "prompt" in table.columns) if is_text else TraceBatch.of_arrow(first, rows)
+        )
+        first += len(rows)
 
 
-def _texts(batch: pa.RecordBatch) -> tuple[Ragged | None, Ragged]:
-    """The prompts, if the batch has that column, and the completions."""
-    prompts = Ragged.of_arrow(texts_of(batch["prompt"])) if "prompt" in batch.schema.names else None
-    return prompts, Ragged.of_arrow(texts_of(batch["completion"]))
-
-
-def _check(max_expansions: int | None, batch: Batch, hints: Ragged | None = None) -> tuple[Checked, ReplayResult]:
-    first, prompts, completions = batch
+def check_batch(
+    max_expansions: int | None, batch: TraceBatch, hints: Ragged | None = None
+) -> tuple[Checked, ReplayResult]:
+    """Replay the rows. A row that claims a failed search must be sound up to its `NO_PLAN`, and must end in it."""
+    first, prompts, completions = batch[:3]
     replayed = replay(prompts, completions, max_expansions, hints)
-    faults = {
-        row: explain(replayed, prompts, completions, row) for row in np.flatnonzero(replayed.verdicts["code"]).tolist()
-    }
-    errors = [Finding(first + row, fault.line, fault.code, fault.message) for row, fault in faults.items()]
+    codes = replayed.verdicts["code"]
+    plan_only = batch.plan_only & (codes != FaultCode.BAD_PROMPT)
+    errors = []
+    for row in np.flatnonzero(plan_only | (codes != np.where(batch.failed, FaultCode.NO_PLAN, 0))).tolist():
+        if plan_only[row]:
+            fault = _fault_of_plan(batch, replayed, row)
+        elif codes[row]:
+            fault = explain(replayed, prompts, completions, row)
+        else:
+            fault = Fault(None, "wrong_column", "NO_PLAN, as `solved` is false", "a solved search")
+        errors += [Finding(first + row, fault.line, fault.code, fault.message)] if fault else []
     return Checked(completions.rows, errors, [_STRUCTURE_ONLY] if prompts is None else [], completions.rows), replayed
+
+
+def _fault_of_plan(batch: TraceBatch, replayed: ReplayResult, row: int) -> Fault | None:
+    """Check a row whose trace was dropped: it holds a plan that reaches the goal, or `NO_PLAN` if its search failed."""
+    text, verdict = batch.completions.text(row), replayed.verdicts[row]
+    match = _PLAN_ALONE.fullmatch(text)
+    if not match or bool(match["gave_up"]) != batch.failed[row]:
+        expected = "NO_PLAN" if batch.failed[row] else "a PLAN line"
+        return Fault(None, "wrong_column", f"{expected} alone, as `drop_level` is {PLAN_ONLY}", quoted(text))
+    if match["gave_up"] or verdict["correct"] or batch.prompts is None:
+        return None
+    legal, actions = int(verdict["plan_length"]), text.partition("PLAN ")[2].split()
+    if legal < len(actions):
+        return Fault(None, "illegal_plan", f"action {legal + 1} of the plan to be legal", quoted(actions[legal]))
+    return Fault(None, "plan_misses_goal", "a plan that ends at the goal", quoted(text))
 
 
 def _check_shards(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[CheckedWithKeys]:
@@ -92,15 +154,16 @@ def _check_shards(dataset: Dataset, config: str, options: CheckOptions) -> Itera
 
 
 def _check_shard(dataset: Dataset, shard: Shard, first: int, max_expansions: int | None) -> Iterator[CheckedWithKeys]:
-    for batch in read_batches(dataset.file(shard), ["prompt", "completion", "parents", "expansions", "plan"]):
-        prompts, completions = _texts(batch)
-        is_generated = shard.config in FORMATS and {"parents", "expansions", "plan"} <= {*batch.schema.names}
-        parents = Ragged.of_arrow_lists(batch["parents"]) if is_generated else None
-        checked, replayed = _check(max_expansions, (first, prompts, completions), parents)
-        if parents:
-            same_plans = _same_plans(batch["plan"], completions, replayed)
-            wrong = _wrong_columns(replayed, shard.config, numbers_in(batch["expansions"]), same_plans, parents)
-            checked.errors.extend(Finding(first + index, None, "wrong_column", message) for index, message in wrong)
+    for batch in read_batches(dataset.file(shard), ["prompt", "completion", *_CLAIMS, *_DERIVED]):
+        traces = TraceBatch.of_arrow(first, batch)
+        is_generated = shard.config in TRACE_CONFIGS and "plan" in batch.schema.names
+        parents = Ragged.of_arrow_lists(batch["parents"]) if is_generated and "parents" in batch.schema.names else None
+        checked, replayed = check_batch(max_expansions, traces, parents)
+        if is_generated:
+            faulty = {error.row for error in checked.errors}
+            for row, message in _wrong_columns(replayed, shard.config, batch, traces, parents):
+                if first + row not in faulty:
+                    checked.errors.append(Finding(first + row, None, "wrong_column", message))
         yield checked, replayed.verdicts["key"].copy()
         first += batch.num_rows
 
@@ -120,32 +183,49 @@ def _same_plans(plans: pa.Array, completions: Ragged, replayed: ReplayResult) ->
 
 
 def _wrong_columns(
-    replayed: ReplayResult, config: str, expansions: Records, same_plans: NDArray[np.bool_], parents: Ragged
+    replayed: ReplayResult, config: str, batch: pa.RecordBatch, traces: TraceBatch, parents: Ragged | None
 ) -> Iterable[tuple[int, str]]:
-    """The valid rows whose other columns disagree with their completions, each with a message."""
+    """The rows whose other columns disagree with their completions, each with a message."""
     verdicts, found = replayed.verdicts, replayed.parents
-    same_parents = found.lengths == parents.lengths
-    differing = np.flatnonzero(found.where(same_parents).data != parents.where(same_parents).data)
-    same_parents[np.repeat(np.flatnonzero(same_parents), parents.lengths[same_parents])[differing]] = False
+    is_in_format = (verdicts["explicit"] == (config == "explicit")) & (config != PLAN)
     agreements = {
-        f"the completion to be {config}": verdicts["explicit"] == (config == "explicit"),
-        "`expansions` to count the completion's": verdicts["expansions"] == expansions,
-        "`plan` to be the completion's": same_plans,
-        "`parents` to be the completion's": same_parents,
+        f"the completion to be {config}": is_in_format | traces.plan_only,
+        "`plan` to be the completion's": _same_plans(batch["plan"], traces.completions, replayed),
     }
+    for name, counts in (("backtracks", count_backtracks(found)), ("expansions", verdicts["expansions"])):
+        if name in batch.schema.names:
+            agreements[f"`{name}` to count the completion's"] = counts == numbers_in(batch[name])
+    if parents:
+        same = found.lengths == parents.lengths
+        differing = np.flatnonzero(found.where(same).data != parents.where(same).data)
+        same[np.repeat(np.flatnonzero(same), parents.lengths[same])[differing]] = False
+        agreements["`parents` to be the completion's"] = same
     return {
         row: f"expected {expected}, found otherwise"
         for expected, agrees in agreements.items()
-        for row in np.flatnonzero(~agrees & (verdicts["code"] == 0)).tolist()
+        for row in np.flatnonzero(~agrees).tolist()
     }.items()
 
 
-def _repeats(keys: NDArray[np.uint64], shards: list[Shard]) -> Iterator[Finding]:
-    """Report each row whose problem an earlier row has too."""
-    ordered, ends = np.sort(keys), np.cumsum([shard.rows for shard in shards])
-    first_rows: dict[int, int] = {}
-    for row in np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]])).tolist():
-        if (first := first_rows.setdefault(int(keys[row]), row)) != row:
-            here, there = (shards[np.searchsorted(ends, index, "right")].split for index in (row, first))
-            code = "duplicate" if here == there else "split_overlap"
-            yield Finding(row, None, code, f"expected a new problem in {here}, found that of row {first} in {there}")
+def _repeats(keys: NDArray[np.uint64], samples: NDArray[Any] | None, shards: list[Shard]) -> Iterator[Finding]:
+    """Report each row whose problem is in an earlier split, or whose problem and sample an earlier row has too."""
+    ordered = np.sort(keys)
+    rows = np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
+    names = list(dict.fromkeys(shard.split for shard in shards))
+    in_shards = np.searchsorted(np.cumsum([shard.rows for shard in shards]), rows, "right")
+    splits = np.array([names.index(shard.split) for shard in shards])[in_shards]
+    first_of_problem = _first_equal(keys[rows])
+    first_of_sample = first_of_problem if samples is None else _first_equal(first_of_problem << 32 | samples[rows])
+    crosses = splits != splits[first_of_problem]
+    for at in np.flatnonzero(crosses | (first_of_sample < np.arange(len(rows)))).tolist():
+        code, first = ("split_overlap", first_of_problem[at]) if crosses[at] else ("duplicate", first_of_sample[at])
+        message = (
+            f"expected a new problem in {names[splits[at]]}, found that of row {rows[first]} in {names[splits[first]]}"
+        )
+        yield Finding(int(rows[at]), None, code, message)
+
+
+def _first_equal(values: NDArray[Any]) -> NDArray[np.intp]:
+    """For each value, the index at which it first occurs."""
+    _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return firsts[inverse]

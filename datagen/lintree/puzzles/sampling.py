@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import hash_of, put_problem
+from datagen.lintree.puzzles.problem import hash_of, put_problem, read_prompts
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import mix, seed_of
-from datagen.lintree.puzzles.rules import PROBLEM_BYTES, STATE_BYTES, WORLD_BYTES
+from datagen.lintree.puzzles.rules import PROBLEM_BYTES, STATE_BYTES, WORLD_BYTES, unpack
 from datagen_formats.errors import UsageError
-from datagen_formats.kernel import Ints, Record, int64, kernel, stack_array
+from datagen_formats.kernel import Ints, Record, Records, int64, kernel, stack_array
 from datagen_formats.ragged import Ragged, row_of
 
 # A problem belongs to the split whose range holds its family hash modulo 100. This is part of the data format.
@@ -53,6 +53,22 @@ def hashes_of(problems: Ragged) -> NDArray[np.uint64]:
     keys = np.empty(problems.rows, np.uint64)
     _hash_all(problems, keys)
     return keys
+
+
+def families_of(prompts: Ragged) -> NDArray[np.uint64]:
+    """Return the family hash of each prompt's problem. A prompt that cannot be read gets a hash of its text."""
+    (domains, puzzle_rules, problems), families = read_prompts(prompts), hashes_of(prompts)
+    _find_families(puzzle_rules, domains, problems, families)
+    return families
+
+
+@kernel
+def _find_families(puzzle_rules: Records, domains: Ints, problems: Ragged, families: NDArray[np.uint64]) -> None:
+    for row in range(len(families)):
+        problem = row_of(problems, row)
+        if len(problem):
+            world, start = unpack(problem)
+            families[row] = mix(rule.family(puzzle_rules[domains[row]], world, start), domains[row])
 
 
 @kernel

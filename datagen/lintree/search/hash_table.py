@@ -41,18 +41,23 @@ def rehash(table: Records, larger: Records, generation: int) -> None:
 
 
 class KeySet:
-    """A set of 64-bit keys whose largest size is known beforehand. It takes 24 to 48 bytes for each key."""
+    """A set of 64-bit keys, which takes 24 to 48 bytes for each key. It grows if it gets more than `expected` keys."""
 
-    def __init__(self, most: int) -> None:
-        self._table = new_table(most)
+    def __init__(self, expected: int) -> None:
+        self._table, self._keys = new_table(expected), 0
 
     def add(self, keys: NDArray[np.uint64], wanted: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:
         """Add the keys marked in `wanted`, in order, and stop when `most` new ones have been added.
 
         Return, for each key up to that point, whether it was already in the set.
         """
+        if 3 * (needed := self._keys + min(most, len(keys))) > 2 * len(self._table):
+            self._table, smaller = new_table(needed), self._table
+            rehash(smaller, self._table, 1)
         repeated = np.zeros(len(keys), np.bool_)
-        return repeated[: _add(self._table, keys, wanted, most, repeated)]
+        repeated = repeated[: _add(self._table, keys, wanted, most, repeated)]
+        self._keys += int(np.count_nonzero(wanted[: len(repeated)] & ~repeated))
+        return repeated
 
 
 @kernel

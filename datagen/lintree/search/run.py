@@ -75,7 +75,7 @@ def _search_from(tree: SearchTree, rules: Record, problems: Ragged, first: int, 
         world, start = unpack(row_of(problems, row))
         ending, events = run_search(tree, rules, world, start), out.data[out.offsets[row] :]
         outcomes[row].ending = ending
-        if ending == FULL or (ending == SOLVED and tree.counters.expanded > len(events)):
+        if ending == FULL or tree.counters.expanded > len(events):
             return row
         out.offsets[row + 1] = out.offsets[row] + record_outcome(tree, ending, outcomes[row], events)
     return len(outcomes)

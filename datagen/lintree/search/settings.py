@@ -52,6 +52,8 @@ class SearchSettings(SearchOptions):
     """Above zero, the next node is drawn from the softmax of the frontier's ranking instead of being the best one."""
     candidates: int = 1
     """The number of goals to reach before stopping. The trace still ends at the first goal."""
+    keep_failed: bool = False
+    """Whether the events of a search that reached no goal are recorded too."""
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any], strategy: str = "best-first") -> Self:

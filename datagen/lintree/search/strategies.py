@@ -11,6 +11,7 @@ from datagen.lintree.search.tree import (
     ASTAR,
     BEAM,
     BEST_FIRST,
+    BREADTH_FIRST,
     DEPTH_FIRST,
     DROPPED,
     MCTS,
@@ -58,10 +59,12 @@ def admit_children(tree: SearchTree) -> None:
 
 @helper
 def _rank(settings: Record, node: Record) -> None:
-    """Set the node's priority; the lowest goes first. Breadth-first leaves all equal, so the oldest goes first."""
+    """Set the node's priority; the lowest goes first."""
     node.priority = 0.0
     if settings.strategy == BEST_FIRST:
         node.priority = -node.value
+    elif settings.strategy == BREADTH_FIRST:
+        node.priority = node.depth
     elif settings.strategy == DEPTH_FIRST:
         node.priority = -node.depth
     elif settings.strategy == ASTAR:

@@ -65,7 +65,7 @@ COUNTERS = _record_type(
 )
 
 SETTINGS = _record_type(
-    "strategy max_expansions max_depth beam_width candidates random_scores is_lazy skips_dead_ends",
+    "strategy max_expansions max_depth beam_width candidates random_scores is_lazy skips_dead_ends keep_failed",
     "policy_weight cost_weight exploration temperature",
     "seed",
 )
@@ -162,20 +162,21 @@ class SearchRecords(NamedTuple):
 
     outcomes: Records
     events: Ragged
-    """The events up to the first goal. The row of an unsolved problem is empty."""
+    """The events up to the first goal. The row of an unsolved problem is empty, unless `keep_failed` is set."""
 
 
 @kernel
 def record_outcome(tree: SearchTree, ending: int, outcome: Record, events: Records) -> int:
     """Write the outcome and the events of a finished search, and return the number of events."""
     outcome.ending, outcome.expansions, outcome.scored = ending, tree.counters.expanded - 1, tree.counters.nodes - 1
-    for sid in range(1, tree.counters.expanded if tree.counters.goals else 0):
+    count = tree.counters.expanded - 1 if tree.counters.goals or tree.settings.keep_failed else 0
+    for sid in range(1, count + 1):
         node = tree.nodes[tree.expanded[sid]]
         events[sid - 1].parent, events[sid - 1].action = tree.nodes[node.parent].sid, node.action
         if node.heuristic == 0:
             outcome.plan_length = node.depth
             return sid
-    return 0
+    return count
 
 
 @helper

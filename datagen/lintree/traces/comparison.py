@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from datagen.runtime.workers import start_workers
 from datagen_cards.plots import line_plot
 from datagen_formats.errors import UsageError
 from datagen_formats.kernel import Records
+from datagen_formats.lintree.schema import TRACE_KINDS
 from datagen_formats.ownership import check_output, output_file, stamped
 from datagen_formats.ragged import Ragged
 from datagen_formats.reader import Dataset
@@ -147,7 +149,10 @@ def compare(
     ]
     refuse_unused_options(base, searches, scorer_configs, server)
     read = [_read_problems(each, split, limit) for each in ([sources] if isinstance(sources, Source) else sources)]
-    problem_sets, left_out = [problems for problems, _ in read], sum(count for _, count in read)
+    # A mix holds several puzzles, and each set is searched by the rules of one.
+    by_puzzle = (sorted(problems, key=attrgetter("puzzle.name")) for problems, _ in read)
+    problem_sets = [list(own) for problems in by_puzzle for _, own in groupby(problems, attrgetter("puzzle.name"))]
+    left_out = sum(count for _, count in read)
     budgets = sorted({max(1, base.max_expansions >> halvings) for halvings in range(_BUDGETS)}, reverse=True)
     strategies = {settings[0].strategy: settings[0] for settings in attempts.values()}
     probes = collect_probes(problem_sets, [replace(base, strategy=strategy) for strategy in strategies])
@@ -196,12 +201,12 @@ def _read_problems(source: Source, split: str | None, limit: int) -> tuple[list[
     """Return the first problems of a split, and how many others the dataset dropped as over budget among them."""
     dataset = open_dataset(source)
     splits = dataset.splits()
-    if dataset.kind != "traces" or not splits:
+    if dataset.kind not in TRACE_KINDS or not splits:
         raise UsageError(f"{dataset.path} holds no traces; give a folder that `datagen traces` made")
     split = split or ("test" if "test" in splits else next(iter(splits)))
     if split not in splits:
         raise UsageError(f"{dataset.path} has no split {split!r}; use {' or '.join(splits)}")
-    problems = [Problem.parse(row["prompt"]) for row in islice(dataset.rows(None, split, ["prompt"]), limit)]
+    problems = [Problem.parse(row["prompt"]) for row in islice(dataset.problems(None, split, ["prompt"]), limit)]
     return problems, left_out_of(dataset, split, len(problems))
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from datagen.lintree.traces.replay import replay
 from datagen.lintree.traces.texts import texts_of
 from datagen.lintree.traces.verdicts import explain
-from datagen_formats.lintree.faults import Fault
+from datagen_formats.lintree.faults import Fault, FaultCode
 from datagen_formats.lintree.rewrite import rewrite
 from datagen_formats.ragged import Ragged
 
@@ -25,9 +25,10 @@ class ConvertedTraces:
 def convert_traces(
     prompts: pa.Array | None, completions: pa.Array, to: str, parents: pa.Array | None = None
 ) -> ConvertedTraces:
-    """Convert each trace whose search is valid, even if its plan is wrong. `to` is `explicit`, `implicit` or `tree`.
+    """Convert each trace whose search is valid, even if its plan is wrong or it ends in `NO_PLAN`.
 
-    The parent of an ambiguous step is taken from `parents` if they are given, and is otherwise the earliest node.
+    `to` is `explicit`, `implicit` or `tree`. The parent of an ambiguous step is taken from `parents` if they are given,
+    and is otherwise the earliest node.
     """
     prompt_rows, texts = (
         None if prompts is None else Ragged.of_arrow(texts_of(prompts)),
@@ -35,7 +36,8 @@ def convert_traces(
     )
     replayed = replay(prompt_rows, texts, hints=None if parents is None else Ragged.of_arrow_lists(parents))
     verdicts = replayed.verdicts
-    faults = {row: explain(replayed, prompt_rows, texts, row) for row in np.flatnonzero(~verdicts["valid"]).tolist()}
+    sound = verdicts["valid"] | (verdicts["code"] == FaultCode.NO_PLAN)
+    faults = {row: explain(replayed, prompt_rows, texts, row) for row in np.flatnonzero(~sound).tolist()}
     if prompt_rows is None and to != "implicit":
         no_prompt = Fault(None, "bad_prompt", "a prompt, by whose rules an implicit trace's parents are found", "none")
         faults = dict.fromkeys(np.flatnonzero(~verdicts["explicit"]).tolist(), no_prompt) | faults
@@ -43,4 +45,4 @@ def convert_traces(
     converted = rewrite(texts, replayed.parents, to).strings()
     if faults:
         converted = converted.take(pa.array([None if row in faults else row for row in range(texts.rows)], pa.int32()))
-    return ConvertedTraces(converted, int(verdicts["ambiguous"][verdicts["valid"]].sum()), dict(sorted(faults.items())))
+    return ConvertedTraces(converted, int(verdicts["ambiguous"][sound].sum()), dict(sorted(faults.items())))

@@ -55,10 +55,10 @@ class Labeller:
         }
 
     def frontier(
-        self, problems: Ragged, events: Ragged, ids: pa.Array, prompts: pa.Array
+        self, problems: Ragged, events: Ragged, keys: dict[str, pa.Array], prompts: pa.Array
     ) -> Iterator[dict[str, pa.Array]]:
         """Yield the columns of the `frontier` config, a few megabytes at a time. Each batch reuses the last one's
-        memory.
+        memory. `keys` holds the columns that say which trace a pair belongs to.
         """
         from pyarrow import compute
 
@@ -74,7 +74,7 @@ class Labeller:
                 rehash(smaller, table, cursor["row"] + 1)
             count = _list_pairs(self._puzzle.rules, problems, events, states, table, cursor, pairs)
             yield {
-                "id": ids.take(pairs.rows[:count]),
+                **{name: values.take(pairs.rows[:count]) for name, values in keys.items()},
                 "state": pairs.states.between(0, count).strings(),
                 "action": pairs.actions.between(0, count).strings(),
                 "goal": goals.take(pairs.rows[:count]),
@@ -112,6 +112,6 @@ def _list_pairs(
                 out.states.offsets[count] = rule.show_state(rules, world, state, out.states.data, state_at)
                 out.actions.offsets[count] = rule.show_action(rules, world, action, out.actions.data, action_at)
         cursor.sid += 1
-        if cursor.sid == len(own_events):
+        if cursor.sid >= len(own_events):
             cursor.row, cursor.sid, cursor.seen = cursor.row + 1, 0, 0
     return count

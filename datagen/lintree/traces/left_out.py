@@ -7,7 +7,6 @@ from itertools import islice
 
 from datagen.lintree.puzzles.problem import Problem
 from datagen.lintree.search.exact_solver import UNREACHABLE, ExactSolver
-from datagen_formats.manifest import Counts
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED
 
@@ -16,12 +15,13 @@ _REASON = "over_budget"
 _SOLVER_STATES = 5_000
 
 
-def left_out_of(dataset: Dataset, split: str, rows: int) -> int:
-    """Estimate how many problems were dropped as over budget while this many rows of the split were kept."""
-    own = [part.counts for part in dataset.manifest.parts if part.name.startswith(f"{split}-")]
-    # A converted folder has these counts only for all its splits together.
-    counts = sum(own, Counts()) if own else dataset.counts
-    return round(counts.dropped.get(_REASON, 0) * rows / max(1, counts.kept))
+def left_out_of(dataset: Dataset, split: str, problems: int) -> int:
+    """Estimate how many problems were dropped as over budget while this many problems of the split were kept."""
+    counts = dataset.counts_of(split) or dataset.counts
+    if not (dropped := counts.dropped.get(_REASON, 0)):
+        return 0
+    rows = problems * dataset.splits()[split] / dataset.count_problems(None, split)
+    return round(dropped * rows / counts.kept)
 
 
 def unsolvable_among(dataset: Dataset, split: str, left_out: int) -> int:

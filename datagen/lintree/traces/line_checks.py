@@ -16,7 +16,7 @@ from datagen.lintree.search.tree import nth_state
 from datagen.lintree.traces.implicit_parents import NO_PARENT, TABLE_FULL, find_parent, index_actions, index_steps
 from datagen_formats.kernel import Bytes, Ints, Record, Records, helper, int64, stack_array
 from datagen_formats.lintree.faults import FaultCode
-from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, ROOT
+from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, NO_PLAN, ROOT
 from datagen_formats.text import SPACE, equal, put, skip_blanks
 
 _NOT_BLOCKED = -1
@@ -71,7 +71,7 @@ def check_search(
             blocked_seen, last_blocked = blocked_seen | bit, max(last_blocked, nth)
         elif line.kind == GOAL:
             code = FaultCode.NONE if at_goal else FaultCode.FALSE_GOAL
-        elif line.kind == EXPANSION and at_goal:
+        elif line.kind in (EXPANSION, NO_PLAN) and at_goal:
             code = FaultCode.PAST_GOAL
         elif line.kind == EXPANSION:
             action, child = text[line.action : line.action_end], nth_state(states, width, nodes)

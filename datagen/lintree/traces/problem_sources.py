@@ -24,7 +24,9 @@ from datagen.lintree.puzzles.files.scenarios import read_scenarios
 from datagen.lintree.puzzles.problem import read_problems
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named
-from datagen.lintree.puzzles.sampling import check_enough_exist, sample_problems
+from datagen.lintree.puzzles.sampling import check_enough_exist
+from datagen.lintree.traces.options import read_range
+from datagen.lintree.traces.size_ranges import ShapeMix
 from datagen.lintree.traces.texts import texts_of
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.lintree.schema import SPLITS
@@ -75,15 +77,15 @@ class GeneratedProblems:
                 raise UsageError(f"--{name} {rows} is out of range; use 0 to {MAX_ROWS:,}")
         if not any(self.wanted.values()):
             raise UsageError("--train, --rl and --test are all 0; ask for at least one row")
-        self.domain, self.seed, self.shape = domain, seed, _shape_of(puzzle_named(domain), sizes)
-        self.options = {**self.wanted, **self.shape.options}
-        check_enough_exist(self.shape, self.wanted)
+        self.domain, self.seed, self.shapes = domain, seed, ShapeMix.of(partial(_shape_of, puzzle_named(domain)), sizes)
+        self.options = {**self.wanted, **self.shapes.whole.options}
+        check_enough_exist(self.shapes.whole, self.wanted)
 
     def batches(self, split: str, start: int, size: int) -> Iterator[BatchLoader]:
         return (partial(self._sample, split, range(first, first + size)) for first in count(start, size))
 
     def _sample(self, split: str, candidates: range) -> CandidateBatch:
-        return CandidateBatch(sample_problems(puzzle_named(self.domain), self.shape, self.seed, split, candidates))
+        return CandidateBatch(self.shapes.sample(puzzle_named(self.domain), self.seed, split, candidates))
 
 
 def _shape_of(puzzle: Puzzle, sizes: dict[str, Any]) -> Shape:
@@ -129,6 +131,12 @@ class FileProblems:
                 )
         if split not in (None, *SPLITS):
             raise UsageError(f"there is no split {split!r}; use {', '.join(SPLITS)}")
+        if "boxes" in sizes:
+            if len(boxes := read_range("boxes", sizes["boxes"])) > 1:
+                raise UsageError(
+                    "--boxes cuts the levels of a file to one number of boxes; `datagen mix` joins several"
+                )
+            sizes = sizes | {"boxes": boxes[0]}
         if sizes.get("boxes", 1) < 1:
             raise UsageError(f"--boxes {sizes['boxes']} leaves nothing to push; use 1 or more")
         self.options = sizes | ({"split": split} if split else {})

@@ -36,6 +36,11 @@ class Verdict:
     def ok(self) -> bool:
         return self.fault is None
 
+    @property
+    def gave_up(self) -> bool:
+        """Whether every line follows the rules, but the search reaches no goal and says so with `NO_PLAN`."""
+        return self.fault is not None and self.fault.code == "no_plan"
+
 
 def verify(prompt: Text | None, completion: Text, max_expansions: int | None = None) -> Verdict:
     """Replay one trace, in either format, against its puzzle's rules.

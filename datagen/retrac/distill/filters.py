@@ -11,10 +11,10 @@ from datagen.llm.identity import public_name
 from datagen.retrac.agent.flatten import with_checks
 from datagen.retrac.agent.options import FilterOptions
 from datagen.runtime.options import require
-from datagen.runtime.plugins import Plugin, as_list, load_plugin
+from datagen.runtime.plugins import Plugin, load_filters
 from datagen_filters import samples as built_in
 from datagen_filters.runner import Reason, Rule, first_reason
-from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.errors import DatagenError
 from datagen_formats.samples import Sample
 from datagen_formats.state import StateKind
 
@@ -31,9 +31,7 @@ class SampleFilters:
 
     def __init__(self, options: FilterOptions, own: Sequence[FilterSource] | None, has_judge: bool) -> None:
         self.options = options
-        self.plugins = [load_plugin("filter", source) for source in as_list(own)]
-        if unfit := next((plugin for plugin in self.plugins if not callable(plugin.value)), None):
-            raise UsageError(f"the filter {unfit.label} is not a function; give one that takes a sample")
+        self.plugins = load_filters(own)
         too_few_turns = partial(built_in.too_few_turns, minimum=options.min_turns)
         rules: list[Rule[Sample]] = [built_in.invalid_tool_call, built_in.no_final_answer, too_few_turns]
         rules += [built_in.no_state, built_in.malformed]
@@ -73,14 +71,7 @@ class _UserFilter:
     plugin: Plugin
 
     def __call__(self, sample: Sample) -> Reason | None:
-        with self.plugin.reporting_errors():
-            reason = self.plugin.value(sample)
-        # True and False are refused, since other libraries' filters return True to keep a row.
-        if reason is None or (isinstance(reason, str) and re.fullmatch(r"\w[\w -]{0,59}", reason)):
-            return reason
-        raise self.plugin.error(
-            f'returned {reason!r:.80} for {sample.id}; return None to keep a sample, or a short name such as "too_long"'
-        )
+        return self.plugin.reason_to_drop(sample, sample.id)
 
 
 @lru_cache(1)

@@ -23,6 +23,7 @@ class FaultCode(IntEnum):
     MISSING_GOAL = auto()
     TEXT_AFTER_END = auto()
     MISSING_PLAN = auto()
+    NO_PLAN = auto()
     # These need the puzzle's rules.
     BAD_PROMPT = auto()
     WRONG_ROOT = auto()
@@ -75,6 +76,7 @@ def expected_structure(code: FaultCode, nodes: int, explicit: bool) -> str:
         FaultCode.UNKNOWN_PARENT: f"a parent made earlier, sid=0 to sid={nodes - 1}",
         FaultCode.OVER_BUDGET: f"at most {nodes - 1} expansions",
         FaultCode.MISSING_GOAL: "the search to go on until GOAL_REACHED",
-        FaultCode.TEXT_AFTER_END: "one PLAN line after GOAL_REACHED, and nothing more",
+        FaultCode.TEXT_AFTER_END: "one PLAN line after GOAL_REACHED, or NO_PLAN for both, and nothing more",
         FaultCode.MISSING_PLAN: "a PLAN line",
+        FaultCode.NO_PLAN: "a search that reaches a goal",
     }[code]

@@ -5,6 +5,9 @@ EXPAND sid=0 ACT ACTION -> sid=1 STATE    EXPAND ACT ACTION -> STATE
 BLOCKED ACT ACTION -> OBSTACLE
 GOAL_REACHED
 PLAN ACTION ACTION
+NO_PLAN
+
+A search that failed ends in `NO_PLAN`, in place of the two lines before it.
 """
 
 import numpy as np
@@ -12,7 +15,7 @@ import numpy as np
 from datagen_formats.kernel import Bytes, Record, helper
 from datagen_formats.text import FAILED, put, put_number, read_number, skip, skip_past
 
-UNKNOWN, ROOT, EXPANSION, BLOCKED, GOAL, PLAN = range(6)
+UNKNOWN, ROOT, EXPANSION, BLOCKED, GOAL, PLAN, NO_PLAN = range(7)
 NO_SID = -1
 _ARROW = len(" -> ")
 
@@ -53,6 +56,11 @@ def put_plan(out: Bytes, at: int) -> int:
 
 
 @helper
+def put_no_plan(out: Bytes, at: int) -> int:
+    return put(out, at, "NO_PLAN")
+
+
+@helper
 def put_planned(out: Bytes, at: int, action: Bytes) -> int:
     return put(out, put(out, at, " "), action) if len(action) else at
 
@@ -79,6 +87,8 @@ def read_line(text: Bytes, start: int, line: Record) -> None:
         line.kind, line.body = PLAN, len(text)
     elif skip(text, start, "PLAN ") != FAILED:
         line.kind, line.body = PLAN, skip(text, start, "PLAN ")
+    elif skip(text, start, "NO_PLAN") == len(text):
+        line.kind, line.body = NO_PLAN, len(text)
 
 
 @helper

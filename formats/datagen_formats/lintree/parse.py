@@ -8,7 +8,18 @@ import numpy as np
 
 from datagen_formats.kernel import Bytes, Record, Records, helper, kernel, stack_array
 from datagen_formats.lintree.faults import FaultCode
-from datagen_formats.lintree.lines import BLOCKED, EXPANSION, GOAL, LINE, NO_SID, PLAN, ROOT, UNKNOWN, read_line
+from datagen_formats.lintree.lines import (
+    BLOCKED,
+    EXPANSION,
+    GOAL,
+    LINE,
+    NO_PLAN,
+    NO_SID,
+    PLAN,
+    ROOT,
+    UNKNOWN,
+    read_line,
+)
 from datagen_formats.text import FAILED, NEWLINE, is_blank, skip, skip_blanks, skip_past
 
 NO_BUDGET = 2**31 - 1
@@ -78,7 +89,9 @@ def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outli
             at, number = at + 1, number + 1
         else:
             opens_answer = tag == ANSWER
-    if outline.code == FaultCode.NONE and previous != PLAN:
+    if outline.code == FaultCode.NONE and previous == NO_PLAN:
+        outline.code = FaultCode.NO_PLAN
+    elif outline.code == FaultCode.NONE and previous != PLAN:
         unfinished = FaultCode.MISSING_PLAN if previous == GOAL else FaultCode.MISSING_GOAL
         outline.code, outline.fault_line = unfinished if outline.nodes else FaultCode.MISSING_ROOT, last_number + 1
 
@@ -86,7 +99,7 @@ def _parse_from(text: Bytes, at: int, max_expansions: int, lines: Records, outli
 @helper
 def _fault_of_line(line: Record, previous: int, outline: Record, max_expansions: int) -> FaultCode:
     """Return the fault of a line that follows a line of the kind `previous`, or `NONE` if it may stand there."""
-    if previous == PLAN or (previous == GOAL and line.kind != PLAN):
+    if previous in (PLAN, NO_PLAN) or (previous == GOAL and line.kind != PLAN):
         return FaultCode.TEXT_AFTER_END
     if outline.nodes == 0:
         return FaultCode.NONE if line.kind == ROOT and line.sid <= 0 else FaultCode.MISSING_ROOT
@@ -96,7 +109,7 @@ def _fault_of_line(line: Record, previous: int, outline: Record, max_expansions:
         return FaultCode.SECOND_ROOT
     if line.kind == PLAN:
         return FaultCode.NONE if previous == GOAL else FaultCode.MISSING_GOAL
-    if line.kind in (BLOCKED, GOAL):
+    if line.kind in (BLOCKED, GOAL, NO_PLAN):
         return FaultCode.NONE
     if not (line.parent != NO_SID) == (line.sid != NO_SID) == outline.explicit:
         return FaultCode.MIXED_FORMAT

@@ -7,10 +7,12 @@ from datagen_formats.lintree.lines import (
     BLOCKED,
     EXPANSION,
     GOAL,
+    NO_PLAN,
     ROOT,
     put_blocked,
     put_expansion,
     put_goal,
+    put_no_plan,
     put_plan,
     put_planned,
     put_root,
@@ -67,6 +69,8 @@ def _put_trace(out: Bytes, at: int, text: Bytes, lines: Records, parents: Ints, 
             at = put_blocked(out, at, body)
         elif line.kind == GOAL:
             at = put_goal(out, at)
+        elif line.kind == NO_PLAN:
+            at = put_no_plan(out, at)
         else:
             at = put_planned(out, put_plan(out, at), body)
     return at

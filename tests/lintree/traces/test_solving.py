@@ -14,6 +14,8 @@ def test_each_option_of_the_search_and_the_server_is_a_keyword_with_its_default(
     # The search comes last, since `temperature` is its option here.
     declared = {field.name: field.default for field in (*fields(ServerOptions), *fields(SearchSettings))}
     declared["search"] = declared.pop("strategy")
+    # A solution can always give the lines of a failed search.
+    del declared["keep_failed"]
     parameters = inspect.signature(function).parameters
     assert {name: parameters[name].default for name in declared} == declared
 
