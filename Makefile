@@ -2,7 +2,7 @@ PYTHON ?= python3
 SIZE ?= tiny
 BIN := .venv/bin
 
-.PHONY: data test wheel docs fuzz comparison test-mediawiki test-vllm test-llamacpp test-ray test-faults
+.PHONY: data test wheel docs fuzz comparison test-mediawiki test-vllm test-llamacpp test-teacher test-ray test-faults
 
 data: .venv/installed
 	$(BIN)/datagen traces --domain blocks
@@ -26,7 +26,7 @@ fuzz: .venv/installed-dev
 comparison: .venv/installed-dev
 	$(BIN)/python -m benchmarks.comparison $(SIZE)
 
-test-mediawiki test-vllm test-llamacpp test-ray test-faults: test-%: .venv/installed-dev
+test-mediawiki test-vllm test-llamacpp test-teacher test-ray test-faults: test-%: .venv/installed-dev
 	tests/servers/$*.sh
 
 .venv/installed: pyproject.toml requirements-dev.txt

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from datagen.retrac.agent.flatten import sample_of
+from datagen.retrac.agent.flatten import sample_of, scored_by_state
 from datagen.retrac.agent.journal import Journal
 from datagen.retrac.distill.config import ResearchConfig
 from datagen.retrac.distill.judge import Judge
@@ -97,7 +97,7 @@ def evaluate_questions(questions: Path, split: str | None, arguments: Mapping[st
 def _attempts(runner: RolloutRunner, judge: Judge) -> Iterator[_ScoredAnswer]:
     """The answer of each round of each question, in order."""
     pairs = (
-        (question, sample_of(question, round))
+        (question, scored_by_state(question, sample_of(question, round)))
         for question in map(PackedQuestion.unpack, runner.questions)
         for round in Journal(runner.journal, question).finished[: runner.config.rounds]
     )

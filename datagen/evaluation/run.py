@@ -66,6 +66,7 @@ def evaluate(
     max_tool_chars: int = LoopOptions.max_tool_chars,
     state: Literal["base", "full"] = LoopOptions.state,
     state_position: Literal["before", "after"] = LoopOptions.state_position,
+    require_call: bool = LoopOptions.require_call,
     state_model: str | None = LoopOptions.state_model,
     state_url: str | None = LoopOptions.state_url,
     extractor: str | None = LoopOptions.extractor,

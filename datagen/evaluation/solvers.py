@@ -123,7 +123,9 @@ class TraceEvaluation:
             yield self._decoder(self.model, ask)
             return
         server = replace(self.server, max_tokens=self.max_tokens, temperature=self.server.temperature or 0.0)
-        with CachedChatClient(self.model, server, out) as chats:
+        # Reasoning models at some services take no temperature at all.
+        optional = ["temperature"] if self.server.temperature is None else []
+        with CachedChatClient(self.model, server, out, optional=optional) as chats:
 
             def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
                 chat = ([Message("user", ask(prompt))] for prompt in prompts)

@@ -168,7 +168,7 @@ class QuestionReplies:
     def add(self, key: str, server: str, reply: Reply) -> None:
         self._file.add(CacheEntry(key, reply, server))
         self._stored[key, server] = reply
-        self.paid += 1
+        self.paid += bool(reply.usage.prompt_tokens)
 
     def withdraw(self, reply: Reply) -> None:
         """Have a later run ask again for a reply that was found or added here."""

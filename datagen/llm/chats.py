@@ -4,8 +4,9 @@ import asyncio
 import secrets
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, closing
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +15,13 @@ from typing import Any, Self
 from datagen.llm.background import BackgroundLoop, run_together
 from datagen.llm.cache import CacheEntry, ReplyCache, ReplyFile, report_reuse
 from datagen.llm.client import ChatClient
+from datagen.llm.dialect import Dialect, settled
 from datagen.llm.failures import ContextOverflow
 from datagen.llm.identity import digest, public_name
 from datagen.llm.options import KEY_VARIABLE, ServerOptions
 from datagen.llm.replies import EncodedHistory, Reply, Usage
 from datagen.llm.vllm import served
+from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError
 from datagen_formats.manifest import JOURNAL, REPLIES
 from datagen_formats.messages import Message
@@ -31,12 +34,19 @@ class CachedChatClient:
             replies = chats.ask([Message("user", text)] for text in texts)
 
     Each reply goes to the reply cache in the output folder `out` as it arrives. With no folder, replies are kept until
-    the block ends. The server is contacted, or started, only when a reply is missing.
+    the block ends. The server is contacted, or started, only when a reply is missing. A prompt that the service
+    refuses gets an empty reply with a `refusal`. `optional` names sampling fields to leave out if they are turned down.
     """
 
     def __init__(
-        self, model: str, options: ServerOptions, out: Path | None = None, key_variable: str = KEY_VARIABLE
+        self,
+        model: str,
+        options: ServerOptions,
+        out: Path | None = None,
+        key_variable: str = KEY_VARIABLE,
+        optional: Collection[str] = (),
     ) -> None:
+        self._optional, self._has_refused = optional, False
         self._model, self._options, self._out, self._key_variable = model, options, out, key_variable
         self._asking: dict[str, asyncio.Lock] = {}
         self._clients: list[ChatClient] = []
@@ -99,14 +109,24 @@ class CachedChatClient:
         jobs = unanswered()
         if first := list(islice(jobs, self._options.concurrency)):
             jobs = chain(first, jobs)
-            self.connect()
+            self._connect()
             self._background.run(run_together(*map(lane, self._clients * len(first))))
         if errors:
             raise errors[0]
         return [replies[place] for place in range(len(replies))]
 
-    def connect(self) -> None:
-        """Check the servers now, rather than at the first request."""
+    def check(self) -> None:
+        """Stop unless each server answers a tiny request. Call this if the first real one is hours away."""
+
+        async def greet(client: ChatClient) -> Dialect:
+            await client.greet(self._model)
+            return Dialect()
+
+        self._connect()
+        for client in self._clients:
+            self._background.run(settled(self._cache, client.server, "chats", partial(greet, client)))
+
+    def _connect(self) -> None:
         with self._opening, ExitStack() as stack:
             if not self._clients:
                 urls = stack.enter_context(served(self._model, self._options))
@@ -122,19 +142,27 @@ class CachedChatClient:
         self._clients = []
 
     async def _open(self, url: str, sessions: AsyncExitStack) -> ChatClient:
-        client = await sessions.enter_async_context(ChatClient(url, self._options, self._key_variable))
+        client = await sessions.enter_async_context(
+            ChatClient(url, self._options, self._key_variable, optional=self._optional)
+        )
         await client.check(self._model)
         return client
 
     async def _answer(self, client: ChatClient, key: str, history: EncodedHistory, fields: dict[str, Any]) -> Reply:
         async with self._asking.setdefault(key, asyncio.Lock()):
             if (reply := self._stored.find(key)) is None:
+                complete = partial(client.complete, self._model, history, may_drop=True, **fields)
                 try:
-                    reply = await client.complete(self._model, history, self._options.max_tokens, **fields)
+                    reply = await complete(max_tokens=self._options.max_tokens)
                 except ContextOverflow:
                     # With no allowance named, a server gives whatever room is left.
-                    reply = await client.complete(self._model, history, None, **fields)
+                    reply = await complete(max_tokens=None)
                 self._stored.add(key, client.server, reply)
+                if reply.refusal and not self._has_refused:
+                    self._has_refused = True
+                    log.warning(
+                        "warning: %s refused a prompt (%s); going on without such replies", client.name, reply.refusal
+                    )
         self._asking.pop(key, None)
         return reply
 

@@ -6,7 +6,7 @@ import random
 import re
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, Self
 from urllib.request import getproxies, proxy_bypass
@@ -14,20 +14,19 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 import msgspec
 
-from datagen.llm.failures import ContextOverflow, RequestFailed, ServerDown, is_busy, is_overflow, retry_after_s
+from datagen.llm import failures
+from datagen.llm.completions import UnfinishedReply, parse_reply
+from datagen.llm.failures import PARSER_FLAGS, ContextOverflow, RequestFailed, ServerDown
 from datagen.llm.identity import server_id
 from datagen.llm.options import KEY_VARIABLE, LOOPBACK, ServerOptions, api_root
-from datagen.llm.replies import EncodedHistory, Reply, parse_reply
+from datagen.llm.replies import EncodedHistory, Reply
 from datagen.llm.semaphore import AdaptiveSemaphore
 from datagen.runtime.terminal import log
 from datagen_formats.credentials import MASK, Secrets
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.messages import Message
 
-PARSER_FLAGS = (
-    "start vLLM with --enable-auto-tool-choice and the model's own --tool-call-parser and --reasoning-parser, "
-    "or llama.cpp with --jinja"
-)
+GREETING = "This is a test of the connection. Reply with the word OK."
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_SILENT_WAIT_S = 0.25, 60, 5
 # A server that has never answered is more likely the wrong one than a busy one.
 _RETRIES_BEFORE_FIRST_REPLY = 4
@@ -37,10 +36,18 @@ class ChatClient:
     """Sends chat requests to one server. Use it with `async with`.
 
     `has_answered` says that the server has already replied in this run. Until it has, an error is taken for a wrong
-    URL, key or model name, and is retried less.
+    URL, key or model name, and is retried less. `optional` names the sampling fields that the user did not ask for,
+    which are left out if the server turns them down.
     """
 
-    def __init__(self, url: str, options: ServerOptions, key_variable: str = KEY_VARIABLE, has_answered: bool = False):
+    def __init__(
+        self,
+        url: str,
+        options: ServerOptions,
+        key_variable: str = KEY_VARIABLE,
+        has_answered: bool = False,
+        optional: Collection[str] = (),
+    ):
         self._root = api_root(url)
         self.server = server_id(url)
         self.has_answered = has_answered
@@ -54,7 +61,7 @@ class ChatClient:
         sampling = {"temperature": options.temperature, "top_p": options.top_p}
         self._sampling = {name: value for name, value in sampling.items() if value is not None}
         self._sampling |= options.sampling.get("extra_body", {})
-        self._max_tokens_field = "max_tokens"
+        self._max_tokens_field, self._optional = "max_tokens", optional
         self._semaphore = AdaptiveSemaphore(options.concurrency)
         self._recent_failures: deque[bool] = deque(maxlen=max(8, options.concurrency))
         self._down: str | None = None
@@ -102,10 +109,32 @@ class ChatClient:
             raise DatagenError(f"{self.name} has no model {model}; {self._model_advice()}")
         return None
 
-    async def complete(self, model: str, history: EncodedHistory, max_tokens: int | None, **fields: Any) -> Reply:
-        """Ask for one reply, and retry as often as the options allow. `fields` are more fields of the request."""
-        request = {"model": model, "messages": history.messages, **self._sampling, **fields}
-        failures = attempts = 0
+    async def complete(
+        self, model: str, history: EncodedHistory, max_tokens: int | None, *, may_drop: bool = False, **fields: Any
+    ) -> Reply:
+        """Ask for one reply, and retry as often as the options allow. `fields` are more fields of the request.
+
+        A prompt that a content filter refuses gets a reply with a `refusal`. With `may_drop`, so does one that the
+        server turns down in words that we do not know, both before and after it has answered a harmless prompt.
+        """
+        request = {"model": model, "messages": history.messages, **fields}
+        outcome = await self._retried(request, max_tokens)
+        if isinstance(outcome, _Failure) and outcome.rejected and may_drop:
+            harmless = request | {"messages": [Message("user", GREETING)]}
+            if isinstance(await self._retried(harmless, max_tokens), Reply):
+                outcome = await self._retried(request, max_tokens)
+                if isinstance(outcome, _Failure) and outcome.rejected:
+                    outcome = Reply.refused(outcome.cause)
+        if isinstance(outcome, _Failure):
+            raise self._give_up(outcome)
+        return outcome
+
+    async def greet(self, model: str) -> None:
+        """Send one tiny request. Unlike `check`, it shows a wrong key or model name at any service."""
+        await self.complete(model, EncodedHistory([Message("user", GREETING)]), None)
+
+    async def _retried(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
+        failed = attempts = 0
         began_at = time.monotonic()
         while True:
             async with self._semaphore:
@@ -117,75 +146,99 @@ class ChatClient:
             attempts += 1
             # Waiting for a turn at a busy server is no failure while it is answering others.
             answers_others = self._last_reply_at > max(began_at, time.monotonic() - _LONGEST_WAIT_S)
-            failures += not (outcome.busy and answers_others)
-            doubtful = not (self.has_answered or outcome.busy) and failures > _RETRIES_BEFORE_FIRST_REPLY
-            if outcome.final or doubtful or failures > self._options.retries:
-                raise self._give_up(outcome.cause)
+            failed += not (outcome.busy and answers_others)
+            doubtful = not (self.has_answered or outcome.busy) and failed > _RETRIES_BEFORE_FIRST_REPLY
+            if outcome.final or doubtful or failed > self._options.retries:
+                return outcome
             self._log_retry(outcome.cause, attempts)
-            wait_s = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** max(0, failures - 1))
+            wait_s = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** max(0, failed - 1))
             await asyncio.sleep(random.uniform(wait_s / 2, wait_s))
 
     async def _attempt(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
-        tokens_field = self._max_tokens_field
-        data = msgspec.json.encode(request | {tokens_field: max_tokens} if max_tokens else request)
+        fields = self._sampling | request | ({self._max_tokens_field: max_tokens} if max_tokens else {})
+        data = msgspec.json.encode(fields)
         try:
             async with self._session.post(self._chat_url, data=data, proxy=self._proxy, allow_redirects=False) as sent:
                 body = await sent.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             return _Failure(self._describe(error))
-        if sent.status == 200:
-            with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        if (status := sent.status) == 200:
+            try:
                 reply = self._without_secrets(parse_reply(body, len(request["messages"]), len(data), max_tokens))
+            except UnfinishedReply as reason:
+                return _Failure(f"the reply broke off with the finish reason {self._quote(str(reason).encode())}")
+            except (ValueError, msgspec.DecodeError, RecursionError):
+                # A gateway that has already sent its headers can give the true status only in the body.
+                if (status := failures.error_in(body).get("code", 0)) not in range(400, 600):
+                    return _Failure(f"the reply is not a chat completion: {self._quote(body)}")
+            else:
                 self.has_answered, self._last_reply_at = True, time.monotonic()
                 self._recent_failures.append(False)
                 self._semaphore.widen()
                 return reply
-            return _Failure(f"the reply is not a chat completion: {self._quote(body)}")
-        text = body.decode(errors="replace")
-        if tokens_field == "max_tokens" and "max_completion_tokens" in text and "nsupported" in text:
-            self._max_tokens_field = "max_completion_tokens"
+        if status in failures.REJECTIONS and self._adapt(fields, body.decode(errors="replace")):
             return await self._attempt(request, max_tokens)
-        return self._refusal(sent.status, sent.headers, text, f"HTTP {sent.status}: {self._quote(body)}", max_tokens)
+        return self._read_error(status, sent.headers, body, max_tokens)
+
+    def _adapt(self, fields: dict[str, Any], error: str) -> bool:
+        """If an error names a field of ours that can be renamed or left out, do that from now on, and say so."""
+        if "max_tokens" in fields and "max_completion_tokens" in error and "nsupported" in error:
+            self._max_tokens_field = "max_completion_tokens"
+            return True
+        unwanted = [name for name in self._optional if name in fields and name in error]
+        for name in unwanted:
+            if self._sampling.pop(name, None) is not None:
+                log.warning("warning: %s takes no %s, so the model samples at its own default", self.name, name)
+        return bool(unwanted)
 
     def _without_secrets(self, reply: Reply) -> Reply:
-        """A proxy may echo a key in a reply. The message is searched once parsed, since JSON can spell it many ways."""
+        """A proxy may echo a key in a reply. The reply is searched once parsed, since JSON can spell it many ways."""
         if not self._secrets.sources:
             return reply
-        text = msgspec.json.encode(reply.message)
-        if (redacted := self._secrets.redact(text)) == text:
-            return reply
-        return msgspec.structs.replace(reply, message=msgspec.json.decode(redacted, type=Message))
+        text = msgspec.json.encode(reply)
+        return reply if (redacted := self._secrets.redact(text)) == text else msgspec.json.decode(redacted, type=Reply)
 
-    def _refusal(
-        self, status: int, headers: Mapping[str, str], text: str, cause: str, max_tokens: int | None
-    ) -> "_Failure":
+    def _read_error(
+        self, status: int, headers: Mapping[str, str], body: bytes, max_tokens: int | None
+    ) -> "Reply | _Failure":
         """Classify an HTTP error. Raise at once if sending the request again cannot help."""
+        text, cause = body.decode(errors="replace"), f"HTTP {status}: {self._quote(body)}"
+        # Some services check a model's call themselves, and send a bad one back inside an error.
+        if isinstance(written := failures.error_in(body).get("failed_generation"), str):
+            message = Message("assistant", self._secrets.redact(written))
+            return Reply(message, cut=True, finish_reason="malformed_function_call")
+        if failures.is_moderated(status, text):
+            return Reply.refused(cause)
+        if failures.is_out_of_credit(status, text):
+            raise DatagenError(f"{self.name} is out of credit ({cause}); add some, and run the same command again")
         if status == 401 or (status == 403 and not self.has_answered):
             fault = "refused the key in" if self._key else "wants a key; set"
             raise DatagenError(f"{self.name} {fault} {self._key_variable} ({cause})")
-        if status == 402 or "insufficient_quota" in text:
-            raise DatagenError(f"{self.name} is out of credit ({cause}); add some, and run the same command again")
-        if is_busy(status, text):
-            wait_s = retry_after_s(headers)
+        if failures.is_busy(status, text):
+            wait_s = failures.retry_after_s(headers)
             self._semaphore.narrow(wait_s)
             self._announce_wait(wait_s, cause)
             return _Failure(cause, busy=True)
-        if is_overflow(status, text, max_tokens):
+        if failures.is_overflow(status, text, max_tokens):
             raise ContextOverflow(f"a request does not fit the model's context at {self.name} ({cause})")
         if re.search(r"--enable-auto-tool-choice|--tool-call-parser|--jinja", text):
             raise DatagenError(f"{self.name} cannot parse tool calls ({cause}); {PARSER_FLAGS}")
         if not self.has_answered and (
-            status in (404, 405) or status < 400 or re.search(r"model_not_found|(?i:invalid model)", text)
+            status in (404, 405) or status < 400 or re.search(r"model_not_found|(?i:(invalid|unknown) model)", text)
         ):
             raise DatagenError(f"{self.name} does not serve this model's chats ({cause}); {self._model_advice()}")
+        if status in failures.REJECTIONS:
+            advice = failures.advice_on(text, self._options.sampling.get("extra_body", ()), self._key_variable)
+            return _Failure(cause, final=True, rejected=advice is None, advice=advice)
         return _Failure(cause, final=status < 500 and status not in (404, 408, 409))
 
-    def _give_up(self, cause: str) -> RequestFailed:
+    def _give_up(self, failure: "_Failure") -> RequestFailed:
+        cause = f"({failure.cause})" + (f"; {failure.advice}" if failure.advice else "")
         self._recent_failures.append(True)
         if 2 * sum(self._recent_failures) > (self._recent_failures.maxlen or 0):
-            self._down = f"most requests to {self.name} fail ({cause})"
+            self._down = f"most requests to {self.name} fail {cause}"
             return ServerDown(self._down)
-        return RequestFailed(f"a request to {self.name} failed ({cause})")
+        return RequestFailed(f"a request to {self.name} failed {cause}")
 
     def _log_retry(self, cause: str, attempts: int) -> None:
         if self.has_answered and attempts > 1 and time.monotonic() - self._retry_logged_at > 60:
@@ -233,6 +286,9 @@ class _Failure(msgspec.Struct, frozen=True):
     cause: str
     busy: bool = False
     final: bool = False
+    rejected: bool = False
+    """Whether the server turned the request down, and the prompt may be the reason."""
+    advice: str | None = None
 
 
 class _Meta(msgspec.Struct):

@@ -1,22 +1,20 @@
-"""Reads any chat server's reply into one record, and encodes the history that later requests send back."""
+"""A server's reply as one record, and the history in which later requests send it back."""
 
-import json
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, Self
 
 import msgspec
 import xxhash
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from datagen_formats.conversations import INLINE, LooseMessage
+from datagen_formats.conversations import INLINE
 from datagen_formats.messages import Function, Message
-from datagen_formats.schemas import storable_json
 
 # On the low side for English prose with URLs, so that estimates err toward too many tokens.
 CHARS_PER_TOKEN = 3
-_MOST_TOKENS = 10**9
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +46,19 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
     """Whether the server stopped it before the model did."""
     reasoning_in: tuple[str, ...] = ()
     """The fields that held the reasoning. A server reads it back only from where it writes it."""
+    finish_reason: str | None = None
+    """Why the server says that it stopped the reply, if it did."""
+    refusal: str | None = None
+    """What the service said, if it refused the prompt or filtered the reply. Such a reply is also `cut`."""
+    own_fields: dict[str, Any] | None = None
+    """What else the message came with, such as a signature. It is sent back to the server, and is in no sample."""
+    own_call_fields: tuple[dict[str, Any], ...] = ()
+    """The same for each tool call."""
+
+    @classmethod
+    def refused(cls, cause: str) -> Self:
+        """What stands for the reply to a prompt that a service will not take."""
+        return cls(Message("assistant", ""), cut=True, refusal=cause)
 
     @property
     def text(self) -> str:
@@ -55,7 +66,7 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
 
     @cached_property
     def wire(self) -> msgspec.Raw:
-        """The message as later requests carry it."""
+        """The message as later requests carry it: as it came, but for what a server would refuse."""
         message = self.message
         # Some services refuse a history that holds an empty message.
         text = message.content if message.calls or message.content.strip() else "(no reply)"
@@ -65,11 +76,14 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
             sent[name] = inline if name == INLINE else message.reasoning_content
         if message.calls:
             # Servers parse the history's arguments for their template, and would refuse every later request.
-            sent["tool_calls"] = [
+            calls = [
                 replace(call, function=Function(call.name, "{}")) if call.arguments is None else call
                 for call in message.calls
             ]
-        return msgspec.Raw(msgspec.json.encode(sent))
+            sent["tool_calls"] = [
+                asdict(call) | own if own else call for call, own in zip_longest(calls, self.own_call_fields)
+            ]
+        return msgspec.Raw(msgspec.json.encode(sent | (self.own_fields or {})))
 
 
 History = Sequence[Message | Reply]
@@ -108,53 +122,3 @@ def messages_in(history: History) -> tuple[Message, ...]:
 
 def estimate_tokens(characters: int) -> int:
     return characters // CHARS_PER_TOKEN + 1
-
-
-def parse_reply(body: bytes, turn: int, request_bytes: int, max_tokens: int | None = None) -> Reply:
-    """Raises `ValueError` unless the body is a whole chat completion."""
-    try:
-        completion = _DECODER.decode(body)
-    except (msgspec.DecodeError, UnicodeError):
-        # A token boundary can split a character in two.
-        completion = _DECODER.decode(storable_json(json.loads(body.decode(errors="replace"))))
-    if not completion.choices or completion.choices[0].finish_reason in ("abort", "error"):
-        raise ValueError("the server gave up on the request")
-    choice = completion.choices[0]
-    message, reasoning_in = choice.message.as_assistant(turn)
-    counted = completion.usage or _Usage()
-    cached = counted.prompt_tokens_details and _token_count(counted.prompt_tokens_details.cached_tokens)
-    prompt_tokens = _token_count(counted.prompt_tokens) or estimate_tokens(request_bytes)
-    completion_tokens = _token_count(counted.completion_tokens) or estimate_tokens(len(msgspec.json.encode(message)))
-    usage = Usage(prompt_tokens, completion_tokens, min(cached or 0, prompt_tokens))
-    # A server that finds one whole call says `tool_calls`, even if it cut off the next.
-    spent = choice.finish_reason == "tool_calls" and usage.completion_tokens == max_tokens
-    cut = spent or choice.finish_reason in ("length", "content_filter")
-    return Reply(message, usage, cut, reasoning_in)
-
-
-def _token_count(stated: object) -> int:
-    """The count that a server states, or 0 if no request can have had it. A bad count must not cost the reply."""
-    return int(stated) if isinstance(stated, int | float) and 0 < stated < _MOST_TOKENS else 0
-
-
-class _Choice(Struct):
-    message: LooseMessage
-    finish_reason: str | None = None
-
-
-class _Details(Struct):
-    cached_tokens: Any = None
-
-
-class _Usage(Struct):
-    prompt_tokens: Any = None
-    completion_tokens: Any = None
-    prompt_tokens_details: _Details | None = None
-
-
-class _Completion(Struct):
-    choices: list[_Choice]
-    usage: _Usage | None = None
-
-
-_DECODER = msgspec.json.Decoder(_Completion)

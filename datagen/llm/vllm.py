@@ -31,11 +31,16 @@ PARSERS = (
     (r"qwen3.*thinking|qwq|deepresearch", "hermes", "deepseek_r1"),
     (r"qwen3", "hermes", "qwen3"),
     (r"gpt.oss", "openai", "openai_gptoss"),
+    (r"deepseek.v4\.1", "deepseek_v41", "deepseek_v41"),
+    (r"deepseek.v4", "deepseek_v4", "deepseek_v4"),
     (r"deepseek.v3\.2", "deepseek_v32", "deepseek_v3"),
     (r"deepseek.v3\.1", "deepseek_v31", "deepseek_v3"),
     (r"deepseek.r1", "deepseek_v3", "deepseek_r1"),
     (r"deepseek.v3", "deepseek_v3", None),
+    (r"kimi.k2.instruct", "kimi_k2", None),
     (r"kimi.k2", "kimi_k2", "kimi_k2"),
+    (r"gemma.?4", "gemma4", "gemma4"),
+    (r"minimax.m3", "minimax_m3", "minimax_m3"),
     (r"minimax.m2", "minimax_m2", "minimax_m2"),
     (r"llama-?4", "llama4_pythonic", None),
     (r"llama-?3", "llama3_json", None),
@@ -108,10 +113,11 @@ def _arguments(model: str, more: str | None, port: int) -> list[str]:
     if ours := flags & {"--host", "--port", "--api-key", "--served-model-name"}:
         raise UsageError(f"--vllm-args cannot set {min(ours)}; start that server yourself, and give --base-url")
     tools, reasoning = _parsers(model)
-    chosen = {"--tool-call-parser": tools, "--reasoning-parser": reasoning}
-    parsers = [word for name, value in chosen.items() if value and name not in flags for word in (name, value)]
+    # Without `auto`, vLLM does not start unless the model's whole window fits in memory.
+    chosen = {"--max-model-len": "auto", "--tool-call-parser": tools, "--reasoning-parser": reasoning}
+    defaults = [word for name, value in chosen.items() if value and name not in flags for word in (name, value)]
     fixed = ["--host", "127.0.0.1", "--port", str(port), "--enable-auto-tool-choice", "--enable-prompt-tokens-details"]
-    return [*fixed, *parsers, *given]
+    return [*fixed, *defaults, *given]
 
 
 def _parsers(model: str) -> tuple[str, str | None]:

@@ -1,6 +1,6 @@
 """The built-in filters for research samples. Each returns its reason to drop a sample, or None to keep it.
 
-The first three are those of the Re-TRAC paper.
+`invalid_tool_call`, `no_final_answer` and `too_few_turns` are those of the Re-TRAC paper.
 """
 
 import hashlib
@@ -11,6 +11,15 @@ import msgspec
 from datagen_filters.runner import Reason
 from datagen_formats.messages import check_calls, check_roles, schemas_of
 from datagen_formats.samples import Sample
+
+
+def refused(sample: Sample) -> Reason | None:
+    return "refused" if sample.refused_by else None
+
+
+def history_cut(sample: Sample) -> Reason | None:
+    """A student would learn to write a reply from messages that its teacher never saw."""
+    return "history_cut" if sample.history_cut else None
 
 
 def invalid_tool_call(sample: Sample) -> Reason | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
@@ -22,6 +23,7 @@ _RAW_MARKS = ("[TOOL_CALLS]", "to=functions.")
 _RAW_JSON = re.compile(
     r'(?:^|>|```(?:json)?)[ \t\[]{0,16}\{\s*"name"\s*:\s*"[\w.-]+"\s*,\s*"(?:arguments|parameters)"', re.MULTILINE
 )
+_LIST_AS_TEXT = re.compile(r"""\s*\[\s*["'].*["']\s*\]\s*""", re.DOTALL)
 _RAW_PYTHON = re.compile(r"""\s*\[?\w+\(\w+=["'\[].*\)\]?\s*""")
 
 
@@ -139,7 +141,8 @@ class ToolSchemas:
         if validator.is_valid(arguments):
             return arguments
         for error in validator.iter_errors(arguments):
-            if len(error.instance_path) == 1 and isinstance(error.instance, str):
+            is_text = len(error.instance_path) == 1 and isinstance(error.instance, str)
+            if is_text and not _LIST_AS_TEXT.fullmatch(str(error.instance)):
                 listed = arguments | {str(error.instance_path[0]): [error.instance]}
                 if all(other.instance_path[:1] != error.instance_path for other in validator.iter_errors(listed)):
                     arguments = listed
@@ -148,6 +151,17 @@ class ToolSchemas:
         place = "".join(f"in {name}, " for name in fault.instance_path[:1])
         sentence = f"the arguments of {call.name} break its schema: {place}{fault.message}"
         return CallFault("arguments_break_schema", sentence[:300])
+
+    def with_lists_decoded(self, call: ToolCall) -> ToolCall:
+        """The call with a list in place of each list that is written as JSON text, if that makes the call valid."""
+        if '"[' not in call.function.arguments or not isinstance(self.read(call), CallFault):
+            return call
+        arguments = call.arguments or {}
+        for name, value in arguments.items():
+            with suppress(msgspec.DecodeError, RecursionError):
+                arguments[name] = msgspec.json.decode(value, type=list) if isinstance(value, str) else value
+        decoded = ToolCall.of(call.id, call.name, **arguments)
+        return call if call.arguments is None or isinstance(self.read(decoded), CallFault) else decoded
 
 
 schemas_of = lru_cache(maxsize=16)(ToolSchemas)

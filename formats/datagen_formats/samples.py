@@ -12,7 +12,18 @@ from datagen_formats.schemas import column
 
 SAMPLES = "samples"
 
-Ending = Literal["answered", "turn_limit", "context_limit", "cut_off", "cut_call", "raw_call", "empty_reply", "stopped"]
+Ending = Literal[
+    "answered",
+    "turn_limit",
+    "context_limit",
+    "cut_off",
+    "cut_call",
+    "raw_call",
+    "empty_reply",
+    "no_call",
+    "refused",
+    "stopped",
+]
 """Why the research of a round ended. `stopped` is for a trajectory from elsewhere that breaks off."""
 
 
@@ -37,6 +48,8 @@ class Sample(Struct, frozen=True, kw_only=True):
     state_complete: bool | None = None
     state_grounded: bool | None = None
     unexplored_branch: bool | None = None
+    history_cut: bool | None = None
+    refused_by: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
 
@@ -74,6 +87,8 @@ SCHEMA = pa.schema(
         column("state_complete", pa.bool_(), "Whether the state has every section."),
         column("state_grounded", pa.bool_(), "Whether the state cites only URLs that had been seen."),
         column("unexplored_branch", pa.bool_(), "For a failed round: whether a judge found a plan left untried."),
+        column("history_cut", pa.bool_(), "Whether a reply was written without all of the messages before it."),
+        column("refused_by", pa.string(), "`teacher`, `state writer` or `judge`, if its service refused a request."),
         column("prompt_tokens", pa.int64(), "Tokens that the round's requests read, in all."),
         column("completion_tokens", pa.int64(), "Tokens that the round's replies took, in all."),
     ]

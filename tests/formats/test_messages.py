@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datagen.llm.replies import parse_reply
+from datagen.llm.completions import parse_reply
 from datagen_formats.conversations import read_conversation
 from datagen_formats.messages import CallFault, Function, Message, ToolCall, check_messages, schemas_of
 from datagen_formats.state import HEADINGS, State, urls_in

@@ -36,8 +36,8 @@ def test_a_second_run_pays_only_for_what_failed_and_a_third_needs_no_server(tmp_
         with CachedChatClient("m", ServerOptions(base_url=url, concurrency=1), tmp_path) as chats:
             return [reply.text for reply in chats.ask(chats_of("a", "b", "c"))]
 
-    with ChatServer(lambda request: refuse(400) if request.text == "c" else shout(request)) as server:
-        with pytest.raises(DatagenError, match="HTTP 400"):
+    with ChatServer(lambda request: refuse(401) if request.text == "c" else shout(request)) as server:
+        with pytest.raises(DatagenError, match="HTTP 401"):
             ask(server.url)
         server.script = shout
         assert ask(server.url) == ["A", "B", "C"]
@@ -56,7 +56,7 @@ def test_it_works_inside_a_running_event_loop_as_in_a_notebook():
 def test_replies_in_flight_are_kept_when_another_request_fails(tmp_path):
     def script(request):
         if request.text == "bad":
-            return refuse(400)
+            return refuse(401)
         time.sleep(0.2)
         return shout(request)
 

@@ -170,7 +170,7 @@ def test_when_most_requests_fail_the_run_stops_and_later_goes_on(distill, server
 
 
 def test_our_failure_is_no_result_and_can_be_skipped_or_tried_again(distill, server, cli):
-    server.script = unless(lambda request: number(request) == 1 and request.turn == 2, refuse(400, "flagged"))
+    server.script = unless(lambda request: number(request) == 1 and request.turn == 2, refuse(410, "gone"))
     assert "1 of 3 questions are unfinished" in one_error(distill(questions=3))
     assert "unfinished" in cli("filter", "out").err
     skipped = distill("--skip-unfinished", questions=3)

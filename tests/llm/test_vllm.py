@@ -53,6 +53,10 @@ def is_running(pid):
     [
         ("zai-org/GLM-4.7", "", "--tool-call-parser glm47 --reasoning-parser glm45"),
         ("Qwen/Qwen3-4B-Instruct-2507", "-tp 2", "--tool-call-parser hermes -tp 2"),
+        ("moonshotai/Kimi-K2-Instruct", "", "--tool-call-parser kimi_k2"),
+        ("deepseek-ai/DeepSeek-V4-Pro", "", "--tool-call-parser deepseek_v4 --reasoning-parser deepseek_v4"),
+        ("google/gemma-4-31B-it", "", "--tool-call-parser gemma4 --reasoning-parser gemma4"),
+        ("MiniMaxAI/MiniMax-M3", "", "--tool-call-parser minimax_m3 --reasoning-parser minimax_m3"),
         ("Qwen/Qwen3-8B", "--tool-call-parser=mine", "--reasoning-parser qwen3 --tool-call-parser=mine"),
     ],
 )
@@ -60,7 +64,7 @@ def test_it_starts_on_loopback_with_the_models_parsers_and_is_stopped(cli, words
     assert cli(*words, "--teacher", model, "--vllm-args", more).code == 0
     pid, given, own_address, no_statistics = json.loads(Path("asked.json").read_text())
     assert given[:4] == ["serve", model, "--host", "127.0.0.1"]
-    assert " ".join(given).endswith(f"--enable-prompt-tokens-details {parsers}")
+    assert " ".join(given).endswith(f"--enable-prompt-tokens-details --max-model-len auto {parsers}")
     assert (own_address, no_statistics, is_running(pid)) == ("127.0.0.1", "1", False)
     assert rows(f"data/samples-{model.split('/')[1].lower()}")[0]["teacher"] == model
 

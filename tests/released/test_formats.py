@@ -44,7 +44,7 @@ def test_a_journal_gives_its_samples_again_with_no_teacher():
     again = datagen.make_samples(
         corpus="corpus", questions="questions", teacher="m", rounds=2, min_turns=3, out="samples"
     )
-    assert list(again.rows()) == before
+    assert [{name: row[name] for name in before[0]} for row in again.rows()] == before
 
 
 def rerun(cli, name, *more):

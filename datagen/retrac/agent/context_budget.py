@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from datagen.llm.replies import CHARS_PER_TOKEN, History, Reply, estimate_tokens
+from datagen.llm.replies import CHARS_PER_TOKEN, History, Reply, Usage, estimate_tokens
 from datagen_formats.messages import Message
 
 _SMALLEST_TURN_TOKENS = 1024
+# Two machines behind one URL may lay out the same tools a little differently.
+_LAYOUT_TOKENS = 200
 _LEFT_OUT = "(left out for lack of room)"
 
 
@@ -67,4 +69,37 @@ def shortened(history: History) -> History:
     ]
     older = set(results[: (len(results) + 1) // 2])
     kept = [replace(item, content=_LEFT_OUT) if index in older else item for index, item in enumerate(history)]
-    return kept if older else []
+    return uncounted(kept) if older else []
+
+
+def uncounted(history: History) -> History:
+    """The history without its token counts, which do not hold once it is changed or given to another model."""
+    return [replace(item, usage=Usage()) if isinstance(item, Reply) else item for item in history]
+
+
+def was_truncated(history: History, reply: Reply, spare_tokens: int = 0) -> bool:
+    """Whether the server counted fewer tokens for this prompt than it must have, and so left a part of it out.
+
+    A word takes at least one token. So a prompt has at least the tokens of any earlier one and the words added since.
+    Earlier replies are not counted, since a chat template may drop their reasoning.
+    """
+    counted, added_chars = reply.usage.prompt_tokens, 0
+    for item in reversed(history):
+        if isinstance(item, Reply):
+            # This spares nearly every turn the counting of words: its prompt has grown as ordinary text makes it.
+            if item.usage.prompt_tokens and 5 * (counted - item.usage.prompt_tokens) >= added_chars:
+                return False
+            break
+        added_chars += len(item.content)
+    least = replied = 0
+    for item in history:
+        if isinstance(item, Reply):
+            least = max(least, item.usage.prompt_tokens - replied)
+            replied += item.usage.completion_tokens
+        else:
+            least += words_in(item.content)
+    return 0 < counted < least - _LAYOUT_TOKENS - spare_tokens
+
+
+def words_in(text: str) -> int:
+    return len(text.split())

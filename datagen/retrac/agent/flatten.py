@@ -45,7 +45,17 @@ def sample_of(question: Question, round: Round, teacher: str | None = None) -> S
         state=round.state or "",
         prompt_tokens=usage.prompt_tokens,
         completion_tokens=usage.completion_tokens,
+        history_cut=round.history_cut,
+        refused_by=round.refused_by,
     )
+
+
+def scored_by_state(question: Question, sample: Sample) -> Sample:
+    """The sample as `eval` and `research` read it: a round that was stopped answers with its state's current answer."""
+    if sample.ending in ("answered", "no_call") or not sample.state:
+        return sample
+    final_answer, correct = label(State.parse(sample.state).answer or "", question.answers)
+    return replace(sample, final_answer=final_answer, correct=correct)
 
 
 def with_checks(samples: Iterable[Sample], kind: StateKind, inherited: bool = False) -> Iterator[Sample]:

@@ -35,6 +35,9 @@ class LoopOptions(Options):
     max_tool_chars: Annotated[int, "The most characters in one tool result."] = 20_000
     state: Annotated[Literal["base", "full"], "The state's sections: 0 to 4, or 0 to 7."] = "full"
     state_position: Annotated[Literal["before", "after"], "Where the state stands beside the question."] = "before"
+    require_call: Annotated[bool, "Make each round begin with a tool call, for a teacher that answers from memory."] = (
+        False
+    )
     state_model: Annotated[str | None, "Another model to write the states."] = None
     state_url: Annotated[str | None, "Its server, if not the teacher's. The key is read from STATE_API_KEY."] = None
     extractor: Annotated[str | None, "A model that reads each visited page for the teacher."] = None

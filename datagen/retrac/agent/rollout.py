@@ -47,18 +47,24 @@ class Observed(_Event, frozen=True):
     message: Message
 
 
-class Ended(_Event, frozen=True):
+class Ended(_Event, frozen=True, omit_defaults=True):
     """The research is over, and the state is still to come."""
 
     ending: Ending
+    truncated: bool = False
+    """Whether the server was caught leaving out a part of the last turn's prompt."""
 
 
-class Drafted(_Event, frozen=True):
+class Drafted(_Event, frozen=True, omit_defaults=True):
     """A reply to the state request."""
 
     reply: Reply
     request: str | None = None
     """None in format 1, which recorded the request only when the round closed."""
+    shortenings: int = 0
+    """How often the older half of the tool results was left out to make the request fit."""
+    truncated: bool = False
+    """Whether the server was caught leaving out a part of the prompt."""
 
 
 class Closed(_Event, frozen=True):
@@ -86,14 +92,27 @@ class Round:
     """The last turn's calls that have no result yet."""
     extracts: dict[str, Reply] = field(default_factory=dict)
     drafts: list[Reply] = field(default_factory=list)
-    state_request: str | None = None
-    """The message that the last draft replies to."""
+    drafted: Drafted | None = None
+    """The last draft, with how it was asked for."""
     ending: Ending | None = None
+    truncated: bool = False
     closed: Closed | None = None
 
     @property
     def state(self) -> str | None:
         return self.drafts[-1].text if self.closed and self.closed.request else None
+
+    @property
+    def history_cut(self) -> bool:
+        """Whether a turn or the state was written without all of the messages that stand before it."""
+        return self.truncated or bool(self.state and self.drafted and self.drafted.shortenings)
+
+    @property
+    def refused_by(self) -> str | None:
+        """The role whose service refused a request, and so ended the round."""
+        if self.ending == "refused":
+            return "teacher"
+        return "state writer" if self.drafts and self.drafts[-1].refusal else None
 
     @property
     def replies(self) -> list[Reply]:
@@ -134,10 +153,10 @@ class Rollout:
                 del round.waiting[:1]
             case Extracted(key, reply):
                 round.extracts[key] = reply
-            case Ended(ending):
-                round.ending = ending
-            case Drafted(reply, request):
+            case Ended(ending, truncated):
+                round.ending, round.truncated = ending, truncated
+            case Drafted(reply):
                 round.drafts.append(reply)
-                round.state_request = request
+                round.drafted = event
             case Closed():
                 round.closed = event

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from datagen.llm.cache import QuestionReplies, ReplyCache
 from datagen.llm.client import ChatClient
+from datagen.llm.dialect import Dialect
 from datagen.llm.replies import EncodedHistory, History, Reply, messages_in
 from datagen.retrac.agent.rule_teacher.teacher import Researcher
 from datagen.runtime.plugins import Plugin, load_plugin
@@ -49,6 +50,8 @@ class RequestScope(msgspec.Struct, frozen=True):
     """The question's last request, which the next one usually extends."""
     round: int
     attempt: int = 0
+    may_drop: bool = False
+    """Whether a request that the server keeps turning down counts as refused, whatever its words."""
 
 
 class TurnRequest(msgspec.Struct, frozen=True):
@@ -60,10 +63,16 @@ class TurnRequest(msgspec.Struct, frozen=True):
     max_tokens: int | None
     scope: RequestScope
     wants_state: bool = False
+    needs_call: bool = False
 
 
 class Policy:
     """The one interface through which the agent drives every kind of teacher."""
+
+    @property
+    def counts_prompts(self) -> bool:
+        """Whether the tokens that a reply states show how much of the prompt the model was given."""
+        return False
 
     async def reply(self, request: TurnRequest) -> Reply:
         raise NotImplementedError
@@ -76,22 +85,29 @@ class ModelPolicy(Policy):
     client: ChatClient
     model: str
     cache: ReplyCache
-    foreign_history: bool = False
-    """Whether the history was written at another server, whose reasoning fields this one may refuse."""
+    dialect: Dialect
+
+    @property
+    def counts_prompts(self) -> bool:
+        return self.dialect.counts_prompts
 
     async def reply(self, request: TurnRequest) -> Reply:
-        history, scope = request.history, request.scope
-        if self.foreign_history:
-            history = [replace(item, reasoning_in=()) if isinstance(item, Reply) else item for item in history]
+        dialect, scope = self.dialect, request.scope
         # The tools stay in a state request, so that the server's prefix cache still matches its prompt.
-        fields = {"tools": msgspec.Raw(request.tools)} | ({"tool_choice": "none"} if request.wants_state else {})
-        return await self.ask(scope.encoded.update(history), request.max_tokens, scope, **fields)
+        fields: dict[str, Any] = {"tools": msgspec.Raw(request.tools)}
+        # A server that would hide them is told `none` only once a first attempt at the state has failed.
+        if request.wants_state and dialect.takes_none and (scope.attempt or not dialect.none_hides_tools):
+            fields["tool_choice"] = "none"
+        elif request.needs_call and dialect.takes_required:
+            fields["tool_choice"] = "required"
+        history = scope.encoded.update(dialect.adapted(request.history))
+        return await self.ask(history, request.max_tokens, scope, **fields)
 
     async def ask(self, history: EncodedHistory, max_tokens: int | None, scope: RequestScope, **fields: Any) -> Reply:
         """The reply from the cache or, if it is not there, from the server."""
         key = self.cache.key(history, {"max_tokens": max_tokens, **fields}, (scope.round, scope.attempt))
         if (reply := scope.replies.find(key, self.cache.servers)) is None:
-            reply = await self.client.complete(self.model, history, max_tokens, **fields)
+            reply = await self.client.complete(self.model, history, max_tokens, may_drop=scope.may_drop, **fields)
             scope.replies.add(key, self.client.server, reply)
         return reply
 

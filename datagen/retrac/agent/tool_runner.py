@@ -54,9 +54,10 @@ class ToolRunner:
         extracts = rollout.rounds[-1].extracts
         unread: dict[str, tuple[str, str]] = {}
 
-        def look_up(goal: str, page: str) -> str:
+        def look_up(goal: str, page: str) -> str | None:
             if (key := digest((goal, page))) in extracts:
-                return extracts[key].text
+                # A page that the extractor's service refuses is shown as it would be with no extractor.
+                return None if extracts[key].refusal else extracts[key].text
             unread[key] = goal, page
             return ""
 

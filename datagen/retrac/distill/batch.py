@@ -11,13 +11,12 @@ from pathlib import Path
 
 from datagen.llm.background import BackgroundLoop, run_together
 from datagen.llm.cache import QuestionReplies
-from datagen.llm.client import PARSER_FLAGS
-from datagen.llm.failures import RequestFailed, ServerDown
+from datagen.llm.failures import PARSER_FLAGS, RequestFailed, ServerDown
 from datagen.llm.replies import Reply
 from datagen.retrac.agent.agent import ending_at
 from datagen.retrac.agent.flatten import sample_of
 from datagen.retrac.agent.journal import Journal
-from datagen.retrac.agent.rollout import Closed, Drafted, Event, Extracted, Replied, Round, Stalled
+from datagen.retrac.agent.rollout import Closed, Drafted, Ended, Event, Extracted, Replied, Round, Stalled
 from datagen.retrac.distill.config import ResearchConfig
 from datagen.retrac.distill.filters import SampleFilters
 from datagen.retrac.distill.progress import RunStats
@@ -29,6 +28,10 @@ from datagen_formats.errors import DatagenError
 from datagen_formats.questions import Question
 
 _FAILURES_IN_A_ROW = 16
+_TRUNCATION = (
+    "the server cuts long prompts without saying so, and those rounds are dropped as history_cut; give its true window "
+    "as --max-context, or raise that window (for Ollama, OLLAMA_CONTEXT_LENGTH) and add --fresh"
+)
 
 
 class _OutOfTokens(Exception):
@@ -111,6 +114,9 @@ class _BatchRun:
     unparsed_turns: list[_UnparsedTurn] = field(default_factory=list)
     """The unparsed turns since the last sound one."""
     misconfigured: bool = False
+    most_are_finished: bool = False
+    """Whether most questions were finished when this pass began, which shows that the requests' form is right."""
+    warned_of: set[str] = field(default_factory=set)
     replies: int = 0
     plugin_failures: int = 0
     """The questions on which the user's code has failed since a question was last finished."""
@@ -127,6 +133,7 @@ class _BatchRun:
             # A second pass gives a failed question another chance, and another server if its own is down.
             for _ in range(2):
                 stalled: list[PackedQuestion] = []
+                self.most_are_finished = len(self.stats.verdicts) > len(waiting)
                 await run_together(*(self._lane(server, servers, waiting, stalled) for server in servers * lanes))
                 waiting.extend(stalled)
                 if not (stalled and self.replies):
@@ -152,8 +159,8 @@ class _BatchRun:
             with config.replies_about(question) as replies, Journal(self.batch.journal, question) as journal:
                 journal.on_event = partial(self._count_event, journal, replies)
                 try:
-                    agent = server.agent_for(question)
-                    await agent.research(question.id, question.question, journal, replies, config.rounds)
+                    agent, may_drop = server.agent_for(question), journal.stalled and self.most_are_finished
+                    await agent.research(question.id, question.question, journal, replies, config.rounds, may_drop)
                     await self._filter(question, journal)
                 except _OutOfTokens:
                     waiting.appendleft(packed)
@@ -186,6 +193,10 @@ class _BatchRun:
             self.on_progress(None)
 
     def _count_event(self, journal: Journal, replies: QuestionReplies, event: Event, offset: int) -> None:
+        if isinstance(event, Ended | Drafted) and event.truncated:
+            self._warn_once("truncation", _TRUNCATION)
+        if isinstance(event, Replied | Drafted | Extracted) and (cause := event.reply.refusal):
+            self._warn_once("refusal", f"a service refused a prompt ({cause}); going on without such replies")
         if isinstance(event, Closed):
             self.stats.rounds += 1
             self.on_progress(journal.rounds[-1])
@@ -196,6 +207,11 @@ class _BatchRun:
                 self._note_turn(event.reply, journal, offset, replies)
             if self._is_spent():
                 raise _OutOfTokens
+
+    def _warn_once(self, topic: str, warning: str) -> None:
+        if topic not in self.warned_of:
+            self.warned_of.add(topic)
+            log.warning("warning: %s", warning)
 
     def _note_turn(self, reply: Reply, journal: Journal, offset: int, replies: QuestionReplies) -> None:
         # A user's own teacher has no server to blame, and no reply cache from which a turn could be taken again.

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from datagen.llm.cache import QuestionReplies, ReplyCache, report_reuse
+from datagen.llm.dialect import Dialect
 from datagen.llm.identity import digest, identity_of, public_name
 from datagen.llm.options import ServerOptions, api_root
 from datagen.llm.prompts import Prompts
@@ -53,6 +54,8 @@ class ResearchConfig:
     """Whether these are one-round runs for a vote, which state their confidence and leave no state."""
     server_context: int | None = None
     """The teacher's context length, once its servers have stated it."""
+    dialects: Mapping[tuple[str, str], Dialect] = field(default_factory=dict)
+    """What each server accepts, by the model's role and the server's id, once the trial round has settled it."""
     caches: Mapping[str, ReplyCache] = field(default_factory=dict)
     """The reply cache of each model, by its role. `cached_in` sets them."""
 
@@ -124,7 +127,8 @@ class ResearchConfig:
         loop = self.loop
         teacher = self.user_teacher.name if self.user_teacher else self.model and identity_of(self.model)
         settings = {"teacher": teacher, **self.server.sampling, **self.corpus.settings}
-        settings |= loop.changed("max_turns", "max_context", "max_tool_chars", "state", "state_position")
+        settings |= loop.changed("max_turns", "max_context", "max_tool_chars", "require_call")
+        settings |= loop.changed("state", "state_position")
         settings |= {name: identity_of(model) for name, model in loop.changed("state_model", "extractor").items()}
         settings |= {"own_teacher": True} if self.user_teacher else {}
         settings |= {"tool": [plugin.label for plugin in self.tool_plugins]} if self.tool_plugins else {}

@@ -35,6 +35,8 @@ class SampleFilters:
         too_few_turns = partial(built_in.too_few_turns, minimum=options.min_turns)
         rules: list[Rule[Sample]] = [built_in.invalid_tool_call, built_in.no_final_answer, too_few_turns]
         rules += [built_in.no_state, built_in.malformed]
+        # These two name the cause of whatever else is wrong with a round, so they go first.
+        rules[:0] = [built_in.refused, built_in.history_cut]
         if options.correct_only:
             rules.append(built_in.not_correct)
         if options.sound_state:
@@ -49,6 +51,9 @@ class SampleFilters:
         reads_labels = (rule is built_in.not_correct or isinstance(rule, _UserFilter) for rule in rules)
         first_late = next((place for place, reads in enumerate(reads_labels) if reads and has_judge), len(rules))
         self.early, self.late = rules[:first_late], rules[first_late:]
+        if has_judge:
+            # The judge's service may refuse a round that the teacher's did not.
+            self.late.insert(0, built_in.refused)
         if options.drop_duplicates:
             self.late.append(partial(built_in.duplicate, seen=set()))
 

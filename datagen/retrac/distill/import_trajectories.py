@@ -37,6 +37,8 @@ class _Labels(msgspec.Struct):
     teacher: str | None = None
     ending: Ending | None = None
     state: str | None = None
+    history_cut: bool | None = None
+    refused_by: str | None = None
 
 
 def read_trajectories(path: Path, kind: StateKind, answer_column: str | None = None) -> Iterator[QuestionAndSample]:
@@ -109,6 +111,8 @@ def _read_row(columns: Mapping[str, Any], answers: tuple[str, ...], fallback_id:
         correct=correct if labels.correct is None else labels.correct,
         question=text,
         teacher=labels.teacher,
+        history_cut=labels.history_cut,
+        refused_by=labels.refused_by,
         ending=ending,
         calls=sum(len(message.calls) for message in research),
         state=messages[-1].content if has_state else "" if labels.state == "" and labels.ending else None,

@@ -92,6 +92,8 @@ def _fill(batch: list[QuestionAndSample], column: str, prompts: dict[int, str], 
     replies = chats.ask([Message("user", prompt)] for prompt in prompts.values())
     for index, reply in zip(prompts, replies, strict=True):
         question, sample = batch[index]
+        if column == "correct" and sample.refused_by in (None, "judge"):
+            sample = replace(sample, refused_by="judge" if reply.refusal else None)
         batch[index] = question, replace(sample, **{column: _verdict(reply)})
 
 

@@ -16,6 +16,8 @@ _LOG_EVERY_S = 60
 # The questions that end first have short rounds, so a warning about the yield waits for a fair number.
 _YIELD_AFTER_ROUNDS, _LOW_YIELD = 40, 0.05
 _ADVICE = {
+    "refused": "relax the service's content filter, or use another service",
+    "history_cut": "give the server's true window as --max-context",
     "invalid_tool_call": "check the server's tool parser, and --max-tokens",
     "no_final_answer": "raise --max-turns, --max-context or --max-tokens",
     "too_few_turns": "use harder questions; --min-turns can be lowered afterwards at no cost",

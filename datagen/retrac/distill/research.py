@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from datagen.llm.identity import digest
 from datagen.llm.options import ServerOptions
-from datagen.retrac.agent.flatten import sample_of
+from datagen.retrac.agent.flatten import sample_of, scored_by_state
 from datagen.retrac.agent.journal import Journal
 from datagen.retrac.agent.options import LoopOptions, WikiOptions
 from datagen.retrac.agent.rollout import Round
@@ -19,12 +19,10 @@ from datagen.retrac.distill.runner import RolloutRunner, journal_folder, researc
 from datagen.retrac.tools.functions import ToolSource
 from datagen.runtime.options import at_least
 from datagen.runtime.terminal import log
-from datagen_formats.answers import answer_in
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
 from datagen_formats.schemas import storable_text
-from datagen_formats.state import State
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,7 @@ def research(
     max_tool_chars: int = LoopOptions.max_tool_chars,
     state: Literal["base", "full"] = LoopOptions.state,
     state_position: Literal["before", "after"] = LoopOptions.state_position,
+    require_call: bool = LoopOptions.require_call,
     state_model: str | None = LoopOptions.state_model,
     state_url: str | None = LoopOptions.state_url,
     extractor: str | None = LoopOptions.extractor,
@@ -102,7 +101,7 @@ def research(
     samples: list[Sample] = []
 
     def finish(round: Round) -> None:
-        samples.append(sample_of(asked, round, config.teacher_name))
+        samples.append(scored_by_state(asked, sample_of(asked, round, config.teacher_name)))
         on_round(samples[-1])
 
     with journal_folder(out, config, [text]) as folder:
@@ -113,5 +112,4 @@ def research(
             if runner.shortfall():
                 failure = runner.stats.failure
                 raise DatagenError(f"round {len(samples) + 1} is unfinished: {failure}. The same command goes on")
-    last = samples[-1]
-    return ResearchResult(last.final_answer or answer_in(State.parse(last.state or "").answer or ""), samples)
+    return ResearchResult(samples[-1].final_answer, samples)

@@ -81,7 +81,9 @@ class RolloutRunner:
 
     def run(self, served: ResearchConfig) -> None:
         """Work on the servers of `served` until all is done, the tokens are spent or the servers fail."""
-        config = replace(self.config, server=served.server, server_context=served.server_context)
+        config = replace(
+            self.config, server=served.server, server_context=served.server_context, dialects=served.dialects
+        )
         total, workers, ray = len(self.questions) * config.rounds, self._workers, config.ray
         if self.stats.rounds:
             log.info("going on from the journal, which holds %s of %s rounds", f"{self.stats.rounds:,}", f"{total:,}")
@@ -172,8 +174,8 @@ def research_then_judge(runners: Sequence[RolloutRunner], out: Path) -> Iterator
         server = served.server if same_model else config.server
         with open_judge(judging, server, config.prompts, out) as judge:
             if working and judge.chats and (judging.judge_url or server.base_url):
-                # A wrong name or URL should come out now, and not after a week.
-                judge.chats.connect()
+                # A wrong name, key or URL should come out now, and not after a week.
+                judge.chats.check()
             for runner in working:
                 runner.run(served)
             if not same_model:

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
-from datagen.llm.background import BackgroundLoop
+from datagen.llm.background import BackgroundLoop, run_together
 from datagen.llm.client import ChatClient
-from datagen.llm.options import KEY_VARIABLE
+from datagen.llm.dialect import Dialect, settled
+from datagen.llm.options import KEY_VARIABLE, ServerOptions
 from datagen.llm.vllm import served
 from datagen.retrac.agent.agent import Agent
 from datagen.retrac.agent.teachers import ModelPolicy, Policy, UserPolicy, rule_teacher_for
 from datagen.retrac.agent.tool_runner import Extractor, ToolRunner
+from datagen.retrac.agent.trial_round import TrialRound
 from datagen.retrac.distill.config import ResearchConfig
 from datagen_formats.credentials import Secrets
 from datagen_formats.errors import UsageError
-from datagen_formats.messages import Message
 from datagen_formats.questions import Question
 
 
@@ -53,12 +55,19 @@ async def connect(config: ResearchConfig, sessions: AsyncExitStack, has_answered
     if config.plugins:
         # A user's code may wait on the network, and Python's own pool has only a few threads.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * server.concurrency))
+
+    def policy(role: str, client: ChatClient) -> ModelPolicy:
+        name, url = config.models[role]
+        # A server of its own may refuse the fields that the teacher's server has put in the history.
+        dialect = config.dialects.get((role, client.server), Dialect(takes_own_fields=not url))
+        return ModelPolicy(client, name, config.caches[role], dialect)
+
     elsewhere: dict[str, ModelPolicy] = {}
-    for role, (name, url) in config.models.items():
+    for role, (_, url) in config.models.items():
         if url:
             client = ChatClient(url, server.for_helper(url), f"{role.upper()}_API_KEY", has_answered)
             await sessions.enter_async_context(client)
-            elsewhere[role] = ModelPolicy(client, name, config.caches[role], foreign_history=True)
+            elsewhere[role] = policy(role, client)
     if config.model is None:
         slots = asyncio.Semaphore(server.concurrency)
         user_teacher = UserPolicy(config.user_teacher, secrets, slots) if config.user_teacher else None
@@ -66,14 +75,14 @@ async def connect(config: ResearchConfig, sessions: AsyncExitStack, has_answered
     factories = []
     for address in server.base_url:
         client = await sessions.enter_async_context(ChatClient(address, server, KEY_VARIABLE, has_answered))
-        here = {role: ModelPolicy(client, model.name, config.caches[role]) for role, model in config.models.items()}
+        here = {role: policy(role, client) for role in config.models}
         factories.append(AgentFactory(config, here | elsewhere, None, secrets))
     return factories
 
 
 @contextmanager
 def serving(config: ResearchConfig) -> Iterator[ResearchConfig]:
-    """Start vLLM if that is needed, check every server, and yield the config with their URLs and context length."""
+    """Start vLLM if that is needed, try every server, and yield the config with what was learned of them."""
     with served(config.model, config.server) if config.model else nullcontext() as urls, BackgroundLoop() as loop:
         if urls:
             config = replace(config, server=replace(config.server, base_url=urls, vllm_args=None))
@@ -81,17 +90,35 @@ def serving(config: ResearchConfig) -> Iterator[ResearchConfig]:
 
 
 async def _checked(config: ResearchConfig) -> ResearchConfig:
+    # With few slots, the handful of requests that a trial round expects to fail would make a server look down.
+    roomy = replace(config, server=replace(config.server, concurrency=ServerOptions.concurrency))
     async with AsyncExitStack() as sessions:
-        factories, lengths = await connect(config, sessions), []
-        for role, policy in (item for factory in factories for item in factory.models.items()):
+        factories, lengths = await connect(roomy, sessions), []
+        policies = {(role, each.client.server): each for factory in factories for role, each in factory.models.items()}
+        for (role, _), policy in policies.items():
             if (length := await policy.client.check(policy.model)) and role == "teacher":
                 lengths.append(length)
-    config = replace(config, server_context=min(lengths, default=None))
-    # Only this agent's budget is read. It gets an idle teacher, since the rule-based one needs a real question.
-    probe = replace(factories[0], config=config, user_teacher=Policy()).agent_for(Question(id="", question=""))
-    if probe.budget.turn_tokens([Message("system", config.prompts.render("system"))]) is None:
-        raise UsageError(
-            f"a context of {probe.budget.tokens:,} tokens cannot hold the prompts, a turn and the state; "
-            "raise --max-context and the server's own limit, or lower --max-tokens"
-        )
-    return config
+        config = replace(config, server_context=min(lengths, default=None))
+        # This agent only lends its prompts and limits. Its teacher is idle, since the rule-based one needs a question.
+        agent = replace(factories[0], config=config, user_teacher=Policy()).agent_for(Question(id="", question=""))
+        if agent.budget.turn_tokens([agent.system]) is None:
+            raise UsageError(
+                f"a context of {agent.budget.tokens:,} tokens cannot hold the prompts, a turn and the state; "
+                "raise --max-context and the server's own limit, or lower --max-tokens"
+            )
+        dialects: dict[tuple[str, str], Dialect] = {}
+
+        async def settle(role: str, server: str) -> None:
+            policy, purpose = policies[role, server], (role, config.loop.require_call, bool(config.loop.state_model))
+            dialects[role, server] = await settled(policy.cache, server, purpose, partial(_try, role, policy, agent))
+
+        await run_together(*(settle(*key) for key in policies))
+    return replace(config, dialects=dialects)
+
+
+async def _try(role: str, policy: ModelPolicy, agent: Agent) -> Dialect:
+    if role == "extractor":
+        await policy.client.greet(policy.model)
+        return policy.dialect
+    trial = TrialRound(agent, policy)
+    return await (trial.as_teacher() if role == "teacher" else trial.as_state_writer())

@@ -19,8 +19,8 @@ PAGE_CHARS = 4000
 MIN_PAGE_CHARS = 1500
 MAX_ITEMS = 10
 
-Extract = Callable[[str, str], str]
-"""Takes a visit's goal and a page's text, and returns what to show of the page."""
+Extract = Callable[[str, str], str | None]
+"""Takes a visit's goal and a page's text, and returns what to show of the page, or None for the usual passages."""
 
 
 def _built_in_tools(description: BackendDescription) -> list[dict[str, Any]]:

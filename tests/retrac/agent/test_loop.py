@@ -1,6 +1,7 @@
 """The protocol, and what becomes of each kind of reply."""
 
 import json
+import re
 from itertools import count, pairwise
 
 import polars as pl
@@ -214,9 +215,7 @@ def test_a_window_too_small_for_the_prompts_is_refused_before_any_request(distil
     assert not server.requests
 
 
-@pytest.mark.parametrize(
-    "bad", [say(""), say("<answer>Vell</answer>"), say(STATE, "length"), call("search", {}), say("0) Current Answer")]
-)
+@pytest.mark.parametrize("bad", [say(""), say("<answer>Vell</answer>"), call("search", {}), say("0) Current Answer")])
 def test_a_missing_state_is_asked_for_again(distill, server, bad):
     server.script = unless(lambda request: len(server.requests) == 4, bad)
     distill()
@@ -224,13 +223,29 @@ def test_a_missing_state_is_asked_for_again(distill, server, bad):
     assert [message["content"] for message in rows()[0]["messages"][-2:]] == [server.requests[3].text, STATE]
 
 
-def test_a_state_that_was_cut_at_the_windows_end_is_asked_for_with_fewer_results(distill, server):
-    server.script = unless(
-        lambda request: request.wants_state and URL in request.messages[3]["content"], say(STATE, "length")
-    )
-    assert distill().code == 0
-    assert server.requests[-1].messages[3]["content"] == "(left out for lack of room)"
-    assert URL in rows()[0]["messages"][3]["content"]
+@pytest.mark.parametrize("no_room", [say(STATE, "length"), refuse(400, "The prompt is too long")])
+def test_a_state_written_from_fewer_results_is_passed_on_but_is_not_trained_on(distill, cli, server, no_room):
+    def is_full(request):
+        return request.wants_state and is_first_round(request) and URL in request.messages[3]["content"]
+
+    server.script = unless(is_full, no_room)
+    assert distill("--rounds", 2).code == 0
+    assert server.requests[-5].messages[3]["content"] == "(left out for lack of room)"
+    assert (rejected()["round"], rejected()["reason"]) == (1, "history_cut")
+    assert tagged(rows()[0]["messages"][1]["content"], "state") == STATE
+    cli("filter", "out", "--min-turns", 1, "--out", "again")
+    assert [row["round"] for row in rows("again")] == [2]
+
+
+def test_a_state_that_runs_into_max_tokens_is_asked_for_at_ever_shorter_lengths(distill, server):
+    def word_limit(request):
+        return int(found[1]) if (found := re.search(r"at most (\d+) words", request.text)) else None
+
+    too_long = say(STATE, "length", tokens=(100, 800))
+    server.script = unless(lambda request: request.wants_state and (word_limit(request) or 999) > 100, too_long)
+    distill("--max-tokens", 800)
+    assert [word_limit(request) for request in server.requests[3:]] == [None, 200, 100]
+    assert (rows()[0]["state"], rows()[0]["history_cut"]) == (STATE, False)
 
 
 def test_a_state_that_never_comes_is_not_passed_on(distill, server):

@@ -38,7 +38,12 @@ class Request(dict):
 
     @property
     def wants_state(self):
-        return self.get("tool_choice") == "none"
+        return self.get("tool_choice") == "none" or self.text.startswith("Stop researching")
+
+    @property
+    def is_trial(self):
+        """Whether it belongs to the trial round before a run, or is the harmless prompt that tests a server."""
+        return any(str(message["content"]).startswith("This is a test of the") for message in self.messages[:2])
 
 
 def say(content, finish="stop", tokens=(100, 10), **fields):
@@ -59,17 +64,26 @@ def refuse(status, message="no", headers=None):
     return Response({"error": {"message": message, "code": status}}, status, headers or {})
 
 
+def willing(request):
+    """A model that passes the trial round."""
+    return call("search", {"query": "Varnholt"}) if "tools" in request and not request.turn else say("OK")
+
+
 class ChatServer(LoopbackServer):
     """`script` turns a `Request` into a `Response`. It runs on the request's own thread, so it may sleep or wait.
 
     `models` maps each served name to its window; by default any name is served. Like vLLM, the server refuses a
     history whose call arguments are not JSON.
+
+    Trial requests go to `trial_script` and are kept in `trials`, apart from the `requests` of the work itself.
+    `service`, one of those in services.py, stands in front of both scripts.
     """
 
-    def __init__(self, script, *, key=None, models=None, port=0):
+    def __init__(self, script, *, key=None, models=None, port=0, service=None):
         super().__init__(_Handler, port)
         self.script, self.key, self.models = script, key, models
-        self.requests = []
+        self.service, self.trial_script = service, willing
+        self.requests, self.trials = [], []
         self.in_flight = self.most_in_flight = 0
         self._lock = threading.Lock()
         self.url = f"{self.origin}/v1"
@@ -84,12 +98,13 @@ class ChatServer(LoopbackServer):
             return refuse(404, "Not Found")
         request = Request(json.loads(body))
         request.key, request.bytes = key, len(body)
+        script, kept = (self.trial_script, self.trials) if request.is_trial else (self.script, self.requests)
         with self._lock:
-            self.requests.append(request)
+            kept.append(request)
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
-            return _malformed(request) or self.script(request)
+            return _malformed(request) or (self.service(request, script) if self.service else script(request))
         finally:
             with self._lock:
                 self.in_flight -= 1

@@ -66,3 +66,12 @@ def test_research_shows_each_rounds_state_as_plain_text(cli, server, tiny_wiki):
 def test_research_that_runs_out_of_turns_gives_its_states_answer(server, tiny_wiki):
     found = research("Which river?", corpus=tiny_wiki, teacher="m", base_url=server.url, rounds=1, max_turns=1)
     assert (found.answer, found.rounds[0].ending) == ("Vell", "turn_limit")
+
+
+@pytest.mark.parametrize(("limit", "cut"), [({"max_turns": 1}, None), ({}, say("It is", "length"))])
+def test_eval_scores_a_round_that_hits_a_limit_by_its_state(server, tiny_wiki, tmp_path, limit, cut):
+    wrong_state = unless(lambda request: request.wants_state and number(request), say("0) Current Answer\nOrm"))
+    server.script = unless(lambda request: cut and at_turn(2)(request), cut, wrong_state)
+    questions = write_questions(tmp_path / "q.jsonl", 2)
+    report = evaluate(questions, model="m", base_url=server.url, corpus=tiny_wiki, rounds=1, runs=0, **limit)
+    assert report.scores["RT@1"].accuracy == 0.5
