@@ -43,6 +43,7 @@ from datagen.retrac.grading.grader import Grade as Grade
 from datagen.retrac.grading.grader import grade as grade
 from datagen.retrac.questions.files import read_questions as read_questions
 from datagen.retrac.questions.generate import make_questions as make_questions
+from datagen.retrac.serve.run import serve as serve
 from datagen.retrac.tools.toolbox import TOOLS as TOOLS
 from datagen.retrac.tools.toolbox import Toolbox as Toolbox
 from datagen.train.run import train_model as train_model

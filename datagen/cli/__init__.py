@@ -33,6 +33,7 @@ COMMANDS = {
     "train": "models",
     "eval": "models",
     "research": "distill",
+    "serve": "serve",
 }
 
 

@@ -16,7 +16,7 @@ class BackgroundLoop:
     """An event loop on a thread of its own. Leaving the block, as on Ctrl-C, cancels its tasks and waits for them."""
 
     def __enter__(self) -> Self:
-        _allow_many_files()
+        allow_many_files()
         ready = threading.Event()
 
         async def idle() -> None:
@@ -52,7 +52,7 @@ async def run_together(*work: Coroutine[Any, Any, None]) -> None:
         raise errors.exceptions[0] from None
 
 
-def _allow_many_files() -> None:
+def allow_many_files() -> None:
     """Each request in flight holds a socket and two files, and the usual soft limit is 1,024 or 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from datagen_formats.errors import DatagenError, UsageError
 
-_MODULE_OF_EXTRA = {"train": "trl", "vllm": "vllm", "ray": "ray", "web": "trafilatura"}
+_MODULE_OF_EXTRA = {"train": "trl", "vllm": "vllm", "ray": "ray", "web": "trafilatura", "serve": "mcp"}
 
 
 def flag(name: str) -> str:

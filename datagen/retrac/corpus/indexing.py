@@ -175,17 +175,23 @@ def _resolve(article: Article, number: int, targets: Iterator[int], titles: Name
     return list(kept), msgspec.structs.replace(article, links=links, anchors=anchors if any(anchors) else ())
 
 
-def _document(article: Article) -> tantivy.Document:
-    document = tantivy.Document()
+def indexed_texts(article: Article) -> Iterator[tuple[str, str]]:
+    """Each field that ranks the article, with a value of it. A `name` is one term, and other values split at spaces."""
     names = [fold(name) for name in (article.title, *article.redirects)]
-    document.add_text("title", " ".join([split_characters(names[0]), *grams(names[0])]))
+    yield "title", " ".join([split_characters(names[0]), *grams(names[0])])
     for name in dict.fromkeys(one_line(split_characters(name)) for name in names):
-        document.add_text("name", name)
+        yield "name", name
     # No phrase runs from one value into the next.
     for folded in (*names, fold(article.text), *(fold(fact.value) for fact in article.facts)):
-        document.add_text("text", split := split_characters(folded))
+        yield "text", (split := split_characters(folded))
         if split != folded:
-            document.add_text("grams", " ".join(grams(folded)))
+            yield "grams", " ".join(grams(folded))
+
+
+def _document(article: Article) -> tantivy.Document:
+    document = tantivy.Document()
+    for field, text in indexed_texts(article):
+        document.add_text(field, text)
     document.add_bytes("article", msgspec.msgpack.encode(article))
     return document
 

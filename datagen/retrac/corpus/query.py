@@ -1,10 +1,16 @@
 """The language of `search`: words, "phrases", incategory:"X" and linksto:"Title"."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+from datagen.retrac.corpus.words import is_gram, ranking_terms
+
 MAX_QUERY_CHARS = 2000
+MAX_WORDS = 32
+NAME_BOOST = 1000.0
+"""A query that is exactly a title or a redirect counts this many times for that page, which puts it first."""
 
 _QUOTED = r'"(?:\\.|[^"\\])*"|“[^“”]*”'
 _CLAUSE = re.compile(
@@ -46,6 +52,18 @@ class Query:
                 *self.words,
             ]
         )
+
+
+def telling_terms(text: str, frequency: Callable[[str], int], articles: int) -> list[str]:
+    """The terms that rank, rarest first. Those that most of a large corpus has are slow to rank, and left out."""
+    known = sorted(filter(frequency, ranking_terms(text)), key=frequency)
+    most = max(articles // 2, 1000)
+    return ([term for term in known if frequency(term) <= most] or known)[:MAX_WORDS]
+
+
+def field_of(term: str) -> str:
+    """The field of the index in which a ranking term is looked up."""
+    return "grams" if is_gram(term) else "text"
 
 
 def _quote(text: str) -> str:

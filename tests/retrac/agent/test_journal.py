@@ -11,7 +11,7 @@ from datagen import validate
 from tests.retrac.distill.scripts import STATE, TOOLS_JSON, researcher, rows
 from tests.retrac.distill.server import say
 
-OTHER_TOOLS = TOOLS_JSON.replace("Search the encyclopedia", "Search the library")
+OTHER_TOOLS = TOOLS_JSON.replace("Search the ", "Look through the ")
 
 
 @pytest.fixture

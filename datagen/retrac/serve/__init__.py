@@ -1,0 +1,1 @@
+"""`datagen serve`: a corpus behind `/retrieve` and MCP, for RL frameworks and other agents."""

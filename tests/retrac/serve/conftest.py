@@ -1,0 +1,1 @@
+from tests.retrac.corpus.conftest import corpus_of, harbours  # noqa: F401
