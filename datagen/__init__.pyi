@@ -12,6 +12,7 @@ from datagen.hub.locate import open_dataset as open_dataset
 from datagen.lintree.puzzles.problem import Problem as Problem
 from datagen.lintree.puzzles.puzzle import Puzzle as Puzzle
 from datagen.lintree.puzzles.puzzle import Shape as Shape
+from datagen.lintree.puzzles.python.puzzle import PythonPuzzle as PythonPuzzle
 from datagen.lintree.puzzles.registry import add_puzzle as add_puzzle
 from datagen.lintree.puzzles.rng import below as below
 from datagen.lintree.search.scorers import Score as Score

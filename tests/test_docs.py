@@ -32,8 +32,10 @@ def test_a_pages_examples_run(page, tmp_path):
     assert run.returncode == 0, run.stdout[-2000:] + run.stderr[-4000:]
 
 
-def test_the_new_puzzle_takes_under_a_hundred_lines():
-    assert sum(code.count("\n") for _, code in examples(ROOT / "docs/new-puzzle.md")) < 100
+def test_the_new_puzzle_is_the_one_that_is_tested_and_takes_thirty_lines():
+    puzzle = (ROOT / "tests/lintree/puzzles/python/jugs.py").read_text(encoding="utf-8")
+    assert puzzle in examples(ROOT / "docs/new-puzzle.md")[0][1]
+    assert len([line for line in puzzle.splitlines() if line]) <= 30
 
 
 def test_each_extension_takes_twenty_lines_at_most():

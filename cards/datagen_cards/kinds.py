@@ -11,7 +11,13 @@ from dataclasses import dataclass, field
 from datagen_cards import provenance
 from datagen_formats.manifest import Manifest
 
-_PUZZLES = {"blocks": "Blocks World", "navigation": "Navigation", "sokoban": "Sokoban"}
+_PUZZLES = {
+    "blocks": "Blocks World",
+    "navigation": "Navigation",
+    "sokoban": "Sokoban",
+    "countdown": "Countdown",
+    "strips": "STRIPS planning",
+}
 
 _LINTREE = 'Kang, Teh and Lee, "LinTree: Improving LLM Reasoning with Explicitly Structured Search Histories" (2026).'
 _RETRAC = '"RE-TRAC: REcursive TRAjectory Compression for Deep Search Agents" (2026), arXiv:2602.02486.'
@@ -277,4 +283,6 @@ def authors_of(*manifests: Manifest) -> str:
 
 
 def _puzzle_name(manifest: Manifest) -> str:
-    return _PUZZLES.get(str(manifest.recipe.settings.get("domain")), "Puzzle")
+    domain = str(manifest.recipe.settings.get("domain"))
+    is_plugin = "plugin" in manifest.recipe.settings and domain.replace("-", "").isalnum()
+    return _PUZZLES.get(domain, domain.capitalize() if is_plugin else "Puzzle")

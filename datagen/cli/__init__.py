@@ -2,11 +2,12 @@
 
 import atexit
 import gc
+import inspect
 import logging
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -35,14 +36,35 @@ COMMANDS = {
     "research": "distill",
     "serve": "serve",
 }
+_WITHOUT_PUZZLES = ("corpus", "questions", "distill", "research")
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
     for name in commands:
-        app.command(name, cls=_SingleFlagsCommand)(getattr(import_module(f"datagen.cli.{COMMANDS[name]}"), name))
+        command = getattr(import_module(f"datagen.cli.{COMMANDS[name]}"), name)
+        app.command(name, cls=_SingleFlagsCommand)(command if name in _WITHOUT_PUZZLES else _with_plugins(command))
     return app
+
+
+def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flag `--plugin`, whose puzzles are added before the command runs."""
+
+    def run(plugin: list[str] | None = None, **arguments: Any) -> None:
+        for source in plugin or ():
+            from datagen.lintree.puzzles.registry import add_puzzle
+
+            add_puzzle(source)
+        command(**arguments)
+
+    signature = inspect.signature(command)
+    option = typer.Option(metavar="FILE.py", help="Load your own puzzles from this file; repeatable.")
+    annotation = Annotated[list[str] | None, option]
+    flag = inspect.Parameter("plugin", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), flag])  # type: ignore[attr-defined]
+    run.__doc__, run.__annotations__ = command.__doc__, command.__annotations__ | {"plugin": annotation}
+    return run
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

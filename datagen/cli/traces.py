@@ -9,12 +9,15 @@ from datagen.lintree.search.settings import SOLVER_STATES, STRATEGIES, SearchOpt
 from datagen.lintree.traces.options import RowOptions
 from datagen.llm.options import ServerOptions
 
-SCORER_HELP = "rule, random, oracle, rate:MODEL, propose:MODEL, head:FOLDER or python:MODULE.FUNCTION."
+SCORER_HELP = "rule, random, oracle, rate:MODEL, propose:MODEL, head:FOLDER or python:FILE.py:NAME."
 
 
 @takes(RowOptions, SearchOptions, ServerOptions)
 def traces(
-    domain: Annotated[str | None, Option(help="blocks, navigation or sokoban; with --from, the files tell.")] = None,
+    domain: Annotated[
+        str | None,
+        Option(help="blocks, navigation, sokoban, countdown, strips, or a --plugin's; with --from, the files tell."),
+    ] = None,
     train: Annotated[int | None, Option(help="Problems in the train split.  [default: 20000]")] = None,
     rl: Annotated[int | None, Option(help="Problems in the rl split.  [default: 20000]")] = None,
     test: Annotated[int | None, Option(help="Problems in the test split.  [default: 1000]")] = None,
@@ -25,6 +28,10 @@ def traces(
     ] = None,
     boxes: Annotated[
         str | None, Option(help="Sokoban: boxes in a room or their range, 2 by default; a file's levels are cut to it.")
+    ] = None,
+    numbers: Annotated[str | None, Option(help="Countdown: how many numbers, or a range.  [default: 4]")] = None,
+    option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Set one of the puzzle's own options; repeatable.")
     ] = None,
     sources: Annotated[
         list[str] | None,
@@ -53,9 +60,12 @@ def traces(
     \b
     datagen traces --domain blocks
     datagen traces --domain sokoban --from levels.txt --boxes 2
+    datagen traces --from pddl/logistics --train 100000 --test 1000
+    datagen traces --plugin jugs.py --domain jugs --option largest=12
     datagen traces --from data/blocks --search astar --labels
     datagen traces --domain navigation --size 6-10 --min-backtracks 2 --samples 4 --search-temperature 1
     """
+    from datagen.lintree.puzzles.options import read_options
     from datagen.lintree.traces.generate import make_traces
 
     dataset = make_traces(
@@ -67,6 +77,8 @@ def traces(
         blocks=blocks,
         size=size,
         boxes=boxes,
+        numbers=numbers,
+        options=read_options(option or ()),
         sources=sources or (),
         split=split,
         search=search or "best-first",

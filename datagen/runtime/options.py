@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from importlib.util import find_spec
@@ -22,6 +23,20 @@ def at_least(least: float, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not least <= value < math.inf:
             raise UsageError(f"{flag(name)} {value} is out of range; use {least:,} or more")
+
+
+def read_range(name: str, value: int | str) -> range:
+    """Read the value of the option `name`, which is a whole number such as 6 or a range such as `6-10`."""
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?", str(value))
+    numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+    if not numbers:
+        raise UsageError(f"{flag(name)} {value} is no number or rising range; write it like 6 or 6-10")
+    return numbers
+
+
+def range_text(numbers: range) -> int | str:
+    """Write a range as the manifest and the card's command hold it."""
+    return numbers[0] if len(numbers) == 1 else f"{numbers[0]}-{numbers[-1]}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,11 +55,15 @@ class Plugin:
         try:
             yield
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [frame for frame in frames if Path(frame.filename).name == self.label.partition(":")[0]] or frames
-            said = Secrets.held().redact(" ".join(str(error).split()))[:300]
-            place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}"
-            raise self.error(f"raised {type(error).__name__} at {place} ({said})") from error
+            raise self.failure(error) from error
+
+    def failure(self, error: Exception) -> PluginError:
+        """Return the error that `reporting_errors` raises, for code that cannot afford a `with` block."""
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if Path(frame.filename).name == self.label.partition(":")[0]] or frames
+        said = Secrets.held().redact(" ".join(str(error).split()))[:300]
+        place = f"{Path(own[-1].filename).name}, line {own[-1].lineno}"
+        return self.error(f"raised {type(error).__name__} at {place} ({said})")
 
     def error(self, fault: str) -> PluginError:
         return PluginError(f"the {self.kind} {self.label} {fault}")
@@ -132,6 +136,16 @@ def load_plugin(kind: str, given: Any, *, instantiate: bool = True) -> Plugin:
         return plugin
     with plugin.reporting_errors():
         return Plugin(kind, plugin.value(), plugin.label, plugin.reference)
+
+
+def load_file(kind: str, file: str | Path) -> list[Plugin]:
+    """Run a user's Python file, and return every name that it defines or imports."""
+    path = Path(file).expanduser().resolve()
+    if not path.is_file():
+        raise UsageError(f"--{kind} {file}: there is no such file; check its name")
+    with Plugin(kind, None, path.name).reporting_errors():
+        module = _run_file(path, path.read_bytes())
+    return [Plugin(kind, value, f"{path.name}:{name}", f"{path}:{name}") for name, value in vars(module).items()]
 
 
 def _load_reference(kind: str, reference: str) -> Plugin:

@@ -31,13 +31,13 @@ _EPSILON = 1e-4
 def frontier_pairs(prompts: Iterable[str]) -> Iterator[Step]:
     """Yield every pair of a state and an action that the rule-based search puts on its frontier."""
     for chunk in chunks(prompts, 64):
-        yield from (candidate.step for solution in solve_many(chunk) for candidate in solution.candidates)
+        yield from (each.step for solution in solve_many(chunk) for each in solution.candidates if not each.dropped)
 
 
 def fit_heuristic(job: TrainingJob) -> None:
     """Train the network to predict the rule heuristic of each frontier pair, by squared error."""
 
-    def rows() -> Iterator[tuple[list[int], int, int]]:
+    def rows() -> Iterator[tuple[list[int], float, int]]:
         with progress("listing frontier pairs") as advance:
             for steps in chunks(frontier_pairs(job.source.texts("prompt")), 1024):
                 encoded = tokens_of(job.model.tokenizer, [text_of(step) for step in steps])

@@ -99,6 +99,26 @@ stack_array: Callable[[int, Any], Any] = intrinsic(prefer_literal=True)(_stack_a
 """`scratch(100, np.int32)` in a kernel is an array on the stack, not cleared. The length must be a constant."""
 
 
+def _reinterpret(_: Any, data: Any, dtype: Any) -> Any:
+    array_type = numba.types.Array(dtype.dtype, 1, "C")
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        given, item = context.make_array(data)(context, builder, arguments[0]), context.get_data_type(dtype.dtype)
+        size = cgutils.intp_t(context.get_abi_sizeof(item))
+        shape = [builder.udiv(builder.mul(given.nitems, cgutils.intp_t(data.dtype.bitwidth // 8)), size)]
+        array = context.make_array(array_type)(context, builder)
+        items = builder.bitcast(given.data, item.as_pointer())
+        return context.populate_array(
+            array, data=items, shape=shape, strides=[size], itemsize=size, meminfo=None
+        )._getvalue()
+
+    return array_type(data, dtype), build
+
+
+reinterpret: Callable[[Any, Any], Any] = intrinsic(_reinterpret)
+"""`reinterpret(data, np.int32)` in a kernel is the same memory, seen as an array of another type."""
+
+
 def _address(context: Any, builder: Any, array: Any, at: Any, length: Any) -> Any:
     """Return the address of `array[at]`. If numba checks bounds, check that `length` bytes from there are inside."""
     array = context.make_array(BYTES)(context, builder, array)

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datagen.lintree.puzzles.registry import PUZZLES
 from datagen.lintree.traces.convert import convert_traces
 from datagen.lintree.traces.texts import text_in
 from datagen.lintree.traces.verdicts import Verdict, verify
@@ -43,7 +44,8 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         return unsolved
 
     # Without rules that we know, the structure is all that can be checked.
-    verdict = verify(prompt if board else None, completion)
+    known_prompt = prompt if parse_prompt(prompt).get("Domain") in PUZZLES else None
+    verdict = verify(known_prompt, completion)
     trace = parse_trace(completion, _parents(values, verdict))
     if values.get("drop_level") == PLAN_ONLY and not trace.nodes:
         plan = {True: "right plan", False: "no right plan", None: "not replayed"}[verdict.correct]
@@ -62,8 +64,8 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         for node in nodes
     ]
     wordings = {verdict.format: _trace_text(completion, trace)}
-    if options.both_formats and is_sound and (board or trace.explicit):
-        wordings |= _other_format(prompt if board else None, completion, trace)
+    if options.both_formats and is_sound and (known_prompt or trace.explicit):
+        wordings |= _other_format(known_prompt, completion, trace)
     return replace(
         unsolved,
         note=f"{verdict.expansions:,} expansion{'s' * (verdict.expansions != 1)}",
@@ -129,7 +131,7 @@ def _in_words(verdict: Verdict) -> str:
 
 
 def _board_of(prompt: str) -> Grid | Stacks | None:
-    """The board that a prompt describes. Only the built-in puzzles have one."""
+    """The board that a prompt describes. Only Blocks World and the grid puzzles have one."""
     lines = parse_prompt(prompt)
     domain, goal = lines.get("Domain"), lines.get("Goal", "")
     if domain == "blocks":

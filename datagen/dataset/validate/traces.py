@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from datagen.dataset.validate.findings import Checked, CheckOptions, Finding, TableFile
+from datagen.lintree.puzzles.registry import require_puzzle_of
 from datagen.lintree.traces.render import count_backtracks
 from datagen.lintree.traces.replay import ReplayResult, replay
 from datagen.lintree.traces.texts import read_trace_file, text_in, texts_of
@@ -146,6 +147,7 @@ def _fault_of_plan(batch: TraceBatch, replayed: ReplayResult, row: int) -> Fault
 
 
 def _check_shards(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[CheckedWithKeys]:
+    require_puzzle_of(dataset)
     shards = dataset.shards(config)
     jobs = zip(shards, accumulate((shard.rows for shard in shards), initial=0), strict=False)
     with start_workers(options.workers) as pool:

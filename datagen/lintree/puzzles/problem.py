@@ -11,7 +11,7 @@ import numpy as np
 
 from datagen.lintree.puzzles import rules as rule
 from datagen.lintree.puzzles.puzzle import Puzzle
-from datagen.lintree.puzzles.registry import PUZZLES
+from datagen.lintree.puzzles.registry import BUILT_IN, PUZZLES
 from datagen.lintree.puzzles.rng import hash_bytes
 from datagen.lintree.puzzles.rules import (
     MAX_ACTIONS,
@@ -32,6 +32,8 @@ from datagen_formats.text import FAILED, is_blank, put, skip, skip_past
 State = bytes
 """A state of a puzzle. Equal states have equal bytes."""
 
+_LARGEST_ESTIMATE = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -47,6 +49,9 @@ class Problem:
     packed: bytes
     """The length of a state, then the start state, then the world."""
 
+    def __post_init__(self) -> None:
+        vars(self)["_held_states"] = self.puzzle.hold_states(self.packed)
+
     @staticmethod
     def of(puzzle: Puzzle, world: bytes, start: State) -> "Problem":
         return Problem(puzzle, bytes([len(start)]) + start + world)
@@ -56,7 +61,8 @@ class Problem:
         """Read the last problem in the prompt. Raise `DatagenError` if there is none."""
         puzzles, problems = read_problems(Ragged.of_texts([prompt]))
         if puzzles[0] is None or not problems.lengths[0]:
-            raise DatagenError(f"{quoted(prompt)} is no problem; give a prompt as `datagen traces` writes it")
+            fix = "give a prompt as `datagen traces` writes it" + ", and its puzzle as --plugin" * (puzzles[0] is None)
+            raise DatagenError(f"{quoted(prompt)} is no problem; {fix}")
         return Problem(puzzles[0], problems.row(0).tobytes())
 
     @cached_property
@@ -81,24 +87,26 @@ class Problem:
         out = np.empty(TEXT_BYTES, np.int8)
         return text_of(out[: _show_state(self.puzzle.rules, self.world, as_array(state), out)])
 
-    def show_action(self, action: int) -> str:
+    def show_action(self, state: State, action: int) -> str:
         out = np.empty(TEXT_BYTES, np.int8)
-        return text_of(out[: _show_action(self.puzzle.rules, self.world, action, out)])
+        return text_of(out[: _show_action(self.puzzle.rules, self.world, as_array(state), action, out)])
 
-    def heuristic(self, state: State) -> int:
-        return _heuristic(self.puzzle.rules, self.world, as_array(state))
+    def heuristic(self, state: State) -> float:
+        """Return the puzzle's estimate of the distance to the goal. A whole number is returned as an `int`."""
+        estimate = _heuristic(self.puzzle.rules, self.world, as_array(state))
+        return int(estimate) if estimate.is_integer() else estimate
 
     def is_goal(self, state: State) -> bool:
-        return self.heuristic(state) == 0
+        return _is_goal(self.puzzle.rules, self.world, as_array(state))
 
     def moves(self, state: State) -> dict[str, State]:
         """Map the text of each legal action, in order, to the state that it gives."""
-        return {self.show_action(action): child for action, child in self.successors(state)}
+        return {self.show_action(state, action): child for action, child in self.successors(state, every_spelling=True)}
 
-    def successors(self, state: State) -> list[tuple[int, State]]:
-        """List the number of each legal action, in order, with the state that it gives."""
+    def successors(self, state: State, every_spelling: bool = False) -> list[tuple[int, State]]:
+        """List the number of each action that a search tries, in order, with the state that it gives."""
         actions, children = np.empty(MAX_ACTIONS, np.int32), np.empty((MAX_ACTIONS, len(state)), np.int8)
-        count = _moves(self.puzzle.rules, self.world, as_array(state), actions, children)
+        count = _moves(self.puzzle.rules, self.world, as_array(state), every_spelling, actions, children)
         return list(zip(actions[:count].tolist(), map(bytes, children[:count]), strict=True))
 
     def blocked(self, state: State) -> list[str]:
@@ -128,6 +136,40 @@ def apply(rules: Record, world: Bytes, state: Bytes, action: int, child: Bytes) 
     rule.step(rules, world, state, action, child)
 
 
+@helper
+def is_goal(rules: Record, world: Bytes, state: Bytes) -> bool:
+    return rule.is_goal(rules, world, state) if rules.is_goal else rule.heuristic(rules, world, state) == 0
+
+
+@helper
+def heuristic_of(rules: Record, world: Bytes, state: Bytes) -> float:
+    if rules.real_heuristic:
+        return rule.real_heuristic(rules, world, state)
+    return float(rule.heuristic(rules, world, state))
+
+
+@helper
+def whole_estimate(estimate: float) -> int:
+    """Round a heuristic to the 32-bit integer that nodes and the `frontier` config store."""
+    return int64(np.rint(max(estimate, -_LARGEST_ESTIMATE))) if estimate < _LARGEST_ESTIMATE else _LARGEST_ESTIMATE
+
+
+@helper
+def accepted_actions(rules: Record, world: Bytes, state: Bytes, out: Ints) -> int:
+    """Write the actions that a trace may take from this state, and return how many there are."""
+    if rules.accepted_actions:
+        return rule.accepted_actions(rules, world, state, out)
+    return rule.actions(rules, world, state, out)
+
+
+@helper
+def put_action(out: Bytes, at: int, rules: Record, world: Bytes, state: Bytes, action: int) -> int:
+    """Write the text of an action that is legal in `state`."""
+    if rules.show_step:
+        return rule.show_step(rules, world, state, action, out, at)
+    return rule.show_action(rules, world, action, out, at)
+
+
 @kernel
 def _key(packed: Bytes) -> np.uint64:
     return hash_of(packed)
@@ -145,8 +187,8 @@ def _show_state(rules: Record, world: Bytes, state: Bytes, out: Bytes) -> int:
 
 
 @kernel
-def _show_action(rules: Record, world: Bytes, action: int, out: Bytes) -> int:
-    return rule.show_action(rules, world, action, out, 0)
+def _show_action(rules: Record, world: Bytes, state: Bytes, action: int, out: Bytes) -> int:
+    return put_action(out, int64(0), rules, world, state, action)
 
 
 @kernel
@@ -155,13 +197,21 @@ def _show_blocked(rules: Record, world: Bytes, state: Bytes, nth: int, out: Byte
 
 
 @kernel
-def _heuristic(rules: Record, world: Bytes, state: Bytes) -> int:
-    return rule.heuristic(rules, world, state)
+def _heuristic(rules: Record, world: Bytes, state: Bytes) -> float:
+    return heuristic_of(rules, world, state)
 
 
 @kernel
-def _moves(rules: Record, world: Bytes, state: Bytes, actions: Ints, children: Bytes) -> int:
-    count = rule.actions(rules, world, state, actions)
+def _is_goal(rules: Record, world: Bytes, state: Bytes) -> bool:
+    return is_goal(rules, world, state)
+
+
+@kernel
+def _moves(rules: Record, world: Bytes, state: Bytes, every_spelling: bool, actions: Ints, children: Bytes) -> int:
+    if every_spelling:
+        count = accepted_actions(rules, world, state, actions)
+    else:
+        count = rule.actions(rules, world, state, actions)
     for nth in range(count):
         apply(rules, world, state, actions[nth], children[nth])
     return count
@@ -188,11 +238,18 @@ def read_prompts(prompts: Ragged) -> tuple[Ints, Records, Ragged]:
     pieces: list[Ragged] = []
     done = 0
     while done < prompts.rows or not pieces:
-        problems = Ragged.empty(prompts.rows - done, 256 * prompts.rows + PROBLEM_BYTES)
+        problems = Ragged.empty(prompts.rows - done, 256 * prompts.rows + 2 * PROBLEM_BYTES)
         count = _read_all(prompts.between(done), puzzle_rules, domains[done:], starts[done:], problems)
         pieces.append(problems.between(0, count))
         done += count
     return domains, puzzle_rules, pieces[0] if len(pieces) == 1 else Ragged.joined(pieces)
+
+
+def hold_states(domains: Ints, problems: Ragged) -> list[object]:
+    """Call `Puzzle.hold_states` for each problem of a user's puzzle among those that `read_prompts` returned."""
+    puzzles = [*PUZZLES.values()]
+    rows = np.flatnonzero(domains >= len(BUILT_IN)).tolist()
+    return [puzzles[domains[row]].hold_states(packed) for row in rows if (packed := problems.row(row).tobytes())]
 
 
 @helper

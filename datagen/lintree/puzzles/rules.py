@@ -19,10 +19,10 @@ from datagen_formats.kernel import BYTES, INTS, Bytes, view
 # The limits on what a rule may write. They follow from a byte holding a coordinate, a block or a state's length.
 MAX_SIDE = 127
 STATE_BYTES = 127
-WORLD_BYTES = 16_384
+WORLD_BYTES = 524_288
 PROBLEM_BYTES = 1 + STATE_BYTES + WORLD_BYTES
 MAX_ACTIONS = 10_000
-TEXT_BYTES = 1_024
+TEXT_BYTES = 32_768
 """The longest text of one state, action or blocked move."""
 PROMPT_BYTES = 200_000
 
@@ -35,8 +35,11 @@ SIGNATURES = {
     "actions": _INT(BYTES, BYTES, INTS),
     "step": types.none(BYTES, BYTES, _INT, BYTES),
     "heuristic": _INT(BYTES, BYTES),
+    "is_goal": types.boolean(BYTES, BYTES),
     "show_state": _INT(BYTES, BYTES, BYTES, _INT),
     "show_action": _INT(BYTES, _INT, BYTES, _INT),
+    "show_step": _INT(BYTES, BYTES, _INT, BYTES, _INT),
+    "accepted_actions": _INT(BYTES, BYTES, INTS),
     "read_action": _INT(BYTES, BYTES),
     "show_blocked": _INT(BYTES, BYTES, _INT, BYTES, _INT),
     "heuristics_after": types.none(BYTES, BYTES, _INT, INTS, INTS),
@@ -44,7 +47,12 @@ SIGNATURES = {
     "bounds_after": types.none(BYTES, BYTES, _INT, INTS, INTS),
     "is_dead_end": types.boolean(BYTES, BYTES),
     "family": types.uint64(BYTES, BYTES),
+    "real_heuristic": types.float64(BYTES, BYTES),
+    "numbered_moves": _INT(BYTES, BYTES, types.boolean, BYTES),
 }
+
+NUMBERED_MOVE = np.dtype([("action", np.int32), ("state", np.int32), ("estimate", np.float64)])
+"""What the rule `numbered_moves` writes for each legal action."""
 
 RULES = np.dtype([(name, np.uintp) for name in SIGNATURES])
 
@@ -94,8 +102,11 @@ show_prompt: Callable[..., int] = _caller("show_prompt")
 actions: Callable[..., int] = _caller("actions")
 step: Callable[..., None] = _caller("step")
 heuristic: Callable[..., int] = _caller("heuristic")
+is_goal: Callable[..., bool] = _caller("is_goal")
 show_state: Callable[..., int] = _caller("show_state")
 show_action: Callable[..., int] = _caller("show_action")
+show_step: Callable[..., int] = _caller("show_step")
+accepted_actions: Callable[..., int] = _caller("accepted_actions")
 read_action: Callable[..., int] = _caller("read_action")
 show_blocked: Callable[..., int] = _caller("show_blocked")
 heuristics_after: Callable[..., None] = _caller("heuristics_after")
@@ -103,6 +114,8 @@ bound: Callable[..., int] = _caller("bound")
 bounds_after: Callable[..., None] = _caller("bounds_after")
 is_dead_end: Callable[..., bool] = _caller("is_dead_end")
 family: Callable[..., np.uint64] = _caller("family")
+real_heuristic: Callable[..., float] = _caller("real_heuristic")
+numbered_moves: Callable[..., int] = _caller("numbered_moves")
 
 
 @view

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import hash_of, put_problem, read_prompts
+from datagen.lintree.puzzles.problem import hash_of, is_goal, put_problem, read_prompts
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import mix, seed_of
 from datagen.lintree.puzzles.rules import PROBLEM_BYTES, STATE_BYTES, WORLD_BYTES, unpack
@@ -21,10 +21,10 @@ _GAVE_UP = -1
 
 def sample_problems(puzzle: Puzzle, shape: Shape, seed: int, split: str, candidates: range) -> Ragged:
     """Return the packed problems with these candidate numbers. None starts at its goal, but some may repeat."""
-    numbers, share, stream = np.array(shape.numbers, np.int32), SPLIT_SHARES[split], seed_of(seed, split)
+    numbers, share, stream = np.asarray(shape.numbers, np.int32), SPLIT_SHARES[split], seed_of(seed, split)
     pieces = []
     while candidates:
-        out = Ragged.empty(len(candidates), 256 * len(candidates) + PROBLEM_BYTES)
+        out = Ragged.empty(len(candidates), 256 * len(candidates) + 2 * PROBLEM_BYTES)
         count = _sample_all(puzzle.rules, numbers, stream, candidates.start, share.start, share.stop, out)
         if count == _GAVE_UP:
             raise UsageError(f"no {split} problem of {puzzle.name} has this shape; use a larger one, or --{split} 0")
@@ -89,7 +89,7 @@ def _sample_all(rules: Record, numbers: Ints, stream: np.uint64, first: int, low
             world, state = world_room[:world_size], state_room[:state_size]
             if not state_size or not low <= int64(rule.family(rules, world, state) % np.uint64(100)) < high:
                 continue
-            if rule.heuristic(rules, world, state):
+            if not is_goal(rules, world, state):
                 out.offsets[row + 1] = put_problem(out.data, at, world, state)
                 break
         else:

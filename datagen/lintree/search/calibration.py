@@ -205,7 +205,7 @@ def _probes_of(
         run_in_lockstep([search], "rule")
         tree = search.tree
         expanded = [
-            index for index in tree.expanded[: tree.counters["expanded"]].tolist() if tree.nodes["heuristic"][index]
+            index for index in tree.expanded[: tree.counters["expanded"]].tolist() if not tree.nodes["is_goal"][index]
         ]
         for index in random.Random(f"{settings.seed} {problem.id}").sample(
             expanded, min(len(expanded), _NODES_PER_SEARCH)

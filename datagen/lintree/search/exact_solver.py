@@ -173,8 +173,8 @@ def _list_states(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes) 
     """List the states and queue the goals among them. Return the number of goals, or -1 if the graph is too small."""
     status, width = graph.status, put(graph.states, 0, start)
     actions, estimates = stack_array(MAX_ACTIONS, np.int32), stack_array(MAX_ACTIONS, np.int32)
-    _vertex_of_new_state(graph, width).heuristic = abs(rule.heuristic(rules, world, start))
-    done, edges, goals = 0, 0, 0
+    _vertex_of_new_state(graph, width).heuristic = _estimate_left(rules, world, start)
+    done, edges, goals, has_shortcut = 0, 0, 0, rules.heuristics_after != 0 and not rules.is_goal
     while done < status.listed:
         state, estimate = nth_state(graph.states, width, done), int64(graph.vertices[done].heuristic)
         graph.vertices[done].distance, graph.queue[goals] = UNREACHABLE if estimate else 0, done
@@ -184,16 +184,14 @@ def _list_states(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes) 
             return -1
         if 2 * (status.listed + count) > status.slots and status.slots < len(graph.table):
             _index_states(graph, width, min(4 * status.slots, len(graph.table)))
-        if rules.heuristics_after:
+        if has_shortcut:
             rule.heuristics_after(rules, world, state, estimate, actions[:count], estimates)
         for nth in range(count):
             child, listed = nth_state(graph.states, width, status.listed), status.listed
             apply(rules, world, state, actions[nth], child)
             vertex = _vertex_of_new_state(graph, width)
             if status.listed > listed:
-                vertex.heuristic = abs(
-                    estimates[nth] if rules.heuristics_after else rule.heuristic(rules, world, child)
-                )
+                vertex.heuristic = abs(estimates[nth]) if has_shortcut else _estimate_left(rules, world, child)
                 # Missing a dead end only costs time, so the test is skipped after a step that left the heuristic
                 # unchanged, which seldom leads into one.
                 if vertex.heuristic != estimate and is_dead_end(rules, world, child):
@@ -203,6 +201,12 @@ def _list_states(graph: _StateGraph, rules: Record, world: Bytes, start: Bytes) 
             edges += 1
         done += 1
     return goals
+
+
+@helper
+def _estimate_left(rules: Record, world: Bytes, state: Bytes) -> int:
+    """Return 0 for a goal, and a number above 0 for any other state."""
+    return int64(not rule.is_goal(rules, world, state)) if rules.is_goal else abs(rule.heuristic(rules, world, state))
 
 
 @helper

@@ -10,12 +10,13 @@ import math
 import numpy as np
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import apply, hash_of
+from datagen.lintree.puzzles.problem import apply, hash_of, heuristic_of, whole_estimate
 from datagen.lintree.puzzles.rng import hash_bytes, uniform
+from datagen.lintree.puzzles.rules import MAX_ACTIONS, NUMBERED_MOVE
 from datagen.lintree.search.hash_table import find_slot, set_slot
 from datagen.lintree.search.strategies import admit_children, allows_repeat, choose_next
 from datagen.lintree.search.tree import ASTAR, BEAM, NO_NODE, WAITING, SearchTree, nth_state
-from datagen_formats.kernel import Bytes, Record, helper, int64, kernel
+from datagen_formats.kernel import Bytes, Record, helper, int64, kernel, reinterpret, stack_array
 from datagen_formats.text import put
 
 # The names of the first five codes below. RUNNING and FULL mean that the search has not ended yet.
@@ -25,6 +26,7 @@ SOLVED, EXHAUSTED, OVER_BUDGET, PRUNED, INVALID, RUNNING, FULL = range(7)
 _FEW_CHILDREN = 4
 _NO_KEY = np.uint64(0)
 _TAKEN = 2**31 - 1
+_NUMBERED_MOVES_BYTES = MAX_ACTIONS * NUMBERED_MOVE.itemsize
 
 
 @kernel
@@ -63,12 +65,14 @@ def advance(tree: SearchTree, rules: Record, world: Bytes) -> int:
         node.sid, tree.expanded[counters.expanded] = counters.expanded, index
         counters.expanded += 1
         counters.level_expanded += index > 0
-        counters.goals += node.heuristic == 0
+        if rules.is_goal:
+            node.is_goal = rule.is_goal(rules, world, nth_state(tree.states, counters.width, index))
+        counters.goals += node.is_goal
         if counters.goals == settings.candidates or (counters.goals and index == 0):
             return SOLVED
         if node.sid == settings.max_expansions:
             return SOLVED if counters.goals else OVER_BUDGET
-        if node.heuristic == 0 or node.depth == settings.max_depth:
+        if node.is_goal or node.depth == settings.max_depth:
             counters.too_deep += node.depth == settings.max_depth
             return RUNNING
         counters.proposing = index
@@ -105,9 +109,11 @@ def _ending_of_empty_frontier(counters: Record) -> int:
 @helper
 def _add_children(tree: SearchTree, rules: Record, world: Bytes) -> int:
     """Add the children of the node that was just expanded, except those whose states are already in the tree."""
-    counters, table, is_astar = tree.counters, tree.table, tree.settings.strategy == ASTAR
+    counters, is_astar = tree.counters, tree.settings.strategy == ASTAR
     parent, state = tree.nodes[counters.proposing], nth_state(tree.states, counters.width, counters.proposing)
     actions, estimates = tree.actions[counters.listed :], tree.estimates[counters.listed :]
+    if rules.numbered_moves:
+        return _add_numbered_children(tree, rules, world, state)
     count = rule.actions(rules, world, state, actions)
     if counters.listed + count >= len(tree.nodes):
         return FULL
@@ -123,26 +129,67 @@ def _add_children(tree: SearchTree, rules: Record, world: Bytes) -> int:
         counters.listed += count
         _offer_next_child(tree, int64(counters.proposing))
     else:
-        parent.first_child, depth = counters.nodes, parent.depth + 1
+        parent.first_child = counters.nodes
         for nth in range(count):
             child = nth_state(tree.states, counters.width, counters.nodes)
             apply(rules, world, state, actions[nth], child)
             if tree.settings.skips_dead_ends and is_dead_end(rules, world, child):
                 continue
             key = hash_of(child)
-            slot = find_slot(table, counters.generation, key)
-            if table[slot].generation != counters.generation or allows_repeat(
-                tree.settings, tree.nodes[table[slot].value], depth
-            ):
-                set_slot(table, slot, counters.generation, key, counters.nodes)
-                estimate = estimates[nth] if has_shortcut else _estimate(tree, rules, world, child)
-                _add_node(
-                    tree, int64(counters.proposing), int64(actions[nth]), depth, int64(counters.listed), estimate
-                ).key = key
-                counters.listed += 1
+            if _reserve(tree, rules, key):
+                estimate = float(estimates[nth]) if has_shortcut else _estimate(tree, rules, world, child)
+                _add_child(tree, rules, world, int64(actions[nth]), key, estimate)
         parent.children = counters.nodes - parent.first_child
     counters.proposing = NO_NODE
     return RUNNING
+
+
+@helper
+def _add_numbered_children(tree: SearchTree, rules: Record, world: Bytes, state: Bytes) -> int:
+    """Do as `_add_children` does for a puzzle in plain Python, which gives all the children in one call."""
+    counters, room = tree.counters, stack_array(_NUMBERED_MOVES_BYTES, np.int8)
+    count = rule.numbered_moves(rules, world, state, rules.real_heuristic != 0, room)
+    if counters.listed + count >= len(tree.nodes):
+        return FULL
+    parent = tree.nodes[counters.proposing]
+    parent.first_child = counters.nodes
+    for move in reinterpret(room, NUMBERED_MOVE)[:count]:
+        child = nth_state(tree.states, counters.width, counters.nodes)
+        reinterpret(child, np.int32)[0] = move.state
+        key = hash_of(child)
+        if _reserve(tree, rules, key):
+            _add_child(tree, rules, world, int64(move.action), key, move.estimate)
+    parent.children, counters.proposing = counters.nodes - parent.first_child, NO_NODE
+    return RUNNING
+
+
+@helper
+def _reserve(tree: SearchTree, rules: Record, key: np.uint64) -> bool:
+    """Register the next node for the state with this hash. Return false if the state may not have another node."""
+    counters, table = tree.counters, tree.table
+    slot, depth = find_slot(table, counters.generation, key), tree.nodes[counters.proposing].depth + 1
+    if table[slot].generation == counters.generation:
+        known = tree.nodes[table[slot].value]
+        # A heuristic that may fall by more than one in a step can make A* expand a state before its shortest path is
+        # known. A puzzle that has no goal test of its own promises a heuristic that does not.
+        reopens = rules.is_goal != 0 and tree.settings.strategy == ASTAR and depth < known.depth
+        if not (allows_repeat(tree.settings, known, depth) or reopens):
+            return False
+    set_slot(table, slot, counters.generation, key, counters.nodes)
+    return True
+
+
+@helper
+def _add_child(tree: SearchTree, rules: Record, world: Bytes, action: int, key: np.uint64, estimate: float) -> None:
+    """Add the child whose state has just been written past the last node's."""
+    counters = tree.counters
+    parent, state = int64(counters.proposing), nth_state(tree.states, counters.width, counters.nodes)
+    node = _add_node(tree, parent, action, tree.nodes[parent].depth + 1, int64(counters.listed), estimate)
+    node.key = key
+    counters.listed += 1
+    # A search for several goals lets a goal repeat, so it must know them before they are expanded.
+    if rules.is_goal and tree.settings.candidates > 1:
+        node.is_goal = rule.is_goal(rules, world, state)
 
 
 @helper
@@ -161,7 +208,7 @@ def _offer_next_child(tree: SearchTree, index: int) -> None:
         while estimates[best] != least:
             best += 1
         estimates[best], order = _TAKEN, parent.first_child + best
-        _add_node(tree, index, int64(tree.actions[order]), parent.depth + 1, order, least).key = _NO_KEY
+        _add_node(tree, index, int64(tree.actions[order]), parent.depth + 1, order, float(least)).key = _NO_KEY
 
 
 @helper
@@ -188,8 +235,10 @@ def _claim(tree: SearchTree, rules: Record, world: Bytes, index: int) -> bool:
         node.key = hash_of(state)
         _offer_next_child(tree, int64(node.parent))
     slot = find_slot(tree.table, generation, node.key)
-    if tree.table[slot].generation == generation and tree.nodes[tree.table[slot].value].sid >= 0 and node.heuristic:
-        return False
+    if tree.table[slot].generation == generation:
+        known = tree.nodes[tree.table[slot].value]
+        if known.sid >= 0 and not known.is_goal:
+            return False
     set_slot(tree.table, slot, generation, node.key, index)
     return True
 
@@ -200,19 +249,20 @@ def is_dead_end(rules: Record, world: Bytes, state: Bytes) -> bool:
 
 
 @helper
-def _estimate(tree: SearchTree, rules: Record, world: Bytes, state: Bytes) -> int:
+def _estimate(tree: SearchTree, rules: Record, world: Bytes, state: Bytes) -> float:
     """Return the state's heuristic or, for A*, the puzzle's tighter bound if it has one."""
     if rules.bound and tree.settings.strategy == ASTAR:
-        return rule.bound(rules, world, state)
-    return rule.heuristic(rules, world, state)
+        return float(rule.bound(rules, world, state))
+    return heuristic_of(rules, world, state)
 
 
 @helper
-def _add_node(tree: SearchTree, parent: int, action: int, depth: int, order: int, estimate: int) -> Record:
+def _add_node(tree: SearchTree, parent: int, action: int, depth: int, order: int, estimate: float) -> Record:
     node = tree.nodes[tree.counters.nodes]
     tree.counters.nodes += 1
     node.parent, node.action, node.depth, node.order, node.sid = parent, action, depth, order, WAITING
-    node.heuristic, node.value = estimate, -uniform(tree.random) if tree.settings.random_scores else -estimate
+    node.heuristic, node.is_goal = whole_estimate(estimate), estimate == 0
+    node.value = -uniform(tree.random) if tree.settings.random_scores else 0 - estimate
     node.children = node.visits = node.spent = 0
     node.policy, node.path_policy, node.total = math.nan, 0.0, 0.0
     return node

@@ -1,8 +1,6 @@
 """Turns the value of `--scorer` into a scorer, and refuses the options that would have no effect with it."""
 
 import hashlib
-import pkgutil
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from datagen.lintree.search.settings import SearchOptions
 from datagen.llm.cache import with_generation
 from datagen.llm.options import ServerOptions
 from datagen.runtime.options import refuse_unused, require
+from datagen.runtime.plugins import load_plugin
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input, Recipe
 
@@ -24,7 +23,7 @@ ScorerChoice = str | Scorer
 """What the user passes as `scorer`: a name such as `rule` or `rate:MODEL`, or a function."""
 
 _KINDS_WITHOUT_TARGET = ("rule", "random", "oracle")
-_KINDS_WITH_TARGET = {"rate": "MODEL", "propose": "MODEL", "head": "FOLDER", "python": "MODULE.FUNCTION"}
+_KINDS_WITH_TARGET = {"rate": "MODEL", "propose": "MODEL", "head": "FOLDER", "python": "FILE.py:NAME"}
 _KINDS_THAT_COUNT_CALLS = {"rate", "propose", "python"}
 
 
@@ -97,8 +96,9 @@ def parse_scorer(scorer: ScorerChoice, server: ServerOptions) -> ScorerConfig:
     if kind not in (_KINDS_WITH_TARGET if target else _KINDS_WITHOUT_TARGET):
         known = [*_KINDS_WITHOUT_TARGET, *(f"{kind}:{what}" for kind, what in _KINDS_WITH_TARGET.items())]
         raise UsageError(f"there is no scorer {scorer!r}; use {', '.join(known)}")
-    function = _import_function(target) if kind == "python" else None
-    return ScorerConfig(kind, target, function, server if kind in ("rate", "propose") else None)
+    if kind == "python":
+        return _load_scorer(target)
+    return ScorerConfig(kind, target, None, server if kind in ("rate", "propose") else None)
 
 
 def _code_fingerprint(code: object) -> object:
@@ -108,18 +108,12 @@ def _code_fingerprint(code: object) -> object:
     return sorted(map(repr, code)) if isinstance(code, frozenset) else code
 
 
-def _import_function(name: str) -> Scorer:
-    # As `python -m` does, so that a file in the working folder is found.
-    sys.path.append(str(Path.cwd()))
-    try:
-        function: Scorer = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UsageError(f"--scorer python:{name} cannot be imported ({error}); name a MODULE.FUNCTION") from None
-    finally:
-        sys.path.pop()
-    if not callable(function):
-        raise UsageError(f"--scorer python:{name} is not a function; name a MODULE.FUNCTION")
-    return function
+def _load_scorer(target: str) -> ScorerConfig:
+    """Load the function that `FILE.py:NAME`, `MODULE:NAME` or `MODULE.NAME` names."""
+    plugin = load_plugin("scorer", target if ":" in target else ":".join(target.rsplit(".", 1)))
+    if not callable(plugin.value):
+        raise UsageError(f"--scorer python:{target} is not a function; name one, as in python:FILE.py:NAME")
+    return ScorerConfig("python", plugin.label if ":" in target else target, plugin.value)
 
 
 def refuse_unused_options(

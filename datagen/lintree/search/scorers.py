@@ -34,14 +34,14 @@ class Step(Struct, frozen=True, gc=False):
 
     @property
     def action(self) -> str:
-        return self.problem.show_action(self.action_code)
+        return self.problem.show_action(self.before, self.action_code)
 
     @property
     def next_state(self) -> str:
         return self.problem.show(self.after)
 
     @property
-    def heuristic(self) -> int:
+    def heuristic(self) -> float:
         """The rule heuristic of the next state."""
         return self.problem.heuristic(self.after)
 

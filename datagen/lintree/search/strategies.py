@@ -28,7 +28,7 @@ def allows_repeat(settings: Record, known: Record, depth: int) -> bool:
 
     If A* has found a shorter path to a waiting node, that node is dropped here.
     """
-    if known.sid == DROPPED or (known.heuristic == 0 and settings.candidates > 1):
+    if known.sid == DROPPED or (known.is_goal and settings.candidates > 1):
         return True
     if known.sid == WAITING and settings.strategy == ASTAR and depth < known.depth:
         known.sid = DROPPED
@@ -119,7 +119,7 @@ def _start_level(tree: SearchTree) -> None:
     counters.level_start = counters.nodes
     if counters.queued and counters.goals:
         for index in tree.expanded[: counters.expanded]:
-            if tree.nodes[index].heuristic == 0:
+            if tree.nodes[index].is_goal:
                 push(tree, index)
 
 

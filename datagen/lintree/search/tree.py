@@ -34,7 +34,8 @@ def _record_type(integers: str, floats: str = "", hashes: str = "") -> np.dtype[
 #   parent, action         the index of the parent node, and the action that leads from it to this node
 #   depth                  the number of actions from the root, which is the cost of the path
 #   sid                    the node's number in the trace, or else WAITING or DROPPED
-#   heuristic, key         the rule heuristic of the node's state, which is 0 at a goal, and the hash of that state
+#   heuristic, key         the rule heuristic of the node's state, and the hash of that state
+#   is_goal                whether that state is a goal; a puzzle's own goal test may be put off until the expansion
 #   first_child, children  where the node's children start, and how many there are
 #   order                  when the node was proposed, which breaks ties
 #   value, policy          the scorer's value and log-probability for the step
@@ -43,7 +44,7 @@ def _record_type(integers: str, floats: str = "", hashes: str = "") -> np.dtype[
 #   prior, visits, total   for MCTS: the probability of the step, its visits, and the sum of the values backed up
 #   spent                  for MCTS: whether nothing is left to expand below the node
 NODE = _record_type(
-    "parent action depth sid heuristic first_child children order visits spent",
+    "parent action depth sid heuristic is_goal first_child children order visits spent",
     "value policy path_policy prior priority total",
     "key",
 )
@@ -173,7 +174,7 @@ def record_outcome(tree: SearchTree, ending: int, outcome: Record, events: Recor
     for sid in range(1, count + 1):
         node = tree.nodes[tree.expanded[sid]]
         events[sid - 1].parent, events[sid - 1].action = tree.nodes[node.parent].sid, node.action
-        if node.heuristic == 0:
+        if node.is_goal:
             outcome.plan_length = node.depth
             return sid
     return count

@@ -9,22 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from datagen.hub.locate import input_name
-from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named
+from datagen.lintree.puzzles.options import given_options
+from datagen.lintree.puzzles.registry import OwnPuzzle, code_of, puzzle_named
+from datagen.lintree.puzzles.workers import start_puzzle_workers
 from datagen.lintree.search.hash_table import KeySet
 from datagen.lintree.search.run import SEARCHES_PER_BATCH, AnyScorer
 from datagen.lintree.search.scorer_config import ScorerChoice, ScorerConfig
 from datagen.lintree.search.settings import SOLVER_STATES, SearchOptions
+from datagen.lintree.traces.grown_problems import GrownProblems
 from datagen.lintree.traces.options import RowOptions, label_budget
 from datagen.lintree.traces.parts import PartRows, part_name, write_part
-from datagen.lintree.traces.problem_sources import FileProblems, GeneratedProblems, ProblemSource
+from datagen.lintree.traces.problem_sources import FileProblems, GeneratedProblems
 from datagen.lintree.traces.searcher import TraceSearcher
 from datagen.lintree.traces.selection import RowSelector, ShortageError
 from datagen.llm.options import ServerOptions
 from datagen.runtime.options import arguments_for, refuse_unused
 from datagen.runtime.terminal import progress
-from datagen.runtime.workers import Workers, start_workers
+from datagen.runtime.workers import Workers
 from datagen_cards.card import write_card
-from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import BACKTRACKS, trace_schemas
 from datagen_formats.manifest import MANIFEST, Manifest, Recipe
 from datagen_formats.reader import Dataset
@@ -34,12 +36,14 @@ from datagen_formats.writer import DatasetWriter
 
 log = logging.getLogger("datagen")
 
+ProblemSource = GeneratedProblems | FileProblems | GrownProblems
+
 # A part is closed after this many expansions: about 60 MB of text or, with labels, a few seconds of solving.
 _PART_EXPANSIONS, _LABELLED_PART_EXPANSIONS = 1_000_000, 100_000
 
 
 def make_traces(
-    domain: str | None = None,
+    domain: str | OwnPuzzle | None = None,
     *,
     train: int | None = None,
     rl: int | None = None,
@@ -48,6 +52,8 @@ def make_traces(
     blocks: int | str | None = None,
     size: int | str | None = None,
     boxes: int | str | None = None,
+    numbers: int | str | None = None,
+    options: Mapping[str, Any] | None = None,
     sources: Sequence[str | Path | Dataset] | str | Path | Dataset = (),
     split: str | None = None,
     search: str | Sequence[str] = "best-first",
@@ -90,13 +96,17 @@ def make_traces(
     Calling it again with the same settings finishes an interrupted run.
 
     Args:
-        domain: The puzzle: `blocks`, `navigation`, `sokoban` or one from `add_puzzle`. Files in `sources` imply it.
+        domain: The puzzle: `blocks`, `navigation`, `sokoban`, `countdown`, `strips`, or your own, as its name or as
+            anything that `add_puzzle` takes but a whole file. Files in `sources` imply it.
         train, rl, test: The number of generated problems in each split; by default 20,000, 20,000 and 1,000.
         seed: The same settings and seed give the same rows.
         blocks: For Blocks World, the number of blocks or a range such as "4-10".
         size: For Navigation and Sokoban, the side of the grid or a range such as "6-10".
         boxes: For Sokoban, the number of boxes or a range. Levels from files are cut down to the number.
+        numbers: For Countdown, how many numbers a problem has, or a range such as "3-6".
+        options: Any other options of the puzzle's generator, by name.
         sources: Puzzle files, folders, tables or trace datasets whose problems are searched instead of generated ones.
+            With `train`, `rl` or `test`, that many new problems grow from STRIPS ones.
         split: The split for the problems of `sources`; by default `train`, or a dataset's own splits.
         search: `best-first`, `breadth-first`, `depth-first`, `astar`, `beam` or `mcts`. Several take turns in samples.
         scorer: `rule`, `random`, `oracle`, `rate:MODEL`, `propose:MODEL`, `head:FOLDER`, or a function of `Step`s.
@@ -123,22 +133,23 @@ def make_traces(
         dataset = datagen.make_traces("blocks", blocks="4-6", train=1000, rl=0, test=100)
         print(next(dataset.rows("explicit", "train"))["completion"])
     """
-    searcher, scorer_config = TraceSearcher.from_arguments(dict(locals()))
+    arguments = dict(locals())
+    searcher, scorer_config = TraceSearcher.from_arguments(arguments)
     label_states = label_budget(labels, solver_states)
-    if sources and not (boxes or search_temperature or scorer_config.kind == "random"):
+    grows = bool(sources) and (train, rl, test) != (None, None, None)
+    if sources and not (grows or boxes or search_temperature or scorer_config.kind == "random"):
         draws = "--boxes, --search-temperature or --scorer random"
         refuse_unused(f"with --from, unless {draws} draws by it", {"seed": seed or None})
     counts = {"train": train, "rl": rl, "test": test}
-    sizes = {name: value for name, value in (("blocks", blocks), ("size", size), ("boxes", boxes)) if value is not None}
+    sizes = given_options(arguments)
     sources = [sources] if isinstance(sources, str | Path | Dataset) else sources
     domain = puzzle_named(domain).name if domain else None
     problem_source: ProblemSource = (
-        FileProblems(sources, domain, counts, sizes, split, seed)
+        (GrownProblems if grows else FileProblems)(sources, domain, counts, sizes, split, seed)
         if sources
         else GeneratedProblems(domain, counts, sizes, split, seed)
     )
-    if ray and problem_source.domain not in BUILT_IN:
-        raise UsageError(f"a cluster's workers do not know the puzzle {problem_source.domain}; leave out `ray`")
+    rows = sum(problem_source.wanted.values()) * searcher.samples
 
     label_options = {"labels": labels, "solver_states": solver_states} if labels else {}
     folder = Path(out or _default_folder(problem_source, searcher.strategies)).expanduser()
@@ -148,14 +159,14 @@ def make_traces(
     with (
         DatasetWriter(layout, recipe, overwrite=overwrite, reads=problem_source.paths) as writer,
         scorer_config.start(layout.folder) as started_scorer,
-        start_workers(workers, ray=ray) as pool,
-        progress(f"{problem_source.domain} traces", sum(problem_source.wanted.values()) * searcher.samples) as advance,
+        start_puzzle_workers(problem_source.domain, workers, ray, rows) as pool,
+        progress(f"{problem_source.domain} traces", rows) as advance,
     ):
         if scorer_config.function and writer.parts:
             log.warning("keeping the rows in %s; if what the scorer reads has changed, overwrite them", layout.folder)
         chosen = _choose_rows(problem_source, searcher, started_scorer, labels, writer, pool)
         write = partial(write_part, problem_source.domain, layout, label_states)
-        done = attrgetter("counts.read" if sources else "counts.kept")
+        done = attrgetter("counts.read" if sources and not grows else "counts.kept")
         advance(sum(map(done, writer.parts.values())))
         try:
             for part in pool.map(write, chosen):
@@ -192,7 +203,9 @@ def _recipe(
     license: str | None,
 ) -> Recipe:
     """Describe the run for the manifest, with the command that makes the same dataset again."""
-    stated = {"domain": problem_source.domain, **problem_source.options, **label_options}
+    code = code_of(problem_source.domain)
+    stated: dict[str, Any] = {"plugin": code.name} if code else {}
+    stated |= {"domain": problem_source.domain, **problem_source.options, **label_options}
     stated |= searcher.stated | scorer.settings
     attribution, names = problem_source.attribution, [*map(input_name, problem_source.paths)]
     return Recipe(
@@ -200,7 +213,7 @@ def _recipe(
         command=("traces", *arguments_for({**stated, "from": names, "license": license})),
         settings=stated,
         seed=searcher.settings.seed,
-        inputs=problem_source.inputs + scorer.inputs,
+        inputs=problem_source.inputs + scorer.inputs + ((code,) if code else ()),
         license=license or attribution.license,
         credits=attribution.credits,
     )
@@ -235,6 +248,7 @@ def _choose_rows(
             most = min(wanted // 8, 2 * part_expansions // searcher.settings.max_expansions, 4096)
             batch_rows = max(1, max(64, most) // searcher.samples)
             searched = pool.map(search, problem_source.batches(split, selector.cursor, batch_rows))  # type: ignore[assignment]
-        watched = searched if problem_source.paths else selector.watch_yield(searched, callable(scorer))
+        is_finite = isinstance(problem_source, FileProblems)
+        watched = searched if is_finite else selector.watch_yield(searched, callable(scorer))
         parts = selector.parts(watched, part_expansions)
         yield from (chosen for chosen in parts if part_name(split, chosen.number) not in written)

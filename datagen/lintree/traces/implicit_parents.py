@@ -8,7 +8,7 @@ entered in the same table first, so that steps by any other action need not be c
 import numpy as np
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import apply, hash_of
+from datagen.lintree.puzzles.problem import accepted_actions, apply, hash_of, put_action
 from datagen.lintree.puzzles.rng import hash_bytes, mix
 from datagen.lintree.puzzles.rules import MAX_ACTIONS, STATE_BYTES, TEXT_BYTES
 from datagen.lintree.search.hash_table import find_slot, set_slot
@@ -47,10 +47,11 @@ def index_steps(
     """Enter the steps that node `sid` can take. Return the number of slots still free, or `TABLE_FULL`."""
     actions, text_buffer = stack_array(MAX_ACTIONS, np.int32), stack_array(TEXT_BYTES, np.int8)
     child = stack_array(STATE_BYTES, np.int8)[: len(state)]
-    for action in actions[: rule.actions(rules, world, state, actions)]:
-        if table[find_slot(table, generation, _key_of_action(rules, world, int64(action)))].generation == generation:
+    for action in actions[: accepted_actions(rules, world, state, actions)]:
+        key = _key_of_action(rules, world, state, int64(action))
+        if table[find_slot(table, generation, key)].generation == generation:
             apply(rules, world, state, action, child)
-            key = hash_of(text_buffer[: rule.show_action(rules, world, action, text_buffer, 0)])
+            key = hash_of(text_buffer[: put_action(text_buffer, int64(0), rules, world, state, int64(action))])
             key = hash_bytes(key, text_buffer[: rule.show_state(rules, world, child, text_buffer, 0)])
             slot = find_slot(table, generation, key)
             if table[slot].generation == generation:
@@ -70,8 +71,8 @@ def _key_of_text(rules: Record, world: Bytes, written: Bytes) -> np.uint64:
 
 
 @helper
-def _key_of_action(rules: Record, world: Bytes, action: int) -> np.uint64:
+def _key_of_action(rules: Record, world: Bytes, state: Bytes, action: int) -> np.uint64:
     if rules.read_action:
         return mix(np.uint64(0), action)
     text_buffer = stack_array(TEXT_BYTES, np.int8)
-    return hash_of(text_buffer[: rule.show_action(rules, world, action, text_buffer, 0)])
+    return hash_of(text_buffer[: put_action(text_buffer, int64(0), rules, world, state, action)])

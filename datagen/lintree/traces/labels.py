@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import apply, hash_of
+from datagen.lintree.puzzles.problem import apply, hash_of, heuristic_of, put_action, whole_estimate
 from datagen.lintree.puzzles.puzzle import Puzzle
 from datagen.lintree.puzzles.rules import MAX_ACTIONS, STATE_BYTES, TEXT_BYTES, unpack
 from datagen.lintree.search.exact_solver import UNKNOWN, UNREACHABLE, ExactSolver
 from datagen.lintree.search.hash_table import find_slot, new_table, rehash, set_slot
 from datagen.lintree.search.tree import nth_state, replay_events
 from datagen.runtime.workers import stop_if_unwanted
-from datagen_formats.kernel import Bytes, Ints, Record, Records, kernel, stack_array
+from datagen_formats.kernel import Bytes, Ints, Record, Records, int64, kernel, stack_array
 from datagen_formats.ragged import Ragged, row_of
 from datagen_formats.shards import BATCH_BYTES
 
@@ -62,7 +62,9 @@ class Labeller:
         """
         from pyarrow import compute
 
-        goals = compute.extract_regex(prompts, r"\nGoal: (?P<goal>.*)").field("goal")
+        # A prompt that has no line for its goal gives all its lines after `Domain:`.
+        stated, whole = r"\n(?:Goal|Target): (?P<goal>.*)", r"(?s)\n(?P<goal>.*)\n"
+        goals = compute.coalesce(*(compute.extract_regex(prompts, pattern).flatten()[0] for pattern in (stated, whole)))
         states, table = np.empty((events.lengths.max() + 2) * STATE_BYTES, np.int8), new_table(2 * MAX_ACTIONS)
         room, cursor = _BATCH_PAIRS + MAX_ACTIONS, np.zeros(1, _CURSOR)[0]
         texts = [Ragged.empty(room, BATCH_BYTES + MAX_ACTIONS * TEXT_BYTES) for _ in range(2)]
@@ -106,11 +108,11 @@ def _list_pairs(
             slot = find_slot(table, generation, key)
             if table[slot].generation != generation:
                 set_slot(table, slot, generation, key, 0)
-                state_at, action_at = out.states.offsets[count], out.actions.offsets[count]
-                out.rows[count], out.heuristics[count] = cursor.row, rule.heuristic(rules, world, child)
+                state_at, action_at = out.states.offsets[count], int64(out.actions.offsets[count])
+                out.rows[count], out.heuristics[count] = cursor.row, whole_estimate(heuristic_of(rules, world, child))
                 count, cursor.seen = count + 1, cursor.seen + 1
                 out.states.offsets[count] = rule.show_state(rules, world, state, out.states.data, state_at)
-                out.actions.offsets[count] = rule.show_action(rules, world, action, out.actions.data, action_at)
+                out.actions.offsets[count] = put_action(out.actions.data, action_at, rules, world, state, int64(action))
         cursor.sid += 1
         if cursor.sid >= len(own_events):
             cursor.row, cursor.sid, cursor.seen = cursor.row + 1, 0, 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import apply
+from datagen.lintree.puzzles.problem import accepted_actions, apply, is_goal, put_action
 from datagen.lintree.puzzles.rules import MAX_ACTIONS, STATE_BYTES, TEXT_BYTES
 from datagen.lintree.search.tree import nth_state
 from datagen.lintree.traces.implicit_parents import NO_PARENT, TABLE_FULL, find_parent, index_actions, index_steps
@@ -95,7 +95,7 @@ def check_search(
         if line.kind in (ROOT, EXPANSION):
             state = nth_state(states, width, nodes)
             buffers.steps[nodes], blocked_seen, last_blocked = place, 0, _NOT_BLOCKED
-            at_goal = rule.heuristic(rules, world, state) == 0
+            at_goal = is_goal(rules, world, state)
             if not (verdict.explicit or at_goal):
                 free_slots = index_steps(rules, world, state, nodes, buffers.table, generation, free_slots)
                 if free_slots == TABLE_FULL:
@@ -118,9 +118,10 @@ def _apply_written_action(rules: Record, world: Bytes, state: Bytes, written: By
     """Apply the legal action that has this text. Return false if there is none."""
     actions, text_buffer = stack_array(MAX_ACTIONS, np.int32), stack_array(TEXT_BYTES, np.int8)
     read = rule.read_action(rules, world, written) if rules.read_action else 0
-    for action in actions[: rule.actions(rules, world, state, actions)]:
-        is_likely = action == read or not rules.read_action
-        if is_likely and equal(written, text_buffer[: rule.show_action(rules, world, action, text_buffer, 0)]):
+    for action in actions[: accepted_actions(rules, world, state, actions)]:
+        if rules.read_action and action != read:
+            continue
+        if equal(written, text_buffer[: put_action(text_buffer, int64(0), rules, world, state, int64(action))]):
             apply(rules, world, state, action, child)
             return True
     return False
@@ -162,7 +163,7 @@ def check_plan(rules: Record, world: Bytes, start: Bytes, text: Bytes, buffers: 
         else:
             code = FaultCode.ILLEGAL_PLAN
         at = skip_blanks(text, end)
-    if code == FaultCode.NONE and rule.heuristic(rules, world, state):
+    if code == FaultCode.NONE and not is_goal(rules, world, state):
         code = FaultCode.PLAN_MISSES_GOAL
     verdict.correct, verdict.plan_is_path = code == FaultCode.NONE, sid == verdict.nodes - 1
     if verdict.code == FaultCode.NONE and not verdict.correct:

@@ -1,29 +1,14 @@
 """The options that choose which searches become rows: bounds on difficulty, several samples, and failed searches."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
 from datagen.lintree.search.settings import MAX_SOLVER_STATES, SOLVER_STATES
-from datagen.runtime.options import Options, at_least, flag, refuse_unused
+from datagen.runtime.options import Options, at_least, flag, range_text, read_range, refuse_unused
 from datagen_formats.errors import UsageError
 
 MAX_SAMPLES = 1024
-
-
-def read_range(name: str, value: int | str) -> range:
-    """Read the value of the option `name`, which is a whole number such as 6 or a range such as `6-10`."""
-    match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?", str(value))
-    numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-    if not numbers:
-        raise UsageError(f"{flag(name)} {value} is no number or rising range; write it like 6 or 6-10")
-    return numbers
-
-
-def range_text(numbers: range) -> int | str:
-    """Write a range as the manifest and the card's command hold it."""
-    return numbers[0] if len(numbers) == 1 else f"{numbers[0]}-{numbers[-1]}"
 
 
 def label_budget(labels: bool, solver_states: int) -> int | None:

@@ -1,12 +1,11 @@
 """Where the problems of a run come from: a puzzle's generator, or the user's files and datasets.
 
-Both sources check the options of `make_traces` that concern them, and offer the same attributes. `wanted` gives the
-number of problems in each split, and `batches` gives the problems. `options`, `paths`, `inputs` and `attribution` are
-recorded in the manifest and on the card.
+These sources, and the one in grown_problems.py, check the options of `make_traces` that concern them, and offer the
+same attributes. `wanted` gives the number of problems in each split, and `batches` gives the problems. `options`,
+`paths`, `inputs` and `attribution` are recorded in the manifest and on the card.
 """
 
 import hashlib
-import inspect
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,17 +16,19 @@ from typing import Any
 
 from datagen.hub.locate import input_name, locate
 from datagen.lintree.puzzles.files.attribution import UNKNOWN, Attribution, attributions_of
-from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, natural_order
+from datagen.lintree.puzzles.files.entry import FileEntry
 from datagen.lintree.puzzles.files.levels import read_levels
-from datagen.lintree.puzzles.files.pddl import read_pddl
+from datagen.lintree.puzzles.files.pddl import PddlFiles
 from datagen.lintree.puzzles.files.scenarios import read_scenarios
+from datagen.lintree.puzzles.files.unusable import Unusable, natural_order
+from datagen.lintree.puzzles.options import shape_of, spelling_of, stated_options
 from datagen.lintree.puzzles.problem import read_problems
-from datagen.lintree.puzzles.puzzle import Puzzle, Shape
-from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named
+from datagen.lintree.puzzles.puzzle import Puzzle
+from datagen.lintree.puzzles.registry import BUILT_IN, puzzle_named, require_puzzle_of
 from datagen.lintree.puzzles.sampling import check_enough_exist
-from datagen.lintree.traces.options import read_range
 from datagen.lintree.traces.size_ranges import ShapeMix
 from datagen.lintree.traces.texts import texts_of
+from datagen.runtime.options import read_range
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.lintree.schema import SPLITS
 from datagen_formats.manifest import MANIFEST, Input
@@ -39,7 +40,9 @@ log = logging.getLogger("datagen")
 
 PAPER_SIZES = {"train": 20_000, "rl": 20_000, "test": 1_000}
 MAX_ROWS = 500_000_000
-_DOMAIN_OF_SUFFIX = {".txt": "sokoban", ".xsb": "sokoban", ".sok": "sokoban", ".pddl": "blocks", ".scen": "navigation"}
+CANDIDATE_BATCH_BYTES = 32 << 20
+"""A grounded STRIPS problem can take half a megabyte, so a batch of them is cut to this size."""
+_DOMAIN_OF_SUFFIX = {".txt": "sokoban", ".xsb": "sokoban", ".sok": "sokoban", ".scen": "navigation"}
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,11 @@ class GeneratedProblems:
             raise UsageError(f"say what to make: --domain {'|'.join(BUILT_IN)}, or --from FILE")
         if split:
             raise UsageError("--split is for problems that come --from files; use --train, --rl and --test")
-        self.wanted = {name: PAPER_SIZES[name] if rows is None else rows for name, rows in counts.items()}
-        for name, rows in self.wanted.items():
-            if not 0 <= rows <= MAX_ROWS:
-                raise UsageError(f"--{name} {rows} is out of range; use 0 to {MAX_ROWS:,}")
-        if not any(self.wanted.values()):
-            raise UsageError("--train, --rl and --test are all 0; ask for at least one row")
-        self.domain, self.seed, self.shapes = domain, seed, ShapeMix.of(partial(_shape_of, puzzle_named(domain)), sizes)
-        self.options = {**self.wanted, **self.shapes.whole.options}
+        self.wanted = checked_counts(
+            {name: PAPER_SIZES[name] if rows is None else rows for name, rows in counts.items()}
+        )
+        self.domain, self.seed, self.shapes = domain, seed, ShapeMix.of(partial(shape_of, puzzle_named(domain)), sizes)
+        self.options = {**self.wanted, **stated_options(self.shapes.whole.options)}
         check_enough_exist(self.shapes.whole, self.wanted)
 
     def batches(self, split: str, start: int, size: int) -> Iterator[BatchLoader]:
@@ -88,13 +88,13 @@ class GeneratedProblems:
         return CandidateBatch(self.shapes.sample(puzzle_named(self.domain), self.seed, split, candidates))
 
 
-def _shape_of(puzzle: Puzzle, sizes: dict[str, Any]) -> Shape:
-    """Pass the size options to the puzzle's `shape` function, and refuse those that it does not take."""
-    known = [name for name in inspect.signature(puzzle.shape).parameters if name in ("blocks", "size", "boxes")]
-    if unknown := sorted(sizes.keys() - known):
-        instead = f"use --{' and --'.join(known)}" if known else "leave it out"
-        raise UsageError(f"--{unknown[0]} is not an option of {puzzle.name}; {instead}")
-    return puzzle.shape(**sizes)
+def checked_counts(wanted: dict[str, int]) -> dict[str, int]:
+    for name, rows in wanted.items():
+        if not 0 <= rows <= MAX_ROWS:
+            raise UsageError(f"--{name} {rows} is out of range; use 0 to {MAX_ROWS:,}")
+    if not any(wanted.values()):
+        raise UsageError("--train, --rl and --test are all 0; ask for at least one row")
+    return wanted
 
 
 @dataclass
@@ -127,7 +127,7 @@ class FileProblems:
         for name, value in (counts | sizes).items():
             if value is not None and name != "boxes":
                 raise UsageError(
-                    f"--{name} is for generated problems, and --from takes all that it finds; leave it out"
+                    f"{spelling_of(name)} is for generated problems, and --from takes all that it finds; leave it out"
                 )
         if split not in (None, *SPLITS):
             raise UsageError(f"there is no split {split!r}; use {', '.join(SPLITS)}")
@@ -147,16 +147,22 @@ class FileProblems:
         self._puzzle_files: list[Path] = []
         self._files = {path: _files_in(path) for path in self.paths}
         self._maps = [file for files in self._files.values() for file in files if file.suffix.lower() == ".map"]
+        self._pddl = PddlFiles([file for files in self._files.values() for file in files])
         for path in self.paths:
             before = sum(self.wanted.values())
             self._read(path)
-            if before == sum(self.wanted.values()) and not (path in self._maps and len(self.paths) > 1):
+            # A map or a PDDL domain holds no problem, but may serve those of another source.
+            is_aid = len(self.paths) > 1 and (path in self._maps or path.suffix.lower() == ".pddl")
+            if before == sum(self.wanted.values()) and not (is_aid and (self.wanted or path != self.paths[-1])):
                 raise DatagenError(
                     f"{path} holds no {self._domain + ' ' if self._domain else ''}problem; give UTF-8 Sokoban levels, "
                     "PDDL problems, Moving AI scenarios with their map, or a trace dataset"
                 )
         if sizes and self.domain != "sokoban":
             raise UsageError(f"--boxes is not an option of {self.domain}; leave it out")
+        if unusable := [(source, why) for source, why in self.read_as_given() if isinstance(why, Unusable)]:
+            more = f", nor can {len(unusable) - 1:,} more" * (len(unusable) > 1)
+            log.warning("%s cannot be used%s: %s", unusable[0][0], more, unusable[0][1].detail)
 
     @property
     def domain(self) -> str:
@@ -186,15 +192,22 @@ class FileProblems:
 
     def batches(self, split: str, start: int, size: int) -> Iterator[BatchLoader]:
         in_split = self._splits[split]
+        size = max(1, min(size, CANDIDATE_BATCH_BYTES // max(1, *map(len, in_split.problems))))
         for first in range(start, len(in_split.problems), size):
             rows = slice(first, first + size)
             unusable = {row: in_split.unusable[first + row] for row in range(size) if first + row in in_split.unusable}
             yield partial(CandidateBatch, Ragged.of(in_split.problems[rows]), in_split.sources[rows], unusable)
 
+    def read_as_given(self) -> Iterator[tuple[str, bytes | Unusable]]:
+        """Yield the source of each problem, with the packed problem or the reason why it is unusable."""
+        for in_split in self._splits.values():
+            for row, (source, problem) in enumerate(zip(in_split.sources, in_split.problems, strict=True)):
+                yield source, in_split.unusable.get(row, problem)
+
     def _read(self, path: Path) -> None:
         """Read one source. A map that is given alone stands for the scenarios beside it that name it."""
         if (path / MANIFEST).exists():
-            dataset = Dataset.open(path)
+            require_puzzle_of(dataset := Dataset.open(path))
             self._attributions.append(Attribution(dataset.manifest.recipe.license, dataset.manifest.recipe.credits))
             for shard in dataset.shards():
                 self._read_prompts(dataset.file(shard), self._split or shard.split)
@@ -213,7 +226,7 @@ class FileProblems:
     def _read_folder(self, folder: Path) -> None:
         others = []
         for file in self._files[folder]:
-            domain = _DOMAIN_OF_SUFFIX.get(file.suffix.lower())
+            domain = self._domain_of(file)
             if domain and self._domain in (None, domain):
                 self._read_puzzles(file, file.relative_to(folder).as_posix())
             elif domain and file.suffix.lower() != ".txt":
@@ -222,11 +235,19 @@ class FileProblems:
             notice = "reading %s problems only, so not %s or %d more files; --domain chooses another puzzle"
             log.warning(notice, self._domain, others[0], len(others) - 1)
 
+    def _domain_of(self, file: Path) -> str | None:
+        """Tell which puzzle a file is meant for. Blocks World is STRIPS too, so it is read as that in a STRIPS run."""
+        if file.suffix.lower() != ".pddl":
+            return _DOMAIN_OF_SUFFIX.get(file.suffix.lower())
+        puzzle = self._pddl.puzzle_of(file)
+        return "strips" if puzzle and self._domain == "strips" else puzzle
+
     def _read_puzzles(self, file: Path, name: str) -> None:
-        domain = self._domain or _DOMAIN_OF_SUFFIX.get(file.suffix.lower(), "sokoban")
+        domain = self._domain or self._domain_of(file) or "sokoban"
         readers: dict[str, Callable[[Path], Iterator[FileEntry]]] = {
             "sokoban": partial(read_levels, boxes=self._boxes, seed=self._seed),
-            "blocks": read_pddl,
+            "blocks": partial(self._pddl.read, puzzle="blocks"),
+            "strips": partial(self._pddl.read, puzzle="strips"),
             "navigation": partial(read_scenarios, known_maps=self._maps),
         }
         if entries := list(readers[domain](file)) if domain in readers else []:
@@ -257,9 +278,6 @@ class FileProblems:
             return Unusable("its prompt is no problem of a known domain")
         self._domain = self._domain or puzzle.name
         return problem if puzzle.name == self._domain else Unusable(f"it is a {puzzle.name} problem", "other_domain")
-
-
-ProblemSource = GeneratedProblems | FileProblems
 
 
 def _files_in(path: Path) -> list[Path]:

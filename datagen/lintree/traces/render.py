@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from datagen.lintree.puzzles import rules as rule
-from datagen.lintree.puzzles.problem import as_array, hash_of, put_prompt
+from datagen.lintree.puzzles.problem import as_array, hash_of, put_action, put_prompt
 from datagen.lintree.puzzles.puzzle import Puzzle
 from datagen.lintree.puzzles.rules import PROMPT_BYTES, STATE_BYTES, TEXT_BYTES, unpack
 from datagen.lintree.search.tree import nth_state, replay_events
@@ -133,7 +133,7 @@ def _render_all(
             return row
         if not _put_search(texts, row, rules, world, len(start), own_events, solved[row], states):
             return row
-        if not _put_ending(texts, row, rules, world, own_events, solved[row], path):
+        if not _put_ending(texts, row, rules, world, len(start), own_events, solved[row], states, path):
             return row
         ids.offsets[row + 1] = _put_id(ids.data, ids.offsets[row], name, hash_of(problem))
         prompts.offsets[row + 1] = put_prompt(prompts.data, int64(prompts.offsets[row]), rules, name, world, start)
@@ -159,7 +159,8 @@ def _put_search(
             implicit_at = put_root(implicit, implicit_at, False, shown) if texts.wants_implicit else implicit_at
         else:
             parent = int64(events[sid - 1].parent)
-            action = action_buffer[: rule.show_action(rules, world, events[sid - 1].action, action_buffer, 0)]
+            before, code = nth_state(states, width, parent), int64(events[sid - 1].action)
+            action = action_buffer[: put_action(action_buffer, int64(0), rules, world, before, code)]
             if texts.wants_explicit:
                 at = put_expansion(explicit, at, True, parent, action, sid, shown)
             if texts.wants_implicit:
@@ -178,17 +179,26 @@ def _put_search(
 
 @helper
 def _put_ending(
-    texts: _TextBuffers, row: int, rules: Record, world: Bytes, events: Records, solved: bool, path: Ints
+    texts: _TextBuffers,
+    row: int,
+    rules: Record,
+    world: Bytes,
+    width: int,
+    events: Records,
+    solved: bool,
+    states: Bytes,
+    path: Ints,
 ) -> bool:
     """Add the last lines of the trace, and the plan's actions to the `plan` column. Return false if they do not fit."""
     length, sid = 0, len(events) if solved else 0
     while sid:
-        path[length], sid = events[sid - 1].action, events[sid - 1].parent
+        path[length], sid = sid - 1, events[sid - 1].parent
         length += 1
     actions, first = texts.actions, texts.plans[row]
     for nth in range(length):
-        at = actions.offsets[first + nth]
-        actions.offsets[first + nth + 1] = rule.show_action(rules, world, path[length - 1 - nth], actions.data, at)
+        at, event = int64(actions.offsets[first + nth]), events[path[length - 1 - nth]]
+        before = nth_state(states, width, event.parent)
+        actions.offsets[first + nth + 1] = put_action(actions.data, at, rules, world, before, int64(event.action))
     texts.plans[row + 1] = first + length
 
     plan_bytes = length + actions.offsets[first + length] - actions.offsets[first]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datagen.lintree.puzzles.problem import hash_of, read_prompts
+from datagen.lintree.puzzles.problem import hash_of, hold_states, read_prompts
 from datagen.lintree.puzzles.rules import STATE_BYTES, unpack
 from datagen.lintree.search.hash_table import new_table
 from datagen.lintree.traces.line_checks import ReplayBuffers, check_plan, check_search
@@ -52,6 +52,8 @@ class ReplayResult(NamedTuple):
     """The parent of each node that comes before the first fault, not counting the root."""
     domains: Ints
     problems: Ragged
+    held_states: list[object]
+    """This keeps each `fault_state` meaningful where a puzzle's states are numbers for Python values."""
 
 
 def replay(
@@ -64,6 +66,7 @@ def replay(
     rows, lengths = completions.rows, completions.lengths
     nothing = np.zeros(rows + 1, np.int32)
     domains, puzzle_rules, problems = read_prompts(prompts or Ragged(np.empty(0, np.int8), nothing))
+    held_states = hold_states(domains, problems)
     lines = new_line_buffer(lengths.max(initial=0))
     states = np.empty((len(lines) + 1) * STATE_BYTES, np.int8)
     verdicts, parents = np.zeros(rows, VERDICT), Ragged.empty(rows, len(new_line_buffer(lengths.sum())), np.int32)
@@ -75,7 +78,7 @@ def replay(
         )
         given = (puzzle_rules, domains, problems, completions, hints, prompts is not None, budget)
         done, steps = _replay_from(done, *given, buffers, verdicts, parents), 4 * steps
-    return ReplayResult(verdicts, parents, domains, problems)
+    return ReplayResult(verdicts, parents, domains, problems, held_states)
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from datagen.lintree.puzzles.puzzle import Puzzle, Shape
 from datagen.lintree.puzzles.rng import seed_of
 from datagen.lintree.puzzles.sampling import sample_problems
-from datagen.lintree.traces.options import range_text, read_range
+from datagen.runtime.options import range_text, read_range
 from datagen_formats.ragged import Ragged
 
 RANGED_OPTIONS = ("size", "boxes")

@@ -222,12 +222,13 @@ def _solution_of(search: SteppedSearch) -> Solution:
     def plan_to(node: int) -> tuple[str, ...]:
         actions = []
         while node:
-            actions.append(problem.show_action(int(nodes["action"][node])))
-            node = int(nodes["parent"][node])
+            parent = int(nodes["parent"][node])
+            actions.append(problem.show_action(search.state(parent), int(nodes["action"][node])))
+            node = parent
         return tuple(reversed(actions))
 
     expanded = search.tree.expanded[: search.tree.counters["expanded"]].tolist()
-    plans = tuple(plan_to(node) for node in expanded if nodes["heuristic"][node] == 0)
+    plans = tuple(plan_to(node) for node in expanded if nodes["is_goal"][node])
     texts: Mapping[str, Any] = _texts(problem, search.events) if plans else dict.fromkeys(FORMATS)
     costs = {name: search.outcome[name].item() for name in ("expansions", "calls", "tokens", "illegal", "seconds")}
     return Solution(ENDINGS[search.outcome["ending"]], plans=plans, _tree=tree, **texts, **costs)

@@ -1,18 +1,21 @@
 """`stream_traces`, which gives the rows of `make_traces` in memory, with no folder and no end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import repeat
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from datagen.lintree.puzzles.registry import puzzle_named
+from datagen.lintree.puzzles.options import given_options
+from datagen.lintree.puzzles.registry import OwnPuzzle, puzzle_named
 from datagen.lintree.search.hash_table import KeySet
 from datagen.lintree.search.run import SEARCHES_PER_BATCH
 from datagen.lintree.search.scorer_config import ScorerChoice, ScorerConfig
 from datagen.lintree.search.settings import SOLVER_STATES, SearchOptions
+from datagen.lintree.traces.grown_problems import GrownProblems
 from datagen.lintree.traces.options import RowOptions, label_budget
 from datagen.lintree.traces.parts import record_batches
 from datagen.lintree.traces.problem_sources import GeneratedProblems
@@ -41,7 +44,7 @@ class TraceStream:
     _config: str
     _split: str
     _limit: int | None
-    _source: GeneratedProblems
+    _source: GeneratedProblems | GrownProblems
     _searcher: TraceSearcher
     _scorer: ScorerConfig
     _solver_states: int | None
@@ -92,7 +95,7 @@ def _rows_of(stream: TraceStream) -> Iterator[dict[str, Any]]:
 
 
 def stream_traces(
-    domain: str,
+    domain: str | OwnPuzzle,
     *,
     split: str = "train",
     config: str = "explicit",
@@ -101,6 +104,9 @@ def stream_traces(
     blocks: int | str | None = None,
     size: int | str | None = None,
     boxes: int | str | None = None,
+    numbers: int | str | None = None,
+    options: Mapping[str, Any] | None = None,
+    sources: Sequence[str | Path] | str | Path = (),
     search: str | Sequence[str] = "best-first",
     scorer: ScorerChoice = "rule",
     labels: bool = False,
@@ -129,6 +135,7 @@ def stream_traces(
         split: `train`, `rl` or `test`. No seed's stream of one split holds a problem of another split.
         config: `explicit` or `implicit`; with `labels`, also `steps` or `frontier`.
         limit: Stop after this many problems. By default the stream has no end.
+        sources: For `strips`, the PDDL files or folders from whose problems the new ones grow.
         scorer: Any scorer but a served model, whose replies need a folder to be kept in.
         workers: The number of threads that work ahead of the reader. The rows do not depend on it.
 
@@ -136,7 +143,8 @@ def stream_traces(
         for row in datagen.stream_traces("navigation", seed=1, limit=3):
             print(row["prompt"] + row["completion"])
     """
-    searcher, scorer_config = TraceSearcher.from_arguments(dict(locals()))
+    arguments = dict(locals())
+    searcher, scorer_config = TraceSearcher.from_arguments(arguments)
     at_least(1, limit=limit, workers=workers)
     if scorer_config.server:
         raise UsageError(f"a stream cannot keep the replies of {scorer_config.name}; use make_traces, which does")
@@ -146,7 +154,8 @@ def stream_traces(
     if config not in (configs := [name for name in schemas if name != REJECTED]):
         raise UsageError(f"there is no config {config!r} here; use {', '.join(configs)}" + ", or labels" * (not labels))
     counts: dict[str, int | None] = dict.fromkeys(SPLITS, 0)
-    sizes = {name: value for name, value in (("blocks", blocks), ("size", size), ("boxes", boxes)) if value is not None}
-    source = GeneratedProblems(puzzle_named(domain).name, counts | {split: limit or 1}, sizes, None, seed)
+    request = puzzle_named(domain).name, counts | {split: limit or 1}, given_options(arguments), None, seed
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    source = GrownProblems(sources, *request) if sources else GeneratedProblems(*request)
     budget = label_budget(labels, solver_states)
     return TraceStream(schemas[config], config, split, limit, source, searcher, scorer_config, budget, workers)

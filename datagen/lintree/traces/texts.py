@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from datagen.lintree.puzzles.registry import BUILT_IN
 from datagen_formats.chunking import chunks_by_weight
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.ragged import Ragged
@@ -98,6 +99,9 @@ def read_trace_file(path: Path) -> tuple[str | None, str]:
     domain = text.rfind("Domain: ")
     if domain < 0:
         return None, text
-    goal = re.compile(r"^[ \t]*Goal:.*|(?=EXPAND )|\Z", re.MULTILINE).search(text, domain)
+    # A built-in puzzle's prompt ends with its goal. A user's may have any lines, up to the trace or its wrapping.
+    is_built_in = "".join(text[domain:].split(None, 2)[1:2]) in BUILT_IN
+    last = r"^[ \t]*(?:Goal|Target):.*" if is_built_in else r"(?=<think>|<answer>|```)"
+    goal = re.compile(rf"{last}|(?=EXPAND )|\Z", re.MULTILINE).search(text, domain)
     end = goal.end() if goal else len(text)
     return text[domain:end] + "\n", "\n" * text.count("\n", 0, end) + text[end:]

@@ -117,7 +117,7 @@ def explain(replayed: ReplayResult, prompts: Ragged | None, completions: Ragged,
     if prompts and code == FaultCode.BAD_PROMPT:
         domain = replayed.domains[row]
         expected = (
-            f"a line 'Domain: {'|'.join(PUZZLES)}'"
+            f"a line 'Domain: {'|'.join(PUZZLES)}', or that of a puzzle from --plugin"
             if domain == NO_DOMAIN
             else f"a whole, possible {[*PUZZLES][domain]} problem within the limits"
         )

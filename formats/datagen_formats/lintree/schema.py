@@ -26,7 +26,7 @@ TRACES = pa.schema(
         column("plan", pa.list_(pa.string()), "The actions from the start to the goal."),
         column("parents", pa.list_(pa.int32()), "For each expansion, the sid of the node that it came from."),
         column("expansions", pa.int32(), "The number of nodes made, not counting the root."),
-        column("size", pa.int32(), "The number of blocks, or of rows in the grid."),
+        column("size", pa.int32(), "The number of blocks, of rows in the grid, of numbers or of objects."),
         column("source", pa.string(), "`generated`, or the file and place that the problem came from."),
     ]
 )

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, read_lines, too_large
+from datagen.lintree.puzzles.files.entry import FileEntry, read_lines
+from datagen.lintree.puzzles.files.unusable import Unusable, too_large
 from datagen.lintree.puzzles.grid import Cell, cell_bytes, grid_world
 from datagen.lintree.puzzles.problem import Problem
 from datagen.lintree.puzzles.rules import MAX_SIDE

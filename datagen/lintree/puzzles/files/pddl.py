@@ -1,123 +1,90 @@
-"""Reads Blocks World problems from PDDL files."""
+"""Reads PDDL files: finds each problem's domain, and tells Blocks World, which has its own format, from the rest."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from string import ascii_lowercase, ascii_uppercase
 
-from datagen.lintree.puzzles.blocks import MAX_BLOCKS
-from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, natural_order, read_lines, too_large
+from datagen.lintree.puzzles.files.entry import FileEntry
+from datagen.lintree.puzzles.files.pddl_blocks import is_blocks_world, read_blocks
+from datagen.lintree.puzzles.files.pddl_strips import StripsDomain
+from datagen.lintree.puzzles.files.pddl_syntax import Definition, definitions_in
+from datagen.lintree.puzzles.files.unusable import Unusable, natural_order
 from datagen.lintree.puzzles.problem import Problem
-from datagen_formats.errors import DatagenError
-
-Term = str | list["Term"]
-Supports = dict[str, str]
-"""For each block, the block or the table that it stands on."""
-
-_TABLE = "table"
-_ON_TABLE = ("ontable", "on-table", "on_table")
-_EMPTY_HAND = ("handempty", "hand-empty", "arm-empty", "armempty", "emptyhand")
-_NAMES = [first + second for first in ("", *ascii_uppercase) for second in ascii_uppercase]
+from datagen.lintree.puzzles.strips.kernels import STRIPS
+from datagen.lintree.puzzles.strips.tables import pack
 
 
-def read_pddl(path: Path) -> Iterator[FileEntry]:
-    """Yield each problem that the file defines. Definitions of domains are skipped."""
-    text = "\n".join(line.partition(";")[0] for line in read_lines(path)).lower()
-    line = 1
-    for piece in re.split(r"(?=\(\s*define\b)", text):
-        if re.match(r"\(\s*define\b(?!\s*\(\s*domain\b)", piece):
-            definition = _first_list(piece)
-            yield FileEntry(line, _problem(definition) if definition else Unusable("a parenthesis is never closed"))
-        line += piece.count("\n")
+class PddlFiles:
+    """Reads the PDDL files of one run. `given` are all the run's files, among which a domain may be."""
 
+    def __init__(self, given: Sequence[Path] = ()) -> None:
+        self._given = [file for file in given if file.suffix.lower() == ".pddl"]
+        self._definitions_in = cache(lambda path: list(definitions_in(path)))
+        self._domains_in, self._parsed = cache(self._find_domains), cache(_parse_domain)
 
-def _first_list(text: str) -> list[Term] | None:
-    """Parse the parenthesised expression that starts the text into nested lists. Return None if it is never closed."""
-    open_lists: list[list[Term]] = []
-    for token in re.findall(r"[()]|[^\s()]+", text):
-        if token == "(":
-            open_lists.append([])
-        elif token != ")":
-            open_lists[-1].append(token)
-        elif len(open_lists) == 1:
-            return open_lists[0]
-        else:
-            closed = open_lists.pop()
-            open_lists[-1].append(closed)
-    return None
-
-
-def _problem(definition: list[Term]) -> Problem | Unusable:
-    """Turn a `(define ...)` expression into a problem, or say why it is unusable."""
-    sections = {
-        part[0]: part[1:] for part in definition if isinstance(part, list) and part and isinstance(part[0], str)
-    }
-    for name in (":objects", ":init", ":goal"):
-        if name not in sections:
-            return Unusable(f"it has no ({name} ...)")
-    words = " ".join(word for word in sections[":objects"] if isinstance(word, str))
-    blocks = sorted(set(re.sub(r"(^|\s)-\s*\S+", " ", words).split()) - {_TABLE}, key=natural_order)
-    if len(blocks) > MAX_BLOCKS:
-        return too_large(f"{len(blocks)} blocks", str(MAX_BLOCKS))
-
-    start, goal = _supports(sections[":init"], blocks, False), _supports(sections[":goal"], blocks, True)
-    if isinstance(start, Unusable):
-        return start
-    if isinstance(goal, Unusable):
-        return goal
-    if missing := [block for block in blocks if block not in start]:
-        return Unusable(f"(:init ...) does not say what {missing[0]} stands on")
-
-    keep_names = set(blocks) <= set(ascii_lowercase)
-    names = {_TABLE: "TABLE"} | dict(zip(blocks, map(str.upper, blocks) if keep_names else _NAMES, strict=False))
-
-    def read(goal: Supports) -> Problem | None:
-        start_text, goal_text = (
-            "".join(f"{names[block]}:{names[support]} " for block, support in supports.items())
-            for supports in (start, goal)
-        )
-        try:
-            return Problem.parse(f"Domain: blocks\nStart: ON{{ {start_text}}}\nGoal: ON{{ {goal_text}}}\n")
-        except DatagenError:
+    def puzzle_of(self, path: Path) -> str | None:
+        """Return `blocks` or `strips` for the file's first problem, or None if it has none."""
+        problem = next(self._problems_in(path), None)
+        if problem is None:
             return None
+        domains = self._domains_of(problem)
+        return "blocks" if is_blocks_world(domains[0] if domains else problem) else "strips"
 
-    if problem := read(goal):
-        return problem
-    if read({}):
-        return Unusable("the goal has two blocks on one, or a ring of blocks", "unsolvable")
-    return Unusable("(:init ...) has no blocks, two blocks on one, or a ring of blocks")
+    def read(self, path: Path, puzzle: str) -> Iterator[FileEntry]:
+        """Yield each problem that the file defines, as a problem of `blocks` or of `strips`."""
+        for problem in self._problems_in(path):
+            try:
+                yield FileEntry(
+                    problem.line, read_blocks(problem) if puzzle == "blocks" else self._read_strips(problem)
+                )
+            except Unusable as unusable:
+                # The copy has no traceback, which would keep a whole grounding in memory.
+                yield FileEntry(problem.line, replace(unusable))
+
+    def _problems_in(self, path: Path) -> Iterator[Definition]:
+        return (definition for definition in self._definitions_in(path) if not definition.is_domain)
+
+    def _read_strips(self, problem: Definition) -> Problem:
+        domains = self._domains_of(problem)
+        if not domains:
+            raise Unusable(f"its domain {problem.domain_name} was not found; put the domain's file beside it")
+        if other := next((each for each in domains if each.text.split() != domains[0].text.split()), None):
+            files = f"{domains[0].path.name} and {other.path.name}"
+            raise Unusable(f"both {files} define its domain; keep one, or name each after its problem's file")
+        domain = self._parsed(domains[0])
+        if isinstance(domain, Unusable):
+            raise replace(domain)
+        return Problem.of(STRIPS, *pack(domain.problem(problem)))
+
+    def _domains_of(self, problem: Definition) -> list[Definition]:
+        """Return the nearest domains of the problem's name: in its file, in its folder, among those given, or above.
+
+        Files often misname their domain, so the only domain in the problem's folder will do if none has that name.
+        """
+        path, folder = problem.path, problem.path.resolve().parent
+        own = [definition for definition in self._definitions_in(path) if definition.is_domain]
+        for place in (path, folder, None, folder.parent):
+            domains = own if place is path else self._domains_in(place)
+            if named := [domain for domain in domains if domain.domain_name == problem.domain_name]:
+                # Some collections have a domain file for each problem, such as p01-domain.pddl.
+                return [each for each in named if _without_domain(each.path) == path.stem.lower()] or named
+        beside = own or self._domains_in(folder)
+        return beside if len(beside) == 1 and not is_blocks_world(problem) else []
+
+    def _find_domains(self, folder: Path | None) -> list[Definition]:
+        """List the domains in a folder's files or, for None, in the given files."""
+        files = self._given if folder is None else sorted(folder.glob("*.[pP][dD][dD][lL]"), key=natural_order)
+        readable = (file for file in files if file.is_file() and not file.name.startswith("."))
+        return [definition for file in readable for definition in self._definitions_in(file) if definition.is_domain]
 
 
-def _supports(facts: list[Term], blocks: list[str], is_goal: bool) -> Supports | Unusable:
-    """Read what each block stands on from the facts of `(:init ...)` or `(:goal ...)`."""
-    supports: Supports = {}
-    clear, waiting = set(), list(facts)
-    while waiting:
-        match waiting.pop():
-            case ["and", *more]:
-                waiting += more
-                continue
-            case ["on", str(block), str(support)]:
-                pass
-            case [str(name), str(block)] if name in _ON_TABLE:
-                support = _TABLE
-            case ["clear", str(block)]:
-                clear.add(block)
-                continue
-            case ["block" | "table", str()] | ["=", *_] | []:
-                continue
-            case [str(name)] if name in _EMPTY_HAND:
-                continue
-            case fact:
-                head = fact if isinstance(fact, str) else fact[0] if isinstance(fact[0], str) else "(...)"
-                return Unusable(f"it has ({head} ...); only on, ontable, clear and handempty are read", "unsupported")
-        if unknown := {block, support} - {*blocks, _TABLE} or {block} & {_TABLE}:
-            return Unusable(f"{min(unknown)} is not among the blocks in (:objects ...)")
-        if supports.setdefault(block, support) != support:
-            return Unusable(f"{block} is put on two things", "unsolvable" if is_goal else "malformed")
-    if covered := (clear & set(supports.values())) - {_TABLE}:
-        return Unusable(f"{min(covered)} is both clear and covered", "unsolvable" if is_goal else "malformed")
-    # With a block left free, `clear` would say more than a list of supports can.
-    if is_goal and any(set(blocks) - {block, *supports} for block in clear - {_TABLE}):
-        return Unusable("a partial goal asks for (clear ...), which a prompt cannot state", "unsupported")
-    return supports
+def _parse_domain(definition: Definition) -> StripsDomain | Unusable:
+    try:
+        return StripsDomain(definition)
+    except Unusable as unusable:
+        return Unusable(f"its domain, {definition.path.name}: {unusable.detail}", unusable.reason)
+
+
+def _without_domain(path: Path) -> str:
+    return path.stem.lower().replace("domain", "").strip("-_.")

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from datagen.lintree.puzzles.files.entry import FileEntry, Unusable, read_lines, too_large
+from datagen.lintree.puzzles.files.entry import FileEntry, read_lines
+from datagen.lintree.puzzles.files.unusable import Unusable, too_large
 from datagen.lintree.puzzles.grid import Cell, cell_bytes, grid_world
 from datagen.lintree.puzzles.navigation import NAVIGATION
 from datagen.lintree.puzzles.problem import Problem

@@ -2,6 +2,7 @@ import itertools
 import json
 import re
 import shutil
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 import datagen
 from datagen.lintree.puzzles.files.levels import read_levels
-from datagen.lintree.puzzles.files.pddl import read_pddl
+from datagen.lintree.puzzles.files.pddl import PddlFiles
 from datagen.lintree.puzzles.files.scenarios import read_scenarios
 from tests.lintree.traces import reference
 from tests.lintree.traces.examples import column, made
@@ -115,7 +116,11 @@ def test_a_generated_room_written_as_a_level_reads_back(tmp_path, index, floor, 
 @given(st.data())
 def test_any_damage_to_a_file_gives_sound_problems_or_reasons(tmp_path, data):
     (tmp_path / "room.map").write_text(MAP)
-    for read, text in ((read_levels, LEVEL), (read_pddl, PDDL), (read_scenarios, SCENARIOS)):
+    for read, text in (
+        (read_levels, LEVEL),
+        (partial(PddlFiles().read, puzzle="blocks"), PDDL),
+        (read_scenarios, SCENARIOS),
+    ):
         at, cut = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, 6))
         junk = data.draw(st.text("()#@$.*|-;:\n\t 019abz", max_size=6))
         (tmp_path / "file").write_text(text[:at] + junk + text[at + cut :])

@@ -1,0 +1,1 @@
+"""Puzzles in plain Python: the class that users extend, and what lets the kernels run it."""

@@ -1,0 +1,5 @@
+(define (problem crossing)
+  (:domain ferry)
+  (:objects c1 c2 - car t1 - truck east west reef - place)
+  (:init (ferry-at east) (empty) (shallow reef) (parked c1 east) (parked c2 west) (parked t1 west))
+  (:goal (and (parked c1 west) (parked c2 east) (parked t1 harbour))))

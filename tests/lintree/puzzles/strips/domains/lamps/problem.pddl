@@ -1,0 +1,5 @@
+(define (problem five)
+  (:domain lamps)
+  (:objects l1 l2 l3 l4 l5)
+  (:init (power) (lit l1) (lit l3) (wired l1 l2) (wired l2 l3) (wired l3 l4) (wired l4 l4) (wired l5 l1))
+  (:goal (and (lit l5) (not (lit l1)) (not (lit l2)) (not (lit l3)) (not (lit l4)))))

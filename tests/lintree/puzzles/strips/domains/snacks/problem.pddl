@@ -1,0 +1,6 @@
+(define (problem party)
+  (:domain snacks)
+  (:objects g1 g2 g3 g4 - guest f1 f2 f3 f4 f5 - food)
+  (:init (left f1) (left f2) (left f3) (left f4) (left f5)
+         (likes g1 f1) (likes g1 f2) (likes g1 f5) (likes g2 f1) (likes g3 f2) (likes g3 f3) (likes g4 f3) (likes g4 f4))
+  (:goal (and (fed g1) (fed g2) (fed g3) (fed g4))))

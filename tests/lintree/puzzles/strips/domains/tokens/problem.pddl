@@ -1,0 +1,5 @@
+(define (problem loop)
+  (:domain tokens)
+  (:objects red blue - token c1 c2 c3 - cell)
+  (:init (at red c1) (at blue c2) (next c1 c2) (next c2 c1) (next c2 c3) (next c3 c3))
+  (:goal (and (stamped red c3) (at red c3) (stamped blue c1))))
