@@ -90,8 +90,6 @@ COMMANDS = [
     ("1,000 problems", "compare t41k"),
     ("10,000 problems", "compare t41k --split rl --limit 10000"),
     *((f"1,000 problems, {about}", f"compare {name}") for name, about in SHAPES.items()),
-    ("one question", "research 'Which town stands on a river?'"),
-    ("one question, 10,000,000 articles", "research 'Which town stands on a river?' --corpus c10000000"),
     ("tiny, 10 steps, 100 rows", "train t100 --model tiny --max-steps 10 --out m100"),
     ("tiny, 10 steps, 20,000 rows", "train t41k --model tiny --max-steps 10 --out m41k"),
     ("tiny, 10 steps, 1,500,000 rows", "train t10m --model tiny --max-steps 10 --limit 1500000 --out m10m"),

@@ -26,8 +26,7 @@ FUNCTION_OF = {
 
 def parameters_of(function):
     parameters = inspect.signature(function).parameters
-    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-        pytest.skip("this function does not list its keywords")
+    assert not any(each.kind is each.VAR_KEYWORD for each in parameters.values()), "list the keywords"
     return parameters
 
 

@@ -67,9 +67,7 @@ def _question(view: QuestionView) -> Iterator[RenderableType]:
     yield Text(view.question)
     if view.answer:
         yield Text.assemble(("Answer: ", "dim"), (view.answer, "bold green"), _evidence(view.evidence))
-    if not view.entities:
-        return
-    trees = {0: Tree(Text(view.entities[0].title, "bold"), guide_style="dim")}
+    trees = {root: Tree(Text(view.entities[root].title, "bold"), guide_style="dim") for root in view.roots}
     for index, entity in enumerate(view.entities):
         for clue in entity.clues:
             label = Text(clue.text)
@@ -80,7 +78,7 @@ def _question(view: QuestionView) -> Iterator[RenderableType]:
             branch = trees[index].add(label.append(_evidence(clue.evidence)))
             if clue.child is not None:
                 trees[clue.child] = branch
-    yield trees[0]
+    yield from (trees[root] for root in view.roots)
 
 
 def _evidence(passage: str) -> Text:

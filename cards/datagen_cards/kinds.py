@@ -24,7 +24,7 @@ _RETRAC = '"RE-TRAC: REcursive TRAjectory Compression for Deep Search Agents" (2
 _INFOAGENT = "InfoAgent (2025), arXiv:2509.25189, for questions made from entity trees."
 _UNIQUENESS = (
     "An answer is unique within the corpus and under the tree's predicates. A larger corpus may hold a second one, "
-    "and a model's rewording can weaken a clue."
+    "and a model's wording can weaken a clue."
 )
 
 
@@ -196,8 +196,8 @@ KINDS = {
         authors=provenance.authors_of_questions,
         example_columns=("question", "answer", "aliases"),
         title="Multi-hop questions from entity trees",
-        about="Each row is a question that describes an article through a tree of linked articles, with its answer and "
-        "the evidence for each clue. The tree was run as a query over the corpus, and the root is its one solution.",
+        about="Each row is a question that leads through hidden entities to its answer, with the evidence for each "
+        "clue. Run as a query over the corpus, the clues have one solution, and each of them is needed.",
         task="question-answering",
         tags=("synthetic", "multi-hop", "deep-research", "re-trac"),
         limits=(_UNIQUENESS, "Splits share no root, but may share the articles further down a tree."),

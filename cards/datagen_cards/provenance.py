@@ -35,10 +35,18 @@ def authors_of_outputs(manifest: Manifest) -> str:
 
 
 def authors_of_questions(manifest: Manifest) -> str:
-    writer = manifest.recipe.settings.get("writer")
+    writer, clues = map(manifest.recipe.settings.get, ("writer", "clues"))
+    if clues == "links":
+        return (
+            "The corpus has too few facts, so a program wrote puzzles about its links. They teach multi-step search "
+            f"with operators, and are not natural questions. {_UNREVIEWED}"
+        )
     if writer in (None, "templates"):
         return f"A program worded every question from templates. {_UNREVIEWED}"
-    return f"A model worded every question: {writer}. {_UNREVIEWED}"
+    work = {"prose": "stated the facts and smoothed the text of", "facts": "tested and smoothed"}.get(
+        clues or "", "worded"
+    )
+    return f"A model {work} every question: {writer}. {_UNREVIEWED}"
 
 
 def authors_of_samples(manifest: Manifest) -> str:

@@ -23,7 +23,7 @@ from datagen_cards.views import (
     TurnView,
     ViewOptions,
 )
-from datagen_formats.questions import Clue, InCategory, LinksTo, Mentions, Question
+from datagen_formats.questions import Clue, Question
 from datagen_formats.state import HEADINGS, State, tagged
 
 _FACT_CHARACTERS = 80
@@ -76,6 +76,7 @@ def question_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
         question=question.question,
         answer=" / ".join(question.answers) or None,
         evidence=tree.evidence if tree else "",
+        roots=tree.roots if tree else [],
         entities=[EntityView(node.title, list(map(_clue, node.clues))) for node in (tree.nodes if tree else ())],
     )
 
@@ -162,13 +163,12 @@ def _section(heading: str, before: str, after: str) -> SectionView:
 
 
 def _clue(clue: Clue) -> ClueView:
-    if isinstance(clue, LinksTo):
-        return ClueView(clue.field or "links to", clue.evidence, clue.child)
-    if isinstance(clue, InCategory):
-        return ClueView(f"in the category {clue.category}", clue.evidence, None)
-    if isinstance(clue, Mentions):
-        return ClueView(f"mentions “{clue.phrase}”", clue.evidence, None)
-    return ClueView(f"{clue.field or f'a {clue.unit}'} from {clue.low} to {clue.high}", clue.evidence, None)
+    """A clue of format 1 has no wording, and is shown by its fields."""
+    bounds = f"from {clue.low} to {clue.high}" if clue.unit else ""
+    fields = " ".join(
+        filter(None, [clue.field or clue.predicate.replace("_", " "), clue.category, clue.phrase, bounds])
+    )
+    return ClueView(clue.wording.removesuffix(" {}").replace("{}", "…") or fields, clue.evidence, clue.child or None)
 
 
 def _listing(value: Any) -> str:

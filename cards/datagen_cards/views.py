@@ -157,6 +157,8 @@ class QuestionView(_View, frozen=True, kw_only=True, tag="question"):
     answer: str | None
     evidence: str
     entities: list[EntityView]
+    roots: list[int]
+    """The places of the entities that are asked about. A comparison has two."""
 
 
 class RecordView(_View, frozen=True, kw_only=True, tag="record"):

@@ -36,6 +36,10 @@ def corpus(
     contact: Contact = None,
     api_url: ApiUrl = None,
     rate: Annotated[float, Option(help="For `wikipedia`: requests a second. One brings up to 50 articles.")] = 2.0,
+    facts: Annotated[
+        str | None,
+        Option(metavar="TABLE", help="Add facts (subject, relation, object) to the articles that bear them out."),
+    ] = None,
     keep_urls: Annotated[
         bool, Option("--keep-urls", help="For a dump or a crawl: keep a host that may be private, not wiki.example.")
     ] = False,
@@ -70,6 +74,7 @@ def corpus(
         contact=contact,
         api_url=api_url,
         rate=rate,
+        facts=facts,
         keep_urls=keep_urls,
         license=license,
         credit=credit or (),

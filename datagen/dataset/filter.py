@@ -48,6 +48,8 @@ def filter_samples(
     min_turns: int = FilterOptions.min_turns,
     correct_only: bool = FilterOptions.correct_only,
     sound_state: bool = FilterOptions.sound_state,
+    grounded_only: bool = FilterOptions.grounded_only,
+    keep_open: bool = FilterOptions.keep_open,
     tokenizer: str | Path | None = FilterOptions.tokenizer,
     max_sample_tokens: int | None = FilterOptions.max_sample_tokens,
     drop_duplicates: bool = FilterOptions.drop_duplicates,

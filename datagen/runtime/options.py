@@ -55,20 +55,10 @@ class Options:
         """Build the group from the arguments that are named like its fields. `arguments` is left as it is."""
         return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
 
-    @classmethod
-    def pop(cls, options: dict[str, Any]) -> Self:
-        """Build the group, and remove its keywords from the `**options` of a function that does not list them."""
-        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
-
     def changed(self, *names: str) -> dict[str, Any]:
         """Return the fields that are not at their defaults. If `names` are given, only those fields are looked at."""
         chosen = (field for field in fields(self) if field.name in names or not names)
         return {field.name: value for field in chosen if (value := getattr(self, field.name)) != field.default}
-
-
-def refuse_others(options: Mapping[str, Any]) -> None:
-    if options:
-        raise TypeError(f"unexpected keyword argument {next(iter(options))!r}")
 
 
 def refuse_unused(when: str, given: Mapping[str, Any]) -> None:

@@ -28,8 +28,8 @@ def invalid_tool_call(sample: Sample) -> Reason | None:
     return "invalid_tool_call" if faulty else None
 
 
-def no_final_answer(sample: Sample) -> Reason | None:
-    return "no_final_answer" if sample.final_answer is None else None
+def no_final_answer(sample: Sample, keep_open: bool = False) -> Reason | None:
+    return "no_final_answer" if sample.final_answer is None and not (keep_open and sample.is_open) else None
 
 
 def too_few_turns(sample: Sample, minimum: int) -> Reason | None:
@@ -47,7 +47,11 @@ def malformed(sample: Sample) -> Reason | None:
 
 
 def not_correct(sample: Sample) -> Reason | None:
-    return None if sample.correct else "not_correct"
+    return None if sample.correct or sample.is_open else "not_correct"
+
+
+def ungrounded_answer(sample: Sample) -> Reason | None:
+    return "ungrounded_answer" if sample.answer_grounded is False else None
 
 
 def unsound_state(sample: Sample) -> Reason | None:

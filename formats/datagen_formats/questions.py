@@ -1,7 +1,7 @@
 """A question, and the entity tree that proves its answer unique."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
 import msgspec
@@ -13,75 +13,101 @@ from datagen_formats.schemas import column
 QUESTIONS = "questions"
 TEST_PERCENT = 5
 
+QuestionKind = Literal["chain", "tree", "comparison", "count", "link"]
+Unit = Literal["", "entity", "year", "number"]
 
-class _Clue(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="predicate"):
+
+class Clue(Struct, frozen=True, omit_defaults=True):
+    """One thing that a question says of a hidden node. The predicate decides which of the other fields are used."""
+
+    predicate: str
+    child: int = 0
+    """The node that the clue refers to. It is 0 if there is none, since the root is nobody's child."""
+    wording: str = ""
+    """The clue as a verb phrase, with `{}` for the child: "was born in {}"."""
+    relation: str = ""
+    single: bool = False
+    """Whether the relation has one value by nature, as a birthplace has."""
+    field: str = ""
+    """The infobox field that states the clue."""
+    category: str = ""
+    phrase: str = ""
+    unit: Unit = ""
+    low: int = 0
+    high: int = 0
     evidence: str = ""
-    """The passage of the node's own article that supports the clue."""
-
-
-class InCategory(_Clue, frozen=True, tag="in_category"):
-    category: str
-
-
-class LinksTo(_Clue, frozen=True, tag="links_to"):
-    """The article links to a solution of the node `child`. With a `field`, that fact also names it."""
-
-    child: int
-    field: str = ""
-
-
-class Mentions(_Clue, frozen=True, tag="mentions"):
-    phrase: str
-
-
-class InRange(_Clue, frozen=True, tag="in_range"):
-    """The fact `field` gives a year or a number from `low` to `high`. With no field, the text has such a year."""
-
-    unit: Literal["year", "number"]
-    low: int
-    high: int
-    field: str = ""
-
-
-Clue = InCategory | LinksTo | Mentions | InRange
+    """The passage that supports the clue."""
 
 
 class Node(Struct, frozen=True, omit_defaults=True):
-    """An article. The question describes it by its clues or, if it has none, names it."""
+    """An entity. The question describes it by its clues or, if it has none, names it."""
 
     title: str
     clues: tuple[Clue, ...] = ()
+    kind: str = ""
+    """The kind, in the relation table, that the question says it is of."""
+    noun: str = ""
+    is_person: bool = False
+    name: str = ""
+    """How the question names it, such as "the song “Hello”". It is empty for a hidden node."""
 
     @property
-    def links(self) -> list[LinksTo]:
-        return [clue for clue in self.clues if isinstance(clue, LinksTo)]
+    def children(self) -> list[int]:
+        return [clue.child for clue in self.clues if clue.child]
 
 
 class Tree(Struct, frozen=True, omit_defaults=True):
     nodes: tuple[Node, ...]
     """The root comes first, and each child after its parent."""
     attribute: str = ""
-    """The fact of the root that is asked for. Without one, the answer is the root's title."""
+    """The infobox field that is asked for, compared or counted. Without one, the answer is the root's title."""
     evidence: str = ""
-    """The passage that gives the attribute."""
+    """The passages that state the attribute."""
+    relation: str = ""
+    single: bool = False
+    unit: Unit = ""
+    operation: Literal["", "least", "most", "count"] = ""
+    wording: str = ""
+    """The closing question, with `{}` for each root."""
+    second_root: int = 0
+    """In a comparison, the node that the root is compared with."""
 
     def __post_init__(self) -> None:
-        if not self.nodes or not self.nodes[0].clues:
+        edges = [(parent, child) for parent, node in enumerate(self.nodes) for child in node.children]
+        if sorted([*self.roots, *(child for _, child in edges)]) != list(range(len(self.nodes))):
+            raise ValueError("each node but a root must have one parent")
+        if not all(self.nodes[root].clues for root in self.roots):
             raise ValueError("the tree has no root with clues")
-        edges = [(parent, link.child) for parent, node in enumerate(self.nodes) for link in node.links]
-        if sorted(child for _, child in edges) != list(range(1, len(self.nodes))):
-            raise ValueError("each node but the root must have one parent")
         if any(child <= parent for parent, child in edges):
             raise ValueError("each child must come after its parent")
 
     @property
+    def roots(self) -> list[int]:
+        return [0, self.second_root] if self.second_root else [0]
+
+    @property
     def hidden(self) -> list[int]:
-        """The nodes that have to be found, from the leaves up."""
-        return [index for index in reversed(range(len(self.nodes))) if self.nodes[index].clues]
+        """The nodes that have to be found, each after its children."""
+        return [index for root in self.roots for index in self.below(root) if self.nodes[index].clues]
+
+    def below(self, index: int) -> Iterator[int]:
+        """A node's descendants, each after its own children, and then the node itself."""
+        for child in self.nodes[index].children:
+            yield from self.below(child)
+        yield index
 
     def depth(self, index: int = 0) -> int:
-        """The links on the longest path down from a node."""
-        return max((1 + self.depth(link.child) for link in self.nodes[index].links), default=0)
+        """The number of edges on the longest path down from a node."""
+        return max((1 + self.depth(child) for child in self.nodes[index].children), default=0)
+
+    def masked(self) -> Self:
+        """The same clues with no hidden title and no evidence. It tells no more than the question's text does."""
+
+        def mask(node: Node) -> Node:
+            clues = tuple(msgspec.structs.replace(clue, evidence="") for clue in node.clues)
+            return msgspec.structs.replace(node, title="", clues=clues) if clues else node
+
+        return msgspec.structs.replace(self, nodes=tuple(map(mask, self.nodes)), evidence="")
 
 
 class Difficulty(Struct, frozen=True):
@@ -92,6 +118,7 @@ class Difficulty(Struct, frozen=True):
     candidates: int
     one_clue_matches: int
     tool_calls: int
+    hops: int | None = None
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -105,6 +132,8 @@ class Question(Struct, frozen=True, kw_only=True):
     tree: Tree | None = None
     writer: str | None = None
     difficulty: Difficulty | None = None
+    kind: QuestionKind | None = None
+    """None for a user's own question, and for one of format 1."""
 
     @property
     def split(self) -> str:
@@ -127,7 +156,7 @@ class Question(Struct, frozen=True, kw_only=True):
         known = {name: value for name, value in row.items() if value is not None}
         if "tree" in known:
             known["tree"] = msgspec.json.decode(msgspec.convert(known["tree"], str))
-        if known.keys() >= set(Difficulty.__struct_fields__):
+        if known.keys() >= set(Difficulty.__struct_fields__) - {"hops"}:
             known["difficulty"] = dict(known)
         return msgspec.convert(known, cls)
 
@@ -140,19 +169,21 @@ def split_of(root: str) -> str:
 
 SCHEMA = pa.schema(
     [
-        column("id", pa.string(), "Identifies the question."),
+        column("id", pa.string(), "A hash of the question's text and tree."),
         column("question", pa.string(), "The text of the question."),
-        column("answer", pa.string(), "The root's title, or the attribute of it that is asked for."),
+        column("answer", pa.string(), "The right answer."),
         column("aliases", pa.list_(pa.string()), "Other right ways to write the answer."),
-        column("root", pa.string(), "The title of the article that the question describes."),
+        column("kind", pa.string(), "`chain`, `tree`, `comparison`, `count`, or `link` on a corpus without facts."),
+        column("hops", pa.int32(), "The longest run of look-ups that each need the one before."),
+        column("root", pa.string(), "The title of the entity that the question leads to."),
         column("tree", pa.string(), "JSON: the nodes, and each one's clues with their predicates and evidence."),
-        column("writer", pa.string(), "`templates`, or the model that worded the question."),
-        column("depth", pa.int32(), "Links on the longest path from the root to a leaf."),
-        column("nodes", pa.int32(), "Articles in the tree."),
-        column("hidden_nodes", pa.int32(), "Articles that are described and not named, the root included."),
-        column("clues", pa.int32(), "Predicates in the tree."),
-        column("candidates", pa.int32(), "Hits, summed over the hidden nodes, of a search for each one's clues."),
-        column("one_clue_matches", pa.int32(), "Articles of the root's kind that fit its most telling clue."),
-        column("tool_calls", pa.int32(), "Calls that it takes to run those searches and open their hits in order."),
+        column("writer", pa.string(), "`templates`, or the model that stated the facts or smoothed the text."),
+        column("depth", pa.int32(), "Edges on the longest path from a root to a leaf."),
+        column("nodes", pa.int32(), "Entities in the tree."),
+        column("hidden_nodes", pa.int32(), "Entities that are described and not named, the root included."),
+        column("clues", pa.int32(), "Clues in the tree."),
+        column("candidates", pa.int32(), "Candidates that the rule-based teacher considers, over all hidden nodes."),
+        column("one_clue_matches", pa.int32(), "Entities that fit the root's most telling clue."),
+        column("tool_calls", pa.int32(), "Calls that the rule-based teacher needs to answer."),
     ]
 )

@@ -7,8 +7,10 @@ import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
+from datagen_formats.answers import is_non_answer
 from datagen_formats.messages import MESSAGE, Message
 from datagen_formats.schemas import column
+from datagen_formats.state import State
 
 SAMPLES = "samples"
 
@@ -52,6 +54,8 @@ class Sample(Struct, frozen=True, kw_only=True):
     refused_by: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    answer_turn: int | None = None
+    answer_grounded: bool | None = None
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
@@ -60,6 +64,12 @@ class Sample(Struct, frozen=True, kw_only=True):
     def to_row(self) -> dict[str, Any]:
         row: dict[str, Any] = msgspec.to_builtins(self)
         return row
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the round ran out of turns, named no answer, and left a sound state to go on from."""
+        is_sound = self.ending == "turn_limit" and self.state_complete and self.state_grounded
+        return bool(is_sound) and is_non_answer(State.parse(self.state or "").answer or "")
 
     @property
     def research(self) -> tuple[Message, ...]:
@@ -77,7 +87,7 @@ SCHEMA = pa.schema(
         column("turns", pa.int32(), "Assistant messages, with the answer and without the state."),
         column("final_answer", pa.string(), "The answer that the round gave, if any."),
         column("answer", pa.string(), "The gold answer, which the teacher never saw."),
-        column("correct", pa.bool_(), "Whether the final answer is right; null without a gold answer."),
+        column("correct", pa.bool_(), "Whether the final answer is right; null without a gold answer, or if open."),
         column("question", pa.string(), "The question's text."),
         column("teacher", pa.string(), "The model that wrote the round, or `rule-based program`."),
         column("ending", pa.string(), "`answered`, or the limit or fault that ended the research."),
@@ -91,5 +101,7 @@ SCHEMA = pa.schema(
         column("refused_by", pa.string(), "`teacher`, `state writer` or `judge`, if its service refused a request."),
         column("prompt_tokens", pa.int64(), "Tokens that the round's requests read, in all."),
         column("completion_tokens", pa.int64(), "Tokens that the round's replies took, in all."),
+        column("answer_turn", pa.int32(), "The first turn whose tool result shows the gold answer; null if none does."),
+        column("answer_grounded", pa.bool_(), "Whether a result of this round or an earlier one shows its answer."),
     ]
 )

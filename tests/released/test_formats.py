@@ -67,10 +67,12 @@ def test_an_unfinished_folder_is_resumed_over_the_shards_that_its_crash_left_unl
     assert datagen.validate("traces").ok and not list(Path("traces").rglob("*.partial"))
 
 
-def test_a_folder_is_extended_and_its_plots_are_replaced_in_place(cli):
+def test_questions_are_replaced_only_on_request_and_their_plots_are_replaced_in_place(cli):
     command = list(datagen.open_dataset("questions").manifest.recipe.command)
     command[command.index("--count") + 1] = "3"
-    assert cli(*command, "--out", "questions").code == 0
+    command += ["--hops", "2", "--out", "questions"]
+    assert "from release 0.1" in cli(*command).err
+    assert cli(*command, "--overwrite").code == 0
     extended = datagen.open_dataset("questions")
     assert (extended.counts.kept, extended.manifest.format_version) == (3, 2)
     assert {f"plots/{path.name}" for path in Path("questions/plots").iterdir()} == set(extended.manifest.extras)
@@ -113,3 +115,11 @@ def test_the_replies_to_independent_chats_are_used_until_a_fresh_run():
     with ChatServer(lambda request: say("A new reply.")) as server:
         assert completions(overwrite=True) == ["An old reply."]
         assert completions(fresh=True) == completions(overwrite=True) == ["A new reply."]
+
+
+def test_a_copy_of_a_run_gives_its_questions_so_that_its_journal_is_used():
+    before = [row["messages"] for row in datagen.open_dataset("samples").rows()]
+    shutil.copytree("samples", "copy")
+    options = {"teacher": "m", "rounds": 2, "min_turns": 3, "overwrite": True}
+    again = datagen.make_samples(corpus="corpus", questions="copy", out="samples", **options)
+    assert [row["messages"] for row in again.rows()] == before

@@ -5,7 +5,7 @@ function questionScreen(view) {
 
   function entity(index, relation) {
     const { title, clues } = view.entities[index];
-    const kind = index === 0 ? "root" : clues.length ? "hidden" : "named";
+    const kind = view.roots.includes(index) ? "root" : clues.length ? "hidden" : "named";
     const clue = (item) =>
       el("li", item.child === null ? [el("span.clue", item.text), evidence(item.evidence)] : entity(item.child, item));
     return [
@@ -23,7 +23,7 @@ function questionScreen(view) {
   const answer = view.answer && el("p.gold", "Answer ", el("b", view.answer));
   const asked = el("div.asked", el("p", view.question), answer, evidence(view.evidence));
   const tree =
-    view.entities.length > 0 && panel("entities", "Entity tree, with the evidence for each clue", legend, entity(0));
+    view.entities.length > 0 && panel("entities", "Entity tree, with the evidence for each clue", legend, view.roots.map((root) => el("div", entity(root))));
   return { element: el("div.question", heading(view), asked, tree) };
 }
 

@@ -19,7 +19,7 @@ from datagen_formats.reader import Dataset
 from datagen_formats.tables import read_rows
 
 _COLUMNS = ("messages", "tools", "solved", "drop_level")
-_ROWS_A_PROCESS, _BATCH_ROWS = 2000, 64
+_ROWS_PER_PROCESS, _BATCH_ROWS = 2000, 64
 _PROBLEM = re.compile(r"^[ \t]*Domain: [\w-]+\s*\n(?:.*\n){0,8}?[ \t]*Start: ", re.MULTILINE)
 _TRACE = re.compile(r"EXPAND (?:sid=\d+ )?ACT \S+ -> ")
 
@@ -40,7 +40,7 @@ def check_conversations(dataset: Dataset, config: str, options: CheckOptions) ->
     split_of_question: dict[str, str] = {}
     shards = dataset.shards(config)
     starts = list(accumulate((shard.rows for shard in shards), initial=0))
-    with start_processes(options.workers, starts[-1] // _ROWS_A_PROCESS) as pool:
+    with start_processes(options.workers, starts[-1] // _ROWS_PER_PROCESS) as pool:
         jobs = zip(map(dataset.file, shards), starts, strict=False)
         results = pool.map(partial(_check_shard, options.max_expansions), jobs)
         for shard, first, batches in zip(shards, starts, results, strict=False):
@@ -91,14 +91,14 @@ def _places_of_traces(messages: Sequence[Message], row: dict[str, Any]) -> Itera
 
     A reply that calls a tool is not yet an answer, so it does not count.
     """
-    is_asked = "drop_level" in row
+    puzzle_awaits_reply = "drop_level" in row
     for at, message in enumerate(messages):
         if message.role in ("system", "user"):
-            is_asked |= "Domain: " in message.content and bool(_PROBLEM.search(message.content))
+            puzzle_awaits_reply |= "Domain: " in message.content and bool(_PROBLEM.search(message.content))
         elif message.role == "assistant" and not message.calls:
-            if is_asked or _TRACE.search(message.content) or _TRACE.search(message.reasoning_content or ""):
+            if puzzle_awaits_reply or _TRACE.search(message.content) or _TRACE.search(message.reasoning_content or ""):
                 yield at
-            is_asked = False
+            puzzle_awaits_reply = False
 
 
 def _as_trace(messages: Sequence[Message]) -> dict[str, Any]:

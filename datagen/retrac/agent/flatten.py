@@ -1,7 +1,7 @@
 """Turns the rounds of a rollout into samples, and checks each sample against the rounds before it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from datagen.llm.replies import messages_in
 from datagen.retrac.agent.rollout import Round
 from datagen.retrac.grading.grader import label
+from datagen.retrac.questions.wording import mentions
 from datagen.retrac.tools.tool_text import render_missing
 from datagen_formats.messages import Message, ToolCall
 from datagen_formats.questions import Question
@@ -17,6 +18,18 @@ from datagen_formats.state import State, StateKind, urls_in
 
 # The tools repeat an address that leads nowhere, which does not make it a source.
 _ECHO = re.compile(re.escape(render_missing("\0").partition("\0")[0]) + ".*")
+# These lines repeat the call or only number things, so an answer in them has not been found.
+_NOT_SHOWN = re.compile(rf"^(?:Search|Results|Note|Links not shown): .*|^\d+\. |{_ECHO.pattern}", re.MULTILINE)
+
+
+def answer_turn(messages: Iterable[Message], answers: Sequence[str]) -> int | None:
+    """The first turn, counted from 1, whose tool result shows any of the answers."""
+    turn = 0
+    for message in messages:
+        turn += message.role == "assistant"
+        if message.role == "tool" and mentions(_NOT_SHOWN.sub("", message.content), answers):
+            return turn
+    return None
 
 
 def sample_of(question: Question, round: Round, teacher: str | None = None) -> Sample:
@@ -43,6 +56,7 @@ def sample_of(question: Question, round: Round, teacher: str | None = None) -> S
         ending=round.ending,
         calls=sum(len(turn.message.calls) for turn in round.turns),
         state=round.state or "",
+        answer_turn=answer_turn(messages, question.answers),
         prompt_tokens=usage.prompt_tokens,
         completion_tokens=usage.completion_tokens,
         history_cut=round.history_cut,
@@ -59,23 +73,31 @@ def scored_by_state(question: Question, sample: Sample) -> Sample:
 
 
 def with_checks(samples: Iterable[Sample], kind: StateKind, inherited: bool = False) -> Iterator[Sample]:
-    """One question's samples in order, with their states checked and their repeated calls counted.
+    """One question's samples in order, with their states and answers checked and their repeated calls counted.
 
     A URL counts as seen if a tool's result or the question has shown it. An earlier state does not count, or an
     invented URL would pass from the second round on. With `inherited` it does, since earlier rounds may be missing.
     """
     seen: set[str] = set()
     earlier: set[bytes] = set()
+    so_far: list[Message] = []
+    gold_was_shown = False
     for sample in samples:
         calls = [_call_key(call) for message in sample.research for call in message.calls]
         sample = replace(sample, repeated_calls=sum(call in earlier for call in calls))
         earlier.update(calls)
         seen |= _urls_shown(sample, inherited)
+        so_far += sample.research
+        gold_was_shown |= sample.answer_turn is not None
+        if sample.final_answer is not None:
+            # A right answer may have been shown under another of its names.
+            is_shown = (sample.correct and gold_was_shown) or answer_turn(so_far, [sample.final_answer])
+            sample = replace(sample, answer_grounded=bool(is_shown))
         if sample.state is not None:
             complete = State.parse(sample.state).is_complete(kind)
             grounded = bool(sample.state) and urls_in(sample.state) <= seen
             sample = replace(sample, state_complete=complete, state_grounded=grounded)
-        yield sample
+        yield replace(sample, correct=None) if sample.is_open else sample
 
 
 def _urls_shown(sample: Sample, inherited: bool) -> set[str]:

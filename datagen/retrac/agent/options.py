@@ -74,6 +74,8 @@ class FilterOptions(Options):
     min_turns: Annotated[int, "Drop rounds with fewer assistant turns."] = 15
     correct_only: Annotated[bool, "Drop rounds whose answer is not known to be right, or searches that failed."] = False
     sound_state: Annotated[bool, "Drop rounds whose state lacks a section or cites a URL that was never seen."] = False
+    grounded_only: Annotated[bool, "Drop rounds whose answer no tool result has shown so far."] = False
+    keep_open: Annotated[bool, "Keep rounds that ran out of turns, name no answer and leave a sound state."] = False
     tokenizer: Annotated[str | Path | None, "The student's tokenizer, as a Hub id or a folder."] = None
     max_sample_tokens: Annotated[int | None, "Drop rounds or traces that are longer under that tokenizer."] = None
     drop_duplicates: Annotated[bool, "Drop rounds with the question, calls and answer of one that was kept."] = False

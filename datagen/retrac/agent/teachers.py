@@ -129,7 +129,8 @@ class RulePolicy(Policy):
 
 def rule_teacher_for(question: Question, kind: StateKind) -> Policy:
     """The rule-based teacher for one question. It must be handed nothing that gives the answer away."""
-    return RulePolicy(Researcher(), kind)
+    assert question.tree is not None
+    return RulePolicy(Researcher(question.tree.masked()), kind)
 
 
 def load_teacher(source: TeacherSource) -> Plugin:

@@ -27,6 +27,7 @@ from datagen.retrac.corpus.sources.source import (
     clean_name,
 )
 from datagen.retrac.corpus.sources.table import Tables, table_source
+from datagen.retrac.corpus.sources.triples import holds_triples, triples_source, with_facts
 from datagen.runtime.options import arguments_for, at_least, refuse_unused
 from datagen.runtime.terminal import log, progress
 from datagen_cards.card import write_card
@@ -58,6 +59,7 @@ def make_corpus(
     api_url: str | None = None,
     rate: float = 2.0,
     keep_urls: bool = False,
+    facts: str | Path | None = None,
     license: str | None = None,
     credit: str | Sequence[str] = (),
     workers: int | None = None,
@@ -66,11 +68,12 @@ def make_corpus(
     """Make an indexed corpus. The same call resumes an interrupted one.
 
     Args:
-        source: A table, a MediaWiki XML dump, a folder of either, a Hub dataset's id, `wikipedia` to crawl,
-            `fiction` for the generated encyclopedia, or your own `Article`s.
+        source: A table of articles or of facts, a MediaWiki XML dump, a folder of either, a Hub dataset's id,
+            `wikipedia` to crawl, `fiction` for the generated encyclopedia, or your own `Article`s.
         out: The folder to write; by default `data/corpus`.
         count: Stop after this many articles.
         keep_urls: Keep the host of a dumped or crawled wiki that is not known to be public.
+        facts: A table of subject, relation and object. Its facts are added to the articles that bear them out.
 
     The other keywords are the options of `datagen corpus`.
 
@@ -113,6 +116,8 @@ def make_corpus(
             "except for a dump or a crawl, as other sources keep their URLs", {"keep_urls": keep_urls or None}
         )
     chosen = _with_private_host_hidden(chosen, keep_urls)
+    if facts is not None:
+        chosen = with_facts(chosen, locate(facts))
     recipe = _recipe(chosen, license, _several(credit))
     if recipe.license == UNKNOWN:
         log.warning("The licence of %s is unknown; state it with --license before you share the data", chosen.name)
@@ -164,6 +169,8 @@ def _local_source(path: Path, tables: Tables) -> ArticleSource:
         raise UsageError(f"{path} holds no table or dump; give files that end in {', '.join(READABLE)} or .xml(.bz2)")
     # Beside Arrow or Parquet files, JSON ones describe the data.
     columnar = [file for file in readable if file.suffix.lower() in (".arrow", ".parquet")]
+    if holds_triples((columnar or readable)[0]) and not tables.text_column:
+        return triples_source(path, columnar or readable, tables.count)
     return table_source(path, replace(tables, files=lambda: columnar or readable))
 
 

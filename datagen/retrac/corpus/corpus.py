@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
@@ -66,6 +66,7 @@ class Corpus:
         segments = msgspec.json.decode((index / "text/meta.json").read_bytes())["segments"]
         self._starts = list(accumulate((segment["max_doc"] for segment in segments), initial=0))
         self._frequency = lru_cache(1 << 17)(lambda word: self._searcher.doc_freq(_field_of(word), word))
+        self._ranking_words = lru_cache(256)(self._find_ranking_words)
         self._ranker = lru_cache(1 << 15)(self._make_ranker)
 
     @classmethod
@@ -117,15 +118,35 @@ class Corpus:
         """The numbers of the best matches, in `search`'s order, without the cost of snippets."""
         return self._best(_parsed(query), limit)[1]
 
-    def ranks_among(self, number: int, query: Query, limit: int) -> bool:
-        """`number in rank(query, limit)`, mostly without the cost of scoring every page that has a common word."""
+    def is_top_hit(self, number: int, queries: Iterable[Query]) -> bool:
+        """Whether any of the queries has the article on its first page of hits. Few of them need a whole search."""
+        article, failed = self.article(number), list[tuple[set[str], set[str]]]()
+        text = " ".join([article.title, *article.redirects, article.text, *(fact.value for fact in article.facts)])
+        terms = set(ranking_terms(text))
+        for query in queries:
+            if query.phrases or query.categories or query.links:
+                if all(terms.issuperset(ranking_terms(phrase)) for phrase in query.phrases) and self._ranks_among(
+                    number, query
+                ):
+                    return True
+                continue
+            asked = set(self._ranking_words(query))
+            # Words that the article lacks can only raise other articles above it.
+            if (shared := asked & terms) and not any(shared == same and fewer <= asked for fewer, same in failed):
+                if self._ranks_among(number, query):
+                    return True
+                failed.append((asked, shared))
+        return False
+
+    def _ranks_among(self, number: int, query: Query) -> bool:
+        """`number in rank(query)`, mostly without the cost of scoring every page that has a common word."""
         if len(self) > _QUICK_TO_RANK:
             if query.phrases or query.categories or query.links:
                 if self._best_namesake_score(number, replace(query, words=())) is None:
                     return False
-            elif self._is_outranked(number, query, limit):
+            elif self._is_outranked(number, query, HITS_PER_PAGE):
                 return False
-        return number in self.rank(query, limit)
+        return number in self.rank(query)
 
     def count(self, query: str | Query) -> int:
         """How many articles match."""
@@ -184,7 +205,7 @@ class Corpus:
         clauses = [(Occur.Must, clause) for clause in required] + [(Occur.Should, clause) for clause in ranking]
         return tantivy.Query.boolean_query(clauses)
 
-    def _ranking_words(self, query: Query) -> list[str]:
+    def _find_ranking_words(self, query: Query) -> list[str]:
         """The query's terms, rarest first. Those that most of a large corpus has are slow to rank, and left out."""
         known = sorted(filter(self._frequency, ranking_terms(" ".join(query.words))), key=self._frequency)
         telling = [word for word in known if self._frequency(word) <= max(len(self) // 2, 1000)]

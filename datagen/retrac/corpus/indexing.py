@@ -27,7 +27,7 @@ from datagen.retrac.corpus.index_folders import Seal, index_folders, is_intact, 
 from datagen.retrac.corpus.words import fold, grams, one_line, split_characters
 from datagen.runtime.terminal import log, progress
 from datagen.runtime.workers import start_processes
-from datagen_formats.articles import ARTICLES, Article, from_batch
+from datagen_formats.articles import ARTICLES, Article, Fact, from_batch
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import cache_home
 from datagen_formats.manifest import MANIFEST
@@ -172,7 +172,16 @@ def _resolve(article: Article, number: int, targets: Iterator[int], titles: Name
             title = titles[target]
             kept[target] = title, anchor or ("" if link == title else link)
     links, anchors = zip(*kept.values(), strict=True) if kept else ((), ())
-    return list(kept), msgspec.structs.replace(article, links=links, anchors=anchors if any(anchors) else ())
+    facts = tuple(_with_own_titles(fact, titles) if fact.links else fact for fact in article.facts)
+    return list(kept), msgspec.structs.replace(
+        article, links=links, anchors=anchors if any(anchors) else (), facts=facts
+    )
+
+
+def _with_own_titles(fact: Fact, titles: Names) -> Fact:
+    """A fact's links to redirects become links to the articles. Those that lead out of the corpus stay as they are."""
+    found = zip(fact.links, titles.find_all(fact.links).tolist(), strict=True)
+    return Fact(fact.field, fact.value, tuple(link if target < 0 else titles[target] for link, target in found))
 
 
 def indexed_texts(article: Article) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """The language of `search`: words, "phrases", incategory:"X" and linksto:"Title"."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -42,6 +42,12 @@ class Query:
             else:
                 found["word"].append(clause["word"])
         return cls(*map(tuple, found.values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Query"]) -> Self:
+        """One query that asks for all that the parts do."""
+        columns = zip(*((part.words, part.phrases, part.categories, part.links) for part in parts), strict=True)
+        return cls(*(sum(column, ()) for column in columns))
 
     def __str__(self) -> str:
         return " ".join(

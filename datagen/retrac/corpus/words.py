@@ -124,6 +124,10 @@ def needle(folded: str) -> str:
     return folded if _UNSPACED.search(folded) else f" {folded} "
 
 
+def indefinite(noun: str) -> str:
+    return f"{'an' if noun.startswith(('a', 'e', 'i', 'o', 'um', 'ur')) else 'a'} {noun}"
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

@@ -33,12 +33,15 @@ class SampleFilters:
         self.options = options
         self.plugins = load_filters(own)
         too_few_turns = partial(built_in.too_few_turns, minimum=options.min_turns)
-        rules: list[Rule[Sample]] = [built_in.invalid_tool_call, built_in.no_final_answer, too_few_turns]
+        no_final_answer = partial(built_in.no_final_answer, keep_open=options.keep_open)
+        rules: list[Rule[Sample]] = [built_in.invalid_tool_call, no_final_answer, too_few_turns]
         rules += [built_in.no_state, built_in.malformed]
         # These two name the cause of whatever else is wrong with a round, so they go first.
         rules[:0] = [built_in.refused, built_in.history_cut]
         if options.correct_only:
             rules.append(built_in.not_correct)
+        if options.grounded_only:
+            rules.append(built_in.ungrounded_answer)
         if options.sound_state:
             rules.append(built_in.unsound_state)
         if options.tokenizer and options.max_sample_tokens:
@@ -67,7 +70,8 @@ class SampleFilters:
     def run_early(self, samples: Iterable[Sample], state: StateKind) -> list[Reason | None]:
         """What the early filters say of each of one question's samples."""
         # The checks across rounds take longer than the default filters, which do not read them.
-        checked = with_checks(samples, state) if self.options.sound_state or self.plugins else samples
+        needs_checks = self.options.changed("sound_state", "grounded_only", "keep_open") or self.plugins
+        checked = with_checks(samples, state) if needs_checks else samples
         return [first_reason(self.early, sample) for sample in checked]
 
 

@@ -11,7 +11,7 @@ import msgspec
 from datagen.llm.identity import digest
 from datagen.llm.replies import Reply
 from datagen.retrac.agent.agent import ending_at
-from datagen.retrac.agent.flatten import with_checks
+from datagen.retrac.agent.flatten import answer_turn, with_checks
 from datagen.retrac.distill.judge import QuestionAndSample
 from datagen.retrac.grading.gold import ANSWER_COLUMNS, GoldColumns, column_key
 from datagen.retrac.grading.grader import label
@@ -114,6 +114,7 @@ def _read_row(columns: Mapping[str, Any], answers: tuple[str, ...], fallback_id:
         history_cut=labels.history_cut,
         refused_by=labels.refused_by,
         ending=ending,
+        answer_turn=answer_turn(messages, answers),
         calls=sum(len(message.calls) for message in research),
         state=messages[-1].content if has_state else "" if labels.state == "" and labels.ending else None,
     )

@@ -62,7 +62,7 @@ class Judge:
             asked = {
                 index: self.prompts.render("branches", question=question.question, record=_record(sample))
                 for index, (question, sample) in enumerate(batch)
-                if self.branches and sample.correct is False
+                if self.branches and (sample.correct is False or sample.is_open)
             }
             _fill(batch, "unexplored_branch", asked, self.chats)
             yield from batch
@@ -128,9 +128,9 @@ def regraded(pairs: Iterable[QuestionAndSample], recipe: Recipe, corpus: Corpus 
         answer, correct = label(reply, question.answers)
         # Release 0.1 asked no judge about an answer that had a gold one's letters and digits, such as .5 for 5.
         was_asked = _letters(sample.final_answer or "") not in map(_letters, stored.answers)
-        if correct is None or (answer and not correct and has_other_verdicts and was_asked):
+        if correct is None or sample.is_open or (answer and not correct and has_other_verdicts and was_asked):
             correct = sample.correct
-        branch = sample.unexplored_branch if correct is False else None
+        branch = sample.unexplored_branch if correct is False or sample.is_open else None
         yield question, replace(sample, final_answer=answer, correct=correct, unexplored_branch=branch)
 
 

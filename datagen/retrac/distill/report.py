@@ -50,7 +50,7 @@ class SampleReport(Struct):
         round = self._round(sample.round)
         round.samples += 1
         round.kept += reason is None
-        round.labelled += sample.correct is not None
+        round.labelled += sample.correct is not None or (sample.is_open and sample.answer is not None)
         round.correct += bool(sample.correct)
         _add_counts(round.dropped, {reason: 1} if reason else {})
         _add_counts(self.endings, {sample.ending: 1})

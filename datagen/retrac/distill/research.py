@@ -18,7 +18,6 @@ from datagen.retrac.distill.question_set import PackedQuestion
 from datagen.retrac.distill.runner import RolloutRunner, journal_folder, research_then_judge
 from datagen.retrac.tools.functions import ToolSource
 from datagen.runtime.options import at_least
-from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
@@ -35,7 +34,7 @@ class ResearchResult:
 
 
 def research(
-    question: str,
+    question: str | Question,
     *,
     corpus: CorpusSource = None,
     teacher: TeacherSource | None = None,
@@ -77,7 +76,7 @@ def research(
     The keywords that are not described here are the flags of the same names in `datagen research --help`.
 
     Args:
-        question: The question's text.
+        question: The question's text, or one of `read_questions`. The rule-based teacher needs the latter.
         corpus: A corpus folder or Hub id, `wikipedia`, `web`, or an object with `search` and `page`. The default is
             the fictional encyclopedia.
         teacher: A model's name, or an object with `turn(messages, tools)`. The default is the rule-based program.
@@ -90,14 +89,12 @@ def research(
     """
     arguments = dict(locals())
     at_least(1, rounds=rounds)
-    text = storable_text(question).strip()
+    text = storable_text(question.question if isinstance(question, Question) else question).strip()
     if not text:
         raise UsageError("the question is empty; write it in quotes after `datagen research`")
     replies = Path(out or "data/research").expanduser()
     config = ResearchConfig.take(arguments).cached_in(replies)
-    if teacher is None:
-        log.info("with no --teacher, a rule-based program answers; it can only guess at a question not from a template")
-    asked = Question(id=digest(text)[:16], question=text)
+    asked = question if isinstance(question, Question) else Question(id=digest(text)[:16], question=text)
     samples: list[Sample] = []
 
     def finish(round: Round) -> None:

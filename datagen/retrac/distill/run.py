@@ -20,7 +20,7 @@ from datagen.retrac.distill.filters import FilterSource, SampleFilters
 from datagen.retrac.distill.judge import judge_settings
 from datagen.retrac.distill.question_set import PackedQuestion, QuestionSet, check_corpus, load_questions
 from datagen.retrac.distill.report import Projection, SampleReport
-from datagen.retrac.distill.runner import RolloutRunner, research_then_judge
+from datagen.retrac.distill.runner import RolloutRunner, require_clues, research_then_judge
 from datagen.retrac.distill.write_samples import PART, layout_of, write_samples
 from datagen.retrac.questions.generate import own_questions
 from datagen.retrac.tools.functions import ToolSource
@@ -79,6 +79,8 @@ def make_samples(
     min_turns: int = FilterOptions.min_turns,
     correct_only: bool = FilterOptions.correct_only,
     sound_state: bool = FilterOptions.sound_state,
+    grounded_only: bool = FilterOptions.grounded_only,
+    keep_open: bool = FilterOptions.keep_open,
     tokenizer: str | Path | None = FilterOptions.tokenizer,
     max_sample_tokens: int | None = FilterOptions.max_sample_tokens,
     drop_duplicates: bool = FilterOptions.drop_duplicates,
@@ -135,6 +137,7 @@ def make_samples(
     else:
         asked = _own_questions(config, limit, seed)
     check_corpus(asked, config.corpus)
+    require_clues(config, asked.chosen)
 
     # Each teacher has a folder of its own, so that a bare `datagen distill --overwrite` cannot touch paid work.
     named = (

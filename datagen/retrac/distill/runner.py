@@ -20,7 +20,7 @@ from datagen.retrac.distill.serving import serving
 from datagen.runtime.terminal import log, progress
 from datagen.runtime.workers import Workers, cores, start_processes, start_workers, wait_for_any
 from datagen_formats.chunking import chunks
-from datagen_formats.errors import DatagenError
+from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.files import cache_home, locked
 
 # The rule-based teacher needs this many questions to repay the start of a process, and is sent them in such batches.
@@ -55,6 +55,7 @@ class RolloutRunner:
         # A live wiki must see one rate limiter, and a user's code goes to other processes only on request.
         stays_here = config.corpus.rate_limited or (has_plugins and not config.sent_to_workers)
         self._workers = 1 if stays_here else config.workers
+        require_clues(config, self.questions)
         if not self.journal.exists():
             self.pending = list(self.questions)
             return
@@ -196,6 +197,17 @@ def journal_folder(out: str | Path | None, config: ResearchConfig, questions: Se
         yield folder
         if not out:
             shutil.rmtree(folder)
+
+
+def require_clues(config: ResearchConfig, questions: Sequence[PackedQuestion]) -> None:
+    """Refuse questions that the rule-based teacher cannot work on, if it is the teacher."""
+    if config.model or config.user_teacher:
+        return
+    if plain := next((packed for packed in questions if packed.unpack().tree is None), None):
+        raise UsageError(
+            f"the rule-based teacher works only on questions that `datagen questions` made, and {plain.id} is not one; "
+            "give a model with --teacher"
+        )
 
 
 def _run_in_worker(batch: Batch) -> _BatchOutcome:

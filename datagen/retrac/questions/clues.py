@@ -1,174 +1,240 @@
-"""What can be said of one article without naming it, and the passage that supports each statement."""
+"""The kinds of clue. Each is one class that finds its clues, tests them, words them, and reads them off a page.
 
-import re
-from collections import Counter
-from collections.abc import Iterator
+This file has the base class and the clues that rest on facts. `link_clues.py` has those that rest on links and text.
+"""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from random import Random
+from typing import ClassVar, NamedTuple
 
-from datagen.retrac.corpus.fiction.kinds import KINDS
-from datagen.retrac.corpus.words import words
-from datagen.retrac.questions.predicates import bare, quantity, says, years_in
-from datagen.retrac.questions.templates import can_quote
-from datagen.retrac.questions.vocabulary import AMOUNTS, DATES, RELATIONS
-from datagen_formats.articles import Article, Fact
-from datagen_formats.questions import InCategory, InRange, LinksTo, Mentions
+from msgspec.structs import replace
 
-PASSAGE_CHARS = 400
-_TRAITS = {kind.category: kind.traits.split("|") for kind in KINDS}
+from datagen.retrac.corpus.query import Query
+from datagen.retrac.corpus.relations import field_key
+from datagen.retrac.questions.graph import FactGraph
+from datagen.retrac.questions.passages import fact_passage
+from datagen.retrac.questions.values import items_in, quantity_in
+from datagen.retrac.questions.wording import listed, same_name, span
+from datagen.retrac.tools.tool_text import Page
+from datagen_formats.articles import without_qualifier
+from datagen_formats.questions import Clue
 
-# Infobox fields that lay out the box, or only repeat or encode the subject's name.
-_NO_FACT = re.compile(
-    r"image|caption|logo|map|flag|signature|size|width|colou?r|style|name|title|url|website|code|note|ref|alt\b|"
-    r"\bid\b|label|type|link|coord|\blat|\blong[dms]|symbol|\d",
-    re.IGNORECASE,
-)
-_UPKEEP = re.compile(r"\b(?:articles|pages|wikipedia|wikidata|stubs|templates|CS1)\b|^Use ", re.IGNORECASE)
-_DATE_FIELD = re.compile(r"date|year|born|died|birth|death|found|establish|form|open|releas|publi|start|end\b", re.I)
-_AMOUNT = re.compile(r"(?:\d{1,3}(?:,\d{3}){1,4}|\d{2,15})(?:\.\d+)?(?: (?!\w*illion)[^\W\d]+)?")
-_MONTH = r"(?:Jan|Febr)uary|March|April|May|June|July|August|October|(?:Sept|Nov|Dec)ember"
-_DATED = re.compile(rf" (?:[Ii]n|since|until|(?:{_MONTH})(?: \d\d?,)?) (?!100)(1\d{{3}}|20[0-2]\d)[,.;)]?\s\D")
-# Two words between a determiner and the end of a clause are nearly always a noun phrase.
-_NOUN_PHRASE = re.compile(
-    r" (?:the|an?|its) ([a-z]{4,}(?<![^su]s) [a-z]{4,}(?<!ed)(?<!ly))(?=[,.]| (?:of|is|was|which) )"
-)
-_WEAK_WORDS = re.compile(
-    r"\b(?:most|more|same|other|first|last|next|only|very|many|large\w*|great\w*|main|\w+est|early|lat\w+|second|"
-    r"third|following|total|entire|whole|small\w*|recent|current|original|major|time|part|number|years?|that|than|"
-    r"with|from|upon|into|were|have|been|when|where|which|this|they|there|also|being|would|could|their|about|"
-    r"under|over|after|before|between|through|within|lower|higher|different|particular|exact|real|certain|various)\b"
-)
-_SENTENCE_END = re.compile(r"(?<![ .][A-Z])(?<! St)(?<! Mr)(?<! Dr)[.!?](?= +[A-Z\"“])|\n")
+NO_CHILD = -1
+CLUE_TYPES: dict[str, type["ClueType"]] = {}
+"""Every kind of clue, by its predicate. A subclass of `ClueType` adds itself."""
+
+_MOST_SUBJECTS = 5000
 
 
-def category_passage(category: str) -> str:
-    return f"Category: {category}"
+@dataclass(frozen=True)
+class Unlisted(Collection[int]):
+    """A set that is too large or too slow to list. It tests one entity at a time, and lists only as far as asked."""
+
+    test: Callable[[int], bool]
+    members: Callable[[], Iterable[int]] = tuple
+
+    def __contains__(self, entity: object) -> bool:
+        return isinstance(entity, int) and self.test(entity)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.members())
+
+    def __len__(self) -> int:
+        return sys.maxsize
 
 
-def fact_passage(fact: Fact) -> str:
-    return f"{fact.field}: {fact.value}"
+@dataclass(frozen=True)
+class Matches:
+    """The entities that a clue fits. Uniqueness is proved with `possible`, and the need for a clue with `sure`."""
 
-
-def telling_words(title: str) -> frozenset[str]:
-    """The words by which a reader would recognise the title, cut short so that `Algeria` meets `Algerian`."""
-    return frozenset(word[:5] for word in words(bare(title)) if len(word) > 3)
-
-
-class Clues:
-    """Each kind of clue is worked out on first use, since most articles are asked for one or two."""
-
-    def __init__(self, article: Article, fictional: bool) -> None:
-        self.article, self._fictional = article, fictional
-        self.own_words = telling_words(article.title)
-        self._links: dict[str, LinksTo | None] = {}
+    sure: Collection[int]
+    find_rivals: Callable[[], Collection[int]] | None = None
+    """Gives the entities that fit, or that would if missing data went against us."""
+    with_any_child: Unlisted | None = None
+    """What still fits for a reader who has not identified the child. None stands for every entity."""
 
     @cached_property
-    def facts(self) -> list[Fact]:
-        return [
-            fact
-            for fact in self.article.facts
-            if self._fictional or (can_quote(fact.field) and not _NO_FACT.search(fact.field))
-        ]
+    def possible(self) -> Collection[int]:
+        return self.find_rivals() if self.find_rivals else self.sure
 
-    @cached_property
-    def categories(self) -> list[InCategory]:
-        return [
-            InCategory(category, evidence=category_passage(category))
-            for category in self.article.categories
-            if self._fictional
-            or (can_quote(category) and not _UPKEEP.search(category) and not self.own_words & telling_words(category))
-        ]
 
-    def link_to(self, title: str) -> LinksTo | None:
-        """None if no passage supports the link. The clue's `child` is yet to be set."""
-        if title not in self._links:
-            self._links[title] = self._link_to(title)
-        return self._links[title]
+class Reading(NamedTuple):
+    """Whether an opened page bears a clue out, and the words in which the rule-based teacher says why."""
 
-    def _link_to(self, title: str) -> LinksTo | None:
-        fact = next((fact for fact in self.facts if self._is_about(fact, title)), None)
-        if fact is None and self._fictional:
-            return None
-        anchor = self._anchors.get(title) or title
-        sentence = self._sentence_with(anchor) or self._sentence_with(bare(anchor).lower())
-        if fact:
-            return LinksTo(0, fact.field, evidence=f"{fact_passage(fact)}\n{sentence}".strip())
-        return LinksTo(0, evidence=sentence) if sentence else None
+    fits: bool
+    grounds: str
 
-    @cached_property
-    def _anchors(self) -> dict[str, str]:
-        return dict(self.article.anchored_links())
 
-    def _is_about(self, fact: Fact, title: str) -> bool:
-        """The value is the title, or a short list that has it. `New York` is not about `York`."""
-        if self._fictional:
-            return fact.value == title and fact.field in RELATIONS
-        return len(fact.value) < PASSAGE_CHARS and bare(title) in (fact.value, *re.split(r"\s*[,;]\s*", fact.value))
+class ClueType(ABC):
+    """In these methods, `child` is the entity that a clue refers to, and `name` is that entity's name."""
 
-    @cached_property
-    def ranges(self) -> list[InRange]:
-        found = [clue for fact in self.facts for clue in self._blurred(fact)]
-        if not self._fictional:
-            decades = {int(match[1]) // 10 * 10: match.start(1) for match in _DATED.finditer(self.article.text)}
-            found += [InRange("year", low, low + 9, evidence=self._sentence_at(at)) for low, at in decades.items()]
-        return found
+    predicate: ClassVar[str]
+    on_own_page: ClassVar[bool] = True
+    """False if it is the child's page that states the clue."""
 
-    def _blurred(self, fact: Fact) -> Iterator[InRange]:
-        passage = fact_passage(fact)
-        if fact.field in DATES if self._fictional else _DATE_FIELD.search(fact.field):
-            for year in years_in(fact.value)[:1]:
-                for width in (25, 10):
-                    low = year - year % width
-                    yield InRange("year", low, low + width - 1, fact.field, evidence=passage)
-        elif (fact.field in AMOUNTS or not self._fictional) and _AMOUNT.fullmatch(fact.value):
-            amount = int(quantity(fact.value, "number") or 0)
-            step = 10 ** (len(str(amount)) - 1)
-            yield InRange("number", amount - amount % step, amount - amount % step + step, fact.field, evidence=passage)
+    def __init_subclass__(cls) -> None:
+        CLUE_TYPES[cls.predicate] = cls
 
-    @cached_property
-    def phrases(self) -> list[Mentions]:
-        text = self.article.text
-        if self._fictional:
-            found = [trait for trait in _TRAITS[self.article.categories[0]] if trait in text]
-        else:
-            # What an article repeats is likely to be a term of its subject, and no chance meeting of two words.
-            nouns = (phrase for phrase in dict.fromkeys(_NOUN_PHRASE.findall(text)) if not _WEAK_WORDS.search(phrase))
-            found = list(islice((phrase for phrase in nouns if text.count(phrase) > 1), 6))
-        fresh = (phrase for phrase in found if not self.own_words & telling_words(phrase))
-        return [Mentions(phrase, evidence=passage) for phrase in fresh if (passage := self._sentence_with(phrase))]
+    def __init__(self, graph: FactGraph) -> None:
+        self.graph = graph
 
-    @cached_property
-    def attributes(self) -> list[Fact]:
-        """The facts that make a fair answer: one short value, which is not the subject's name."""
-        times = Counter(fact.field for fact in self.article.facts)
-        return [
-            fact
-            for fact in self.facts
-            if times[fact.field] == 1
-            and 0 < len(words(fact.value)) <= 6
-            and not re.search(r"[;(\n]|, \D", fact.value)
-            and fact.value.lower() not in ("yes", "no", "none", "unknown")
-            and not says(fact.value, [self.article.title])
-        ]
+    @abstractmethod
+    def find(self, entity: int) -> Iterator[tuple[Clue, int]]:
+        """The clues of this kind that are true of an entity, without words or evidence, each with its child."""
 
-    def _sentence_with(self, name: str) -> str:
-        """The first full sentence that has the name, or failing that its first line in a table; empty if none."""
-        text = self.article.text
-        passages: list[str] = []
-        at = text.find(name)
-        while at >= 0 and len(passages) < 3:
-            if not (text[at - 1 : at].isalnum() or text[at + len(name) : at + len(name) + 1].isalnum()):
-                passages.append(self._sentence_at(at, len(name)))
-                if passages[-1].endswith("."):
-                    return passages[-1]
-            at = text.find(name, at + 1)
-        return passages[0] if passages else ""
+    @abstractmethod
+    def matches(self, clue: Clue, child: int) -> Matches: ...
 
-    def _sentence_at(self, at: int, length: int = 4) -> str:
-        text = self.article.text
-        low, high = max(0, at - PASSAGE_CHARS // 2), at + length + PASSAGE_CHARS // 2
-        starts = [match.end() for match in _SENTENCE_END.finditer(text, low, at + 1) if match.end() <= at]
-        start = starts[-1] if starts else (low and text.find(" ", low, at) + 1) or low
-        if end := _SENTENCE_END.search(text, at + length, high):
-            return text[start : end.end()].strip()
-        return text[start : high if high >= len(text) else max(text.rfind(" ", at, high), at + length)].strip()
+    @abstractmethod
+    def word(self, clue: Clue, entity: int, child: int, rng: Random) -> Clue:
+        """The clue with its wording and its evidence."""
+
+    @staticmethod
+    def verb_phrase(clue: Clue) -> str:
+        return clue.wording
+
+    @staticmethod
+    def query(clue: Clue, name: str) -> Query:
+        """What a search can use of the clue."""
+        return Query(words=(without_qualifier(name),))
+
+    @staticmethod
+    @abstractmethod
+    def read(clue: Clue, page: Page, name: str) -> Reading: ...
+
+    @staticmethod
+    def values(clue: Clue, page: Page) -> list[str]:
+        """For a clue that the child's page states: the entities that this page gives for it."""
+        return names_on(page, clue.field, clue.single)
+
+
+def values_on(page: Page, field: str) -> list[str]:
+    return [fact.value for fact in page.facts if field_key(fact.field) == field_key(field)]
+
+
+def names_on(page: Page, field: str, single: bool) -> list[str]:
+    """The entities that a page gives under a field. What follows the first in "Leeds, England" only locates it."""
+    facts = (fact for fact in page.facts if field_key(fact.field) == field_key(field))
+    items = (
+        item for fact in facts for item in items_in(fact.value, fact.links or [fact.value])[: 1 if single else None]
+    )
+    return list(dict.fromkeys(item.name for item in items))
+
+
+def quantity_on(page: Page, field: str, unit: str) -> int | None:
+    return min(filter(None, (quantity_in(value, unit) for value in values_on(page, field))), default=None)
+
+
+def _absent(field: str) -> Reading:
+    return Reading(False, f"its page gives nothing under “{field}”")
+
+
+class FactClue(ClueType):
+    """The node's own infobox has the child as a value: "was born in Leeds"."""
+
+    predicate = "fact"
+
+    def find(self, entity: int) -> Iterator[tuple[Clue, int]]:
+        for (name, outgoing), edges in self.graph.all_edges(entity).items():
+            if edges.sure and outgoing == self.on_own_page and not self.graph.table.relations[name].is_quantity:
+                clue = Clue(self.predicate, relation=name, single=self.graph.table.relations[name].single)
+                yield from ((clue, child) for child in edges.sure if not self._is_too_common(clue, child))
+
+    def _is_too_common(self, clue: Clue, child: int) -> bool:
+        return len(self.graph.linking_to(child)) > _MOST_SUBJECTS
+
+    def matches(self, clue: Clue, child: int) -> Matches:
+        graph, own = self.graph, self.on_own_page
+        edges = graph.edges(child, clue.relation, outgoing=not own)
+        has_relation = Unlisted(lambda entity: graph.has_edges(entity, clue.relation, outgoing=own))
+        return Matches(edges.sure.keys(), lambda: edges.possible.union(*self._rivals(clue, child)), has_relation)
+
+    def _rivals(self, clue: Clue, child: int) -> Iterator[Iterable[int]]:
+        """Those that the child's page names the other way round, and pages that link to it but lack the field."""
+        graph, relation = self.graph, self.graph.table.relations[clue.relation]
+        yield from (graph.edges(child, converse, outgoing=True).possible for converse in relation.converse)
+        linking, could_be_subject = graph.linking_to(child), graph.kinds_overlapping(relation.ends[0])
+        silent = linking[~graph.has_edges(linking, clue.relation, outgoing=True)].tolist()
+        yield (entity for entity in silent if could_be_subject[graph.kind_numbers[entity]])
+
+    def word(self, clue: Clue, entity: int, child: int, rng: Random) -> Clue:
+        relation = self.graph.table.relations[clue.relation]
+        subject, value = (entity, child) if self.on_own_page else (child, entity)
+        fact = self.graph.article(subject).facts[self.graph.edges(subject, clue.relation, True).sure[value]]
+        wording = rng.choice(relation.forward if self.on_own_page else relation.backward)
+        return replace(clue, wording=wording, field=fact.field, evidence=fact_passage(fact))
+
+    @staticmethod
+    def read(clue: Clue, page: Page, name: str) -> Reading:
+        if not (names := names_on(page, clue.field, single=False)):
+            return _absent(clue.field)
+        if any(same_name(each, name) for each in names):
+            return Reading(True, f"under “{clue.field}” its page gives {name}")
+        return Reading(False, f"under “{clue.field}” its page gives {listed(names, most=4)}, not {name}")
+
+
+class InverseFactClue(FactClue):
+    """The child's infobox has the node as a value: "is the birthplace of Ada Lovelace"."""
+
+    predicate = "inverse_fact"
+    on_own_page = False
+
+    def _is_too_common(self, clue: Clue, child: int) -> bool:
+        return False
+
+    def _rivals(self, clue: Clue, child: int) -> Iterator[Iterable[int]]:
+        """A page that lists one spouse may have had more, and their own pages may say so."""
+        relation = self.graph.table.relations[clue.relation]
+        for converse in () if relation.single else relation.converse:
+            yield self.graph.edges(child, converse, outgoing=False).possible
+
+
+class FactRangeClue(ClueType):
+    """A year or an amount of the node's infobox, fuzzed into a range: "was founded in the 1480s"."""
+
+    predicate = "fact_in_range"
+
+    def find(self, entity: int) -> Iterator[tuple[Clue, int]]:
+        for (name, _), edges in self.graph.all_edges(entity).items():
+            if edges.sure and (relation := self.graph.table.relations[name]).is_quantity:
+                [value] = edges.sure
+                if relation.ends[1] == "year":
+                    low = value - value % 10
+                    yield Clue(self.predicate, relation=name, unit="year", low=low, high=low + 9), NO_CHILD
+                elif value >= 10:
+                    step = 10 ** (len(str(value)) - 1)
+                    low = value - value % step
+                    yield Clue(self.predicate, relation=name, unit="number", low=low, high=low + step), NO_CHILD
+
+    def matches(self, clue: Clue, child: int) -> Matches:
+        def within(entity: int, if_unknown: bool) -> bool:
+            values = self.graph.edges(entity, clue.relation, True).sure
+            return any(clue.low <= value <= clue.high for value in values) if values else if_unknown
+
+        sure = Unlisted(
+            lambda entity: within(entity, False), lambda: self.graph.with_quantity(clue.relation, clue.low, clue.high)
+        )
+        return Matches(sure, lambda: Unlisted(lambda entity: within(entity, True), lambda: range(len(self.graph))))
+
+    def word(self, clue: Clue, entity: int, child: int, rng: Random) -> Clue:
+        [place] = self.graph.edges(entity, clue.relation, True).sure.values()
+        fact = self.graph.article(entity).facts[place]
+        wording = rng.choice(self.graph.table.relations[clue.relation].forward).replace("{}", span(clue))
+        return replace(clue, wording=wording, field=fact.field, evidence=fact_passage(fact))
+
+    @staticmethod
+    def query(clue: Clue, name: str) -> Query:
+        return Query(words=tuple(map(str, range(clue.low, clue.high + 1))) if clue.unit == "year" else ())
+
+    @staticmethod
+    def read(clue: Clue, page: Page, name: str) -> Reading:
+        if (value := quantity_on(page, clue.field, clue.unit)) is None:
+            return _absent(clue.field)
+        fits, shown = clue.low <= value <= clue.high, f"{value:,}" if clue.unit == "number" else value
+        return Reading(
+            fits, f"under “{clue.field}” its page gives {shown}, which is {'' if fits else 'not '}{span(clue)}"
+        )

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from datagen.retrac.corpus.words import words
-from datagen.retrac.questions.predicates import bare
-from datagen.retrac.questions.templates import read_puzzle
 from datagen_filters.runner import Reason
+from datagen_formats.articles import without_qualifier
 from datagen_formats.questions import Question
 
 RUN_WORDS = 13
@@ -19,8 +18,8 @@ class Exclusion:
         self._runs: set[int] = set()
         for question in benchmark:
             self._subjects.update(_subjects(question))
-            # Any two template questions share long runs, so those are compared by subject alone.
-            if read_puzzle(question.question) is None:
+            # Any two composed questions share long runs, so those are compared by subject alone.
+            if question.tree is None:
                 self._runs.update(_runs(question.question))
 
     def __call__(self, question: Question) -> Reason | None:
@@ -34,7 +33,7 @@ class Exclusion:
 def _subjects(question: Question) -> Iterator[str]:
     """A year or a count that two questions share is a coincidence, so numbers are no subjects."""
     for name in (*question.answers, question.root or ""):
-        said = words(bare(name))
+        said = words(without_qualifier(name))
         if not all(map(str.isdigit, said)):
             yield " ".join(said).removeprefix("the ")
 

@@ -15,24 +15,25 @@ Item = TypeVar("Item")
 _OMISSION_CHARS = len("\n\nOther links: \nLinks not shown: 99999")
 
 
+def whole_view(article: Article, text: str, max_chars: int) -> Page | None:
+    """The page with all of the text, if that fits. It is the same whatever the goal."""
+    if len(text) >= max_chars:
+        return None
+    links, spans = _Links(article), pairwise([*passage_starts(text), len(text)])
+    passages = tuple(shown for start, end in spans if (shown := links.passage(text[start:end])).text)
+    heading = article.title, article.url, article.categories, article.redirects, article.facts
+    page = Page(*heading, passages, _unseen(article.links, passages))
+    return page if len(render_page(page)) <= max_chars else None
+
+
 def view(article: Article, goal: str, max_chars: int, extract: str | None = None) -> Page:
     """The page that `visit` shows, in at most `max_chars`. An `extract` stands in for the article's own text."""
     text = article.text if extract is None else extract
-    starts = passage_starts(text)
+    if whole := whole_view(article, text, max_chars):
+        return whole
+    starts, links = passage_starts(text), _Links(article)
     spans = list(pairwise([*starts, len(text)]))
-    links = _Links(article)
-
-    def passage(number: int) -> Passage:
-        prose = text[slice(*spans[number])]
-        return Passage(one_line(prose), links.named_in(prose))
-
     page = Page(article.title, article.url, article.categories, article.redirects, article.facts)
-    if len(text) < max_chars:
-        passages = tuple(shown for shown in map(passage, range(len(spans))) if shown.text)
-        whole = replace(page, passages=passages, other_links=_unseen(article.links, passages))
-        if len(render_page(whole)) <= max_chars:
-            return whole
-
     page = _heading(page, set(ranking_terms(goal)), max_chars)
     asked = links.titled_in(goal)
     room = max_chars - len(render_page(page)) - _OMISSION_CHARS
@@ -41,7 +42,7 @@ def view(article: Article, goal: str, max_chars: int, extract: str | None = None
     chosen: dict[int, Passage] = {}
     # The lead says what the page is about, so it comes second only to the best match.
     for number in dict.fromkeys([*ranked[:1], 0, *ranked, *range(len(spans))]):
-        shown = passage(number)
+        shown = links.passage(text[slice(*spans[number])])
         size = len(render_passage(shown)) + 2
         if size > room - kept_for_links:
             if len(chosen) > 1:
@@ -66,6 +67,9 @@ class _Links:
             first = anchor.partition(" ")[0] if anchor.isascii() or needle(anchor) != anchor else ""
             if anchor:
                 self._by_first_word.setdefault(first, []).append(number)
+
+    def passage(self, prose: str) -> Passage:
+        return Passage(one_line(prose), self.named_in(prose))
 
     def named_in(self, prose: str) -> tuple[str, ...]:
         folded = f" {fold(prose)} "

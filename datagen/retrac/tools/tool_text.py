@@ -15,12 +15,16 @@ from datagen_formats.articles import Fact
 SEPARATOR = " | "
 """This stands between the names in a list. No title or category holds a bar."""
 
+BETWEEN_RESULTS = "\n\n=====\n\n"
+"""Between the results of a call that has several queries or pages."""
+
 _RESULTS = re.compile(
     r"^Search: (?P<query>.*)\nResults: (?P<total>\d+) \(page (?P<page>\d+) of \d+\)(?:\nNote: (?P<note>.*))?"
     r"(?P<hits>(?:\n\n\d+\. .*\nURL: .*\n> .*)*)",
     re.MULTILINE,
 )
 _HIT = re.compile(r"\n\n\d+\. (.*)\nURL: (.*)\n> (.*)")
+_FACT = re.compile(r"^Fact: (.*?) = (.*)(?:\nLinks: (.*))?", re.MULTILINE)
 _PASSAGE = re.compile(r"^> (.*)(?:\nLinks: (.*))?", re.MULTILINE)
 
 
@@ -87,7 +91,9 @@ def render_page(page: Page) -> str:
 
 
 def render_fact(fact: Fact) -> str:
-    return f"Fact: {one_line(fact.field).replace('=', '-')} = {one_line(fact.value)}"
+    """A line of links follows, unless the value is just the title that it links to."""
+    line = f"Fact: {one_line(fact.field).replace('=', '-')} = {one_line(fact.value)}"
+    return "\n".join([line, *_listing("Links", () if fact.links == (fact.value,) else fact.links)])
 
 
 def render_passage(passage: Passage) -> str:
@@ -115,7 +121,7 @@ def _parse_page(block: str) -> Page:
         url="".join(values("URL")),
         categories=names("Categories"),
         redirects=names("Also known as"),
-        facts=tuple(Fact(*line.partition(" = ")[::2]) for line in values("Fact")),
+        facts=tuple(Fact(field, value, _names(links)) for field, value, links in _FACT.findall(block)),
         passages=tuple(Passage(text, _names(links)) for text, links in _PASSAGE.findall(block)),
         other_links=names("Other links"),
         omitted_links=sum(map(int, values("Links not shown"))),

@@ -10,7 +10,7 @@ from datagen.retrac.corpus.protocol import PageUnavailable, SearchBackend
 from datagen.retrac.corpus.query import MAX_QUERY_CHARS
 from datagen.retrac.tools.functions import FunctionTool, ToolSource, declare
 from datagen.retrac.tools.pages import view
-from datagen.retrac.tools.tool_text import render_missing, render_page, render_results
+from datagen.retrac.tools.tool_text import BETWEEN_RESULTS, render_missing, render_page, render_results
 from datagen_formats.errors import UsageError
 from datagen_formats.messages import CallFault, Function, ToolCall, schemas_of
 from datagen_formats.schemas import storable_text
@@ -119,7 +119,7 @@ def _run_each(items: str | Sequence[str], run: Callable[[str], str]) -> str:
     results = [run(_bounded(item)) for item in items[:MAX_ITEMS]]
     if len(items) > MAX_ITEMS:
         results.append(f"Only the first {MAX_ITEMS} of {len(items)} were run. Send the rest in another call.")
-    return "\n\n=====\n\n".join(results)
+    return BETWEEN_RESULTS.join(results)
 
 
 def _bounded(text: str) -> str:

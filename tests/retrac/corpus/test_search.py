@@ -216,5 +216,6 @@ def test_the_quick_test_for_a_top_hit_agrees_with_the_whole_ranking(corpus_of, m
     corpus = corpus_of(*(datagen.Article(title=title, text=text(draw.choice([3, 3, 30]))) for title in titles))
     for _ in range(100):
         query = Query.parse(text(draw.randint(1, 50)) + draw.choice(["", "", f' "{text(1)}"']))
-        best = corpus.rank(query, 5)
-        assert [number for number in range(80) if corpus.ranks_among(number, query, 5)] == sorted(best)
+        queries = [Query(words=query.words[:2]), query]
+        best = {number for each in queries for number in corpus.rank(each, 5)}
+        assert {number for number in range(80) if corpus.is_top_hit(number, queries)} == best

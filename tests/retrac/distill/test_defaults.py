@@ -13,10 +13,10 @@ from tests.retrac.distill.scripts import at_turn, rows, unless
 from tests.retrac.distill.server import call
 
 
-def test_with_no_arguments_but_a_limit_accuracy_rises_and_later_rounds_pass(cli):
+def test_with_no_arguments_but_a_limit_every_question_is_solved_and_kept_once(cli):
     run = cli("distill", "--limit", 12)
     first, second, _, last = datagen.open_dataset("data/samples").manifest.facts["rounds"]
-    assert first["correct"] < last["correct"] and second["kept"] > 0
+    assert (first["kept"], second["kept"], last["correct"]) == (12, 0, 12)
     assert run.out.split()[:4] == ["round", "samples", "kept", "yield"]
     assert {row["teacher"] for row in rows("data/samples")} == {"rule-based program"}
     assert cli("validate", "data/samples").code == 0
@@ -24,9 +24,6 @@ def test_with_no_arguments_but_a_limit_accuracy_rises_and_later_rounds_pass(cli)
     datagen.make_samples(limit=5, out="grown")
     datagen.make_samples(limit=12, out="grown", workers=2)
     assert all(rows("grown", config) == rows("data/samples", config) for config in ("samples", "rejected"))
-
-    question = rows("data/samples", "questions")[0]
-    assert cli("research", question["question"]).out.endswith(f"Answer: {question['answer']}\n")
 
 
 def test_questions_from_a_corpus_are_not_researched_in_the_fictional_one_by_mistake(cli):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from datagen import make_corpus, open_dataset
+from datagen import make_corpus, make_samples, open_dataset
 from tests.retrac.corpus.server import CONTACT, WikiServer
 from tests.retrac.distill.scripts import ARTICLES, rows, write_questions, write_rows
 
@@ -62,7 +62,8 @@ def test_every_model_that_wrote_or_judged_is_named_also_after_a_filter(cli, dist
 def test_questions_from_elsewhere_are_credited_and_never_declared_free(cli, tmp_path, pages, rows_are):
     make_corpus(write_rows(tmp_path / "articles.jsonl", ARTICLES), "wiki", license=pages)
     questions = write_questions(tmp_path / "theirs.jsonl", 1)
-    cli("distill", "--corpus", "wiki", "--questions", questions, "--rounds", 1, "--min-turns", 1, "--out", "out")
+    options = {"teacher": lambda messages, tools: "<answer>A guess</answer>", "rounds": 1, "min_turns": 1}
+    make_samples(corpus="wiki", questions=questions, out="out", **options)
     assert open_dataset("out").manifest.recipe.license == rows_are
     assert "The questions are from theirs.jsonl" in card("out")
     assert ("(https://creativecommons.org/licenses/by-sa/3.0/)" in card("out")) == (pages != "cc0-1.0")

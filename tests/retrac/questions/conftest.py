@@ -1,1 +1,1 @@
-from tests.retrac.questions.worlds import corpus, fiction, plain  # noqa: F401
+from tests.retrac.questions.worlds import corpus, fiction, music, plain  # noqa: F401

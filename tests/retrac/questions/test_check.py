@@ -3,8 +3,7 @@ import json
 import pytest
 
 import datagen
-from datagen.retrac.questions.generate import own_questions
-from datagen.retrac.questions.templates import Puzzle
+from datagen.retrac.questions.attempts import question_id
 from datagen_formats.manifest import Counts, Recipe
 from datagen_formats.questions import SCHEMA, Question, split_of
 from datagen_formats.shards import Layout, PartWriter
@@ -13,8 +12,10 @@ from tests.retrac.questions.worlds import plain_articles
 
 
 @pytest.fixture(scope="module")
-def sound(plain):
-    return next(question for question in own_questions(plain, 20) if not question.tree.attribute).to_row()
+def sound(plain, tmp_path_factory):
+    return next(
+        datagen.read_questions(datagen.make_questions(plain, tmp_path_factory.mktemp("made"), count=1))
+    ).to_row()
 
 
 def codes(folder, corpus, *rows, split=None):
@@ -30,22 +31,23 @@ def codes(folder, corpus, *rows, split=None):
 
 
 def with_tree(row, change):
-    """The row with a changed tree, and the text that goes with it."""
+    """The row with a changed tree, and the id that goes with it."""
     tree = json.loads(row["tree"])
     change(tree["nodes"])
     row = row | {"tree": json.dumps(tree)}
-    return row | {"question": Puzzle(Question.from_row(row).tree, False).text}
+    return row | {"id": question_id(row["question"], Question.from_row(row).tree)}
 
 
 def test_a_sound_question_passes(tmp_path, plain, sound):
     assert codes(tmp_path, plain, sound) == set()
 
 
-def test_a_tree_with_clues_taken_out_is_no_longer_unique_and_only_the_corpus_shows_it(tmp_path, plain, sound):
+def test_a_tree_with_clues_changed_is_no_longer_unique_and_only_the_corpus_shows_it(tmp_path, plain, sound):
     def weaken(nodes):
         for node in nodes:
             if links := [clue for clue in node.get("clues", []) if clue["predicate"] == "links_to"]:
                 node["clues"] = [{"predicate": "links_to", "child": link["child"], "evidence": "."} for link in links]
+        nodes[0]["clues"] = [{"predicate": "in_category", "category": "Birds"}, *nodes[0]["clues"]]
 
     row = with_tree(sound, weaken)
     assert codes(tmp_path / "with", plain, row) == {"not_unique"}
@@ -69,6 +71,8 @@ def test_a_twin_of_the_root_makes_the_answer_ambiguous(tmp_path, sound):
         (lambda row: {"question": row["question"].replace("links to", "ignores", 1)}, "text_differs_from_tree"),
         (lambda row: {"question": f"Is it {row['aliases'][-1].upper()}?", "writer": "model"}, "answer_in_text"),
         (lambda row: {"question": "why " * 121, "writer": "model"}, "too_long"),
+        (lambda row: {"hops": 9}, "wrong_hops"),
+        (lambda row: with_tree(row, lambda nodes: nodes[0]["clues"][0].update(predicate="new")), "bad_row"),
         (lambda row: {"tree": "{"}, "bad_row"),
         (lambda row: {"tree": None}, "no_tree"),
         (lambda row: with_tree(row, lambda nodes: nodes[0]["clues"][0].update(evidence="Made up.")), "bad_evidence"),
@@ -80,7 +84,8 @@ def test_each_fault_has_its_code(tmp_path, plain, sound, change, code):
 
 
 def test_a_wording_that_one_search_answers_is_a_fault(tmp_path, plain, sound):
-    text = " ".join(plain.page(sound["root"]).links)
+    hidden = {node["title"] for node in json.loads(sound["tree"])["nodes"]}
+    text = " ".join(link for link in plain.page(sound["root"]).links if link not in hidden)
     assert "found_by_one_search" in codes(tmp_path, plain, sound | {"question": text, "writer": "model"})
 
 
@@ -96,9 +101,12 @@ def test_a_check_against_the_wrong_corpus_says_so(cli, plain):
 
 
 def test_rows_keep_their_numbers_and_a_repeat_is_found_across_processes(tmp_path, sound):
+    texts = (f"{sound['question']} {number % 2100}" for number in range(2101))
+    tree = Question.from_row(sound).tree
     rows = [
-        sound | {"id": str(number % 2100), "answer": "Wrong" if number == 1234 else sound["answer"]}
-        for number in range(2101)
+        sound
+        | {"id": question_id(text, tree), "question": text, "answer": "Wrong" if number == 1234 else sound["answer"]}
+        for number, text in enumerate(texts)
     ]
     assert codes(tmp_path, None, *rows) == {"duplicate_id", "wrong_answer"}
     report = datagen.validate(tmp_path, workers=2)

@@ -1,13 +1,14 @@
 """Small corpora for the tests of questions and of the rule-based teacher, and a solver too plain to be wrong."""
 
+import json
 import re
 from random import Random
 
 import pytest
 
 import datagen
+from datagen.retrac.corpus.fiction import kinds as fiction_kinds
 from datagen_formats.articles import Article, Fact
-from datagen_formats.questions import InCategory, InRange, LinksTo, Mentions
 
 KINDS = ["Birds", "Ships, and boats", "Old “songs”", "Hills"]
 PHRASES = [f"{a} {b}" for a in ("copper", "winter", "narrow", "silent") for b in ("kettle", "meadow", "ladder")]
@@ -53,31 +54,78 @@ def fiction():
     return datagen.open_corpus()
 
 
-@pytest.fixture(params=["plain", "fiction"])
+@pytest.fixture(params=["plain", "fiction", "music"])
 def corpus(request):
     return request.getfixturevalue(request.param)
 
 
-def brute_force(tree, articles, index=0):
-    """The titles of the articles that a node may be, by trying every clue on every article."""
+def music_facts(seed=0, bands=90):
+    """A knowledge graph as real ones are: some facts are missing, and places come with the country around them."""
+    rng = Random(seed)
+
+    def names(count, pattern):
+        stems = {"".join(rng.choices("bdgklmnprstvz") + rng.choices("aeioukr", k=6)).title() for _ in range(count)}
+        return [pattern.format(stem) for stem in sorted(stems)]
+
+    people, towns, labels = names(3 * bands, "{}a"), names(bands // 2, "{}ton"), names(bands // 5, "{} Records")
+    groups, schools = names(bands, "{}s (band)"), names(bands // 4, "{} University")
+    rows = [(town, "subdivisionName", "Farland") for town in towns]
+    for person in people:
+        rows += [(person, "birthPlace", rng.choice(towns)), (person, "birthPlace", "Farland")]
+        rows += [
+            (person, "almaMater", rng.choice(schools)),
+            (person, "birthDate", f"{rng.randrange(1900, 1990)}-05-01"),
+        ]
+        rows += [(person, "spouse", rng.choice(people))] * (rng.random() < 0.3)
+    for group in groups:
+        rows += [(group, "currentMembers", person) for person in rng.sample(people, 3)]
+        rows += [(group, "label", label) for label in rng.sample(labels, 2)]
+        rows += [(group, "origin", rng.choice(towns)), (group, "background", "Group")]
+    return [dict(zip(("subject", "relation", "object"), row, strict=True)) for row in rows if rng.random() < 0.95]
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def music(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpora")
+    return datagen.open_corpus(datagen.make_corpus(write_rows(folder / "facts.jsonl", music_facts()), folder / "music"))
+
+
+def fitting(tree, index, articles, without=None):
+    """The titles that a node may be, by trying every clue on every article. It knows no hidden title."""
     node = tree.nodes[index]
     if not node.clues:
         return {node.title}
-    children = {link.child: brute_force(tree, articles, link.child) for link in node.links}
-    return {article.title for article in articles if all(_holds(clue, article, children) for clue in node.clues)}
+    children = {child: fitting(tree, child, articles) for child in node.children}
+    clues = [clue for place, clue in enumerate(node.clues) if place != without]
+    category = next((kind.category for kind in fiction_kinds.KINDS if kind.noun == node.noun), None)
+    titles = (title for title, article in articles.items() if not category or category in article.categories)
+    return {title for title in titles if all(_holds(clue, title, children, articles) for clue in clues)}
 
 
-def _holds(clue, article, children):
-    values = [fact.value for fact in article.facts if fact.field == getattr(clue, "field", None)]
-    match clue:
-        case InCategory(category):
-            return category in article.categories
-        case Mentions(phrase):
-            return phrase in article.text
-        case LinksTo(child, field):
-            return any(link in children[child] and (not field or link in values) for link in article.links)
-        case InRange("year", low, high, field):
-            years = re.findall(r"\b[12]\d{3}\b", " ".join(values) if field else article.text)
-            return any(low <= int(year) <= high for year in years)
-        case InRange("number", low, high):
-            return any(low <= int(value.split()[0].replace(",", "")) <= high for value in values)
+def values(article, field):
+    return [title for fact in article.facts if fact.field == field for title in fact.links[:1] or [fact.value]]
+
+
+def _holds(clue, title, children, articles):
+    article = articles[title]
+    match clue.predicate:
+        case "fact":
+            return not children[clue.child].isdisjoint(values(article, clue.field))
+        case "inverse_fact":
+            return any(title in values(articles[child], clue.field) for child in children[clue.child])
+        case "fact_in_range":
+            numbers = [int(re.match(r"\d+", value.replace(",", ""))[0]) for value in values(article, clue.field)]
+            return any(clue.low <= number <= clue.high for number in numbers)
+        case "in_category":
+            return clue.category in article.categories
+        case "mentions":
+            return clue.phrase in article.text
+        case "links_to":
+            return not children[clue.child].isdisjoint(article.links)
+        case "in_range":
+            return any(clue.low <= int(year) <= clue.high for year in re.findall(r"\b[12]\d{3}\b", article.text))

@@ -47,7 +47,7 @@ def test_visit_shows_a_short_page_whole(harbours):
         "URL: https://wiki.example/wiki/Port_Selwyn\n"
         "Also known as: PS | Selwyn | Selwyn Town\n"
         "Categories: Towns\n"
-        "Fact: name = Port Selwyn\nFact: founded = 9 March 1788\nFact: river = Ash\n\n"
+        "Fact: name = Port Selwyn\nFact: founded = 9 March 1788\nFact: river = Ash\nLinks: River Ash\n\n"
         "> Port Selwyn is a harbour town on the Ash River. Its Grey Light guides ships.\n"
         "Links: Harbour | River Ash | Grey Light\n\n"
         "> Trade The town sells salted herring to Île Verte and Nowhere.\n"

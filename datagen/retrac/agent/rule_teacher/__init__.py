@@ -1,1 +1,1 @@
-"""A teacher that is a program: it solves template questions with the tools, and knows only what the messages say."""
+"""A teacher that is a program. It is given a question's clues with no hidden title, and follows them with the tools."""

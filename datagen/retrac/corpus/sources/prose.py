@@ -1,6 +1,6 @@
 """Lays rendered wikitext out as plain paragraphs, and leaves out each sentence that has lost some of its words.
 
-`tidy` makes one line plain: its powers, indices, fractions and entities, and the holes that footnotes leave.
+`tidy` makes one line plain: superscripts, subscripts, fractions, HTML entities, and the punctuation around footnotes.
 """
 
 import html
@@ -69,13 +69,13 @@ def decode_entities(text: str) -> str:
 
 
 def tidy(line: str) -> str:
-    """The line as a reader should see it. The marks of links and gaps stay."""
+    """The line as a reader should see it. The markers of links, and of text that could not be rendered, stay."""
     line = line.replace(LINE_BREAK, " ").replace(NEXT_ITEM, ", ")
     line = " ".join(decode_entities(BRACKETS.sub("", line)).split())
     if SUPERSCRIPT in line or SUBSCRIPT in line:
         line = _SET_FRACTION.sub(rf"{FRACTION}\1/\2", line)
         for _ in range(_MAX_SCRIPT_DEPTH):
-            line = _SCRIPT.sub(_script_on_the_line, line)
+            line = _SCRIPT.sub(_flatten_super_or_subscript, line)
         line = line.replace(SUPERSCRIPT, GAP).replace(SUBSCRIPT, GAP)
     if FRACTION in line:
         line = _AFTER_WHOLE_NUMBER.sub(r"\1 ", line).replace(FRACTION, "")
@@ -90,7 +90,7 @@ def tidy(line: str) -> str:
     return line.strip()
 
 
-def _script_on_the_line(found: re.Match[str]) -> str:
+def _flatten_super_or_subscript(found: re.Match[str]) -> str:
     """Write raised or lowered text so that it cannot be read as more digits: `10^6`, `2^(n+1)`, `101_2`."""
     before = unmarked(found.string[max(0, found.start() - 12) : found.start()])
     text = found[2].strip()

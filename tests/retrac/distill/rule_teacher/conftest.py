@@ -1,1 +1,0 @@
-from tests.retrac.questions.worlds import corpus, fiction, plain  # noqa: F401
