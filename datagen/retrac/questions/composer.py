@@ -94,26 +94,12 @@ class Composer:
             apart.add(max(clashes))
 
     def _clashes(self) -> list[int]:
-        """The inline nodes that repeat another node's noun between that node's sentence and its next mention."""
-        nodes, order = self._nodes, self._tree.hidden
-        parents = {child: index for index in order for child in nodes[index].children}
-
-        def sentence_of(index: int | None) -> float:
-            """A sentence is known by the place of its subject in `order`. The closing question comes last."""
-            while index in self._inline:
-                index = parents.get(index)
-            return len(order) if index is None else order.index(index)
-
-        # In a comparison, the first side stands before the mention of the second.
-        reach = 0.5 if self._tree.second_root else 0
-        return [
-            index
-            for index in filter(self._says_noun, self._inline)
-            for other in set(order) - self._inline
-            if nodes[other].noun == nodes[index].noun
-            and sentence_of(other) <= sentence_of(index) < sentence_of(parents.get(other)) + reach
-            and (other or self._tree.wording)
-        ]
+        """The inline nodes that say the noun of a node with its own sentence. A reader would count them among those."""
+        introduced = (
+            index for index in self._tree.hidden if index not in self._inline and (index or self._tree.wording)
+        )
+        nouns = {self._nodes[index].noun for index in introduced}
+        return [index for index in self._inline if self._says_noun(index) and self._nodes[index].noun in nouns]
 
     def _place(self, index: int, room: int, relative_clauses: int, apart: set[int]) -> None:
         """Put a node inline if the sentence has room for one more noun phrase, and go on to its children."""
@@ -184,14 +170,6 @@ class Composer:
         if index in self._inline:
             clue = node.clues[0]
             is_only_one = len(node.clues) == 1 and clue.single and not CLUE_TYPES[clue.predicate].on_own_page
-            phrase = noun_phrase(node, self._verb_phrases(index), definite=is_only_one)
-            is_another = any(self._nodes[other].noun == node.noun for other in self._introduced)
-            return re.sub("^an? ", "another ", phrase) if is_another and self._says_noun(index) else phrase
+            return noun_phrase(node, self._verb_phrases(index), definite=is_only_one)
         alike = [other for other in self._introduced if self._nodes[other].noun == node.noun]
-        # Beside "another politician", "that politician" could mean either.
-        has_namesake = any(self._nodes[other].noun == node.noun and self._says_noun(other) for other in self._inline)
-        return (
-            f"that {node.noun}"
-            if len(alike) == 1 and not has_namesake
-            else f"the {_ORDINALS[alike.index(index)]} {node.noun}"
-        )
+        return f"that {node.noun}" if len(alike) == 1 else f"the {_ORDINALS[alike.index(index)]} {node.noun}"

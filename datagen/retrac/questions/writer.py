@@ -103,9 +103,10 @@ def _telling_words(text: str) -> set[str]:
 
 
 def _fact(title: str, clue: Clue, tree: Tree) -> str:
-    return sentence(
-        f"{title} {CLUE_TYPES[clue.predicate].verb_phrase(clue).replace('{}', tree.nodes[clue.child].title)}"
-    )
+    """A clue as a sentence about the entity of this title. A clue from prose may have the child as its subject."""
+    wording = CLUE_TYPES[clue.predicate].verb_phrase(clue)
+    phrase = wording.replace("{}", tree.nodes[clue.child].title)
+    return sentence(f"{phrase} {title}" if wording.startswith("{}") else f"{title} {phrase}")
 
 
 def _facts(tree: Tree) -> list[str]:
