@@ -8,6 +8,7 @@ import argparse
 import itertools
 import json
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -53,18 +54,23 @@ def figures(url):
         return json.load(response)
 
 
-def client_cpu(url, folder, peers, conversations):
-    """The best of three for each client, taken in turn."""
+def client_cpu(url, folder, peers, conversations, turns, clients):
+    """Each client's median over several turns. Ratios are taken within a turn, where other load skews them least."""
     (folder / "tools.json").write_text(json.dumps(TOOLS))
-    pythons = {"datagen": sys.executable, "openai": peers, "datatrove": peers}
-    best = {}
-    for _, (client, python) in itertools.product(range(3), pythons.items()):
+    pythons = {"datagen": sys.executable} | dict.fromkeys(clients, peers)
+    times, seen = {client: [] for client in pythons}, {}
+    for _, (client, python) in itertools.product(range(turns), pythons.items()):
         command = [python, "-m", "benchmarks.distill_clients", client, url, str(conversations), folder]
-        cpu_s, seen = float(subprocess.check_output(command)), figures(url)
-        measured = (1000 * cpu_s / seen["requests"], seen["requests"], seen["bytes"] / seen["requests"] / 1000)
-        best[client] = min(best.get(client, measured), measured)
-    for client, (ms, requests, kb) in best.items():
-        yield client, f"{requests:,}", f"{kb:.0f}", f"{ms:.2f}", f"{ms / best['datagen'][0]:.1f}x"
+        cpu_s, seen[client] = float(subprocess.check_output(command)), figures(url)
+        times[client].append(1000 * cpu_s / seen[client]["requests"])
+    for client, each in times.items():
+        requests, ratios = (
+            seen[client]["requests"],
+            [ms / ours for ms, ours in zip(each, times["datagen"], strict=True)],
+        )
+        sizes = f"{requests:,}", f"{seen[client]['bytes'] / requests / 1000:.0f}"
+        medians = f"{statistics.median(each):.2f}", f"{statistics.median(ratios):.2f}x"
+        yield client, *sizes, *medians, f"{min(ratios):.2f} to {max(ratios):.2f}"
 
 
 def distill(url, folder, count, model, rounds):
@@ -96,14 +102,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peers", help="the Python that has the peers; without it, that table is left out")
     parser.add_argument("--conversations", type=int, default=64, help="for the CPU table")
+    parser.add_argument("--turns", type=int, default=7, help="how often each client is measured")
+    parser.add_argument("--clients", nargs="+", default=["datatrove", "openai"], help="the peers to measure")
     parser.add_argument("--slot-questions", type=int, default=1280, help="for the slots table; 0 leaves it out")
     parser.add_argument("--questions", type=int, default=33_000, help="for the memory table; 0 leaves it out")
     parser.add_argument("--calls", type=int, default=1, help="calls a round, for the memory table")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, serving(folder := Path(scratch)) as url:
         if given.peers:
-            header = ["Client", "Requests", "KB each", "CPU ms each", "Against datagen"]
-            print_table(header, client_cpu(url, folder, given.peers, given.conversations))
+            header = ["Client", "Requests", "KB each", "CPU ms each", "Against datagen", "Least and most"]
+            print_table(header, client_cpu(url, folder, given.peers, given.conversations, given.turns, given.clients))
         if given.slot_questions:
             header = ["Questions", "Requests", "Slots full while questions wait", "Whole run", "Wall s", "CPU s"]
             print_table(header, slots(url, folder, given.slot_questions))

@@ -1,6 +1,7 @@
 """Runs coroutines from blocking code, even if the caller's thread already has an event loop, as in a notebook."""
 
 import asyncio
+import gc
 import resource
 import threading
 from collections.abc import Coroutine
@@ -11,12 +12,17 @@ from datagen.runtime.workers import wait_for_any
 
 Result = TypeVar("Result")
 
+# By default, the collector walks the requests in flight so often that it takes nearly a tenth of the client's time.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 
 class BackgroundLoop:
     """An event loop on a thread of its own. Leaving the block, as on Ctrl-C, cancels its tasks and waits for them."""
 
     def __enter__(self) -> Self:
         allow_many_files()
+        self._threshold = gc.get_threshold()[0]
+        gc.set_threshold(self._threshold and max(self._threshold, _OBJECTS_BETWEEN_COLLECTIONS))
         ready = threading.Event()
 
         async def idle() -> None:
@@ -32,6 +38,7 @@ class BackgroundLoop:
     def __exit__(self, *error: object) -> None:
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
+        gc.set_threshold(self._threshold)
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)

@@ -26,7 +26,7 @@ from datagen_formats.credentials import MASK, Secrets
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.messages import Message
 
-GREETING = "This is a test of the connection. Reply with the word OK."
+_GREETING = EncodedHistory([Message("user", "This is a test of the connection. Reply with the word OK.")])
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_SILENT_WAIT_S = 0.25, 60, 5
 # A server that has never answered is more likely the wrong one than a busy one.
 _RETRIES_BEFORE_FIRST_REPLY = 4
@@ -117,30 +117,31 @@ class ChatClient:
         A prompt that a content filter refuses gets a reply with a `refusal`. With `may_drop`, so does one that the
         server turns down in words that we do not know, both before and after it has answered a harmless prompt.
         """
-        request = {"model": model, "messages": history.messages, **fields}
-        outcome = await self._retried(request, max_tokens)
-        if isinstance(outcome, _Failure) and outcome.rejected and may_drop:
-            harmless = request | {"messages": [Message("user", GREETING)]}
-            if isinstance(await self._retried(harmless, max_tokens), Reply):
-                outcome = await self._retried(request, max_tokens)
-                if isinstance(outcome, _Failure) and outcome.rejected:
-                    outcome = Reply.refused(outcome.cause)
+        request = {"model": model, **fields}
+        outcome = await self._retried(history, request, max_tokens)
+        is_suspect = may_drop and isinstance(outcome, _Failure) and outcome.rejected
+        if is_suspect and isinstance(await self._retried(_GREETING, request, max_tokens), Reply):
+            outcome = await self._retried(history, request, max_tokens)
+            if isinstance(outcome, _Failure) and outcome.rejected:
+                return Reply.refused(outcome.cause)
         if isinstance(outcome, _Failure):
             raise self._give_up(outcome)
         return outcome
 
     async def greet(self, model: str) -> None:
         """Send one tiny request. Unlike `check`, it shows a wrong key or model name at any service."""
-        await self.complete(model, EncodedHistory([Message("user", GREETING)]), None)
+        await self.complete(model, _GREETING, None)
 
-    async def _retried(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
+    async def _retried(
+        self, history: EncodedHistory, request: dict[str, Any], max_tokens: int | None
+    ) -> "Reply | _Failure":
         failed = attempts = 0
         began_at = time.monotonic()
         while True:
             async with self._semaphore:
                 if self._down:
                     raise ServerDown(self._down)
-                outcome = await self._attempt(request, max_tokens)
+                outcome = await self._attempt(history, request, max_tokens)
             if isinstance(outcome, Reply):
                 return outcome
             attempts += 1
@@ -154,9 +155,11 @@ class ChatClient:
             wait_s = min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** max(0, failed - 1))
             await asyncio.sleep(random.uniform(wait_s / 2, wait_s))
 
-    async def _attempt(self, request: dict[str, Any], max_tokens: int | None) -> "Reply | _Failure":
+    async def _attempt(
+        self, history: EncodedHistory, request: dict[str, Any], max_tokens: int | None
+    ) -> "Reply | _Failure":
         fields = self._sampling | request | ({self._max_tokens_field: max_tokens} if max_tokens else {})
-        data = msgspec.json.encode(fields)
+        data = history.request(fields)
         try:
             async with self._session.post(self._chat_url, data=data, proxy=self._proxy, allow_redirects=False) as sent:
                 body = await sent.read()
@@ -164,7 +167,7 @@ class ChatClient:
             return _Failure(self._describe(error))
         if (status := sent.status) == 200:
             try:
-                reply = self._without_secrets(parse_reply(body, len(request["messages"]), len(data), max_tokens))
+                reply = self._without_secrets(parse_reply(body, len(history), len(data), max_tokens))
             except UnfinishedReply as reason:
                 return _Failure(f"the reply broke off with the finish reason {self._quote(str(reason).encode())}")
             except (ValueError, msgspec.DecodeError, RecursionError):
@@ -177,7 +180,7 @@ class ChatClient:
                 self._semaphore.widen()
                 return reply
         if status in failures.REJECTIONS and self._adapt(fields, body.decode(errors="replace")):
-            return await self._attempt(request, max_tokens)
+            return await self._attempt(history, request, max_tokens)
         return self._read_error(status, sent.headers, body, max_tokens)
 
     def _adapt(self, fields: dict[str, Any], error: str) -> bool:

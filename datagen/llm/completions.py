@@ -17,6 +17,7 @@ _MOST_TOKENS = 10**9
 _WHOLE = {"", "stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token"}
 _SERVER_FAILED = re.compile(r"error|abort|insufficient_system_resource")
 _FILTERED = re.compile(r"content.?filter|sensitive|safety|refusal|prohibited|blocklist|recitation|spii|guardrail")
+_CALL_FIELDS = {"id", "type", "function"}
 _WORDS_OF_A_PART = {"text", "value", "content", "refusal", "reasoning", "thinking"}
 
 
@@ -75,11 +76,12 @@ def _own_fields(came: dict[str, Any], message: Message, reasoning_in: tuple[str,
 
 
 def _own_call_fields(came: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-    fields = tuple(
-        {name: value for name, value in call.items() if value is not None and name not in ("id", "type", "function")}
-        for call in came.get("tool_calls") or ()
+    calls = came.get("tool_calls") or ()
+    if all(map(_CALL_FIELDS.issuperset, calls)):
+        return ()
+    return tuple(
+        {name: call[name] for name in call if name not in _CALL_FIELDS and call[name] is not None} for call in calls
     )
-    return fields if any(fields) else ()
 
 
 def _usage(counted: "_Usage", request_bytes: int, message: Message) -> Usage:

@@ -65,7 +65,7 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
         return self.message.content
 
     @cached_property
-    def wire(self) -> msgspec.Raw:
+    def wire(self) -> bytes:
         """The message as later requests carry it: as it came, but for what a server would refuse."""
         message = self.message
         # Some services refuse a history that holds an empty message.
@@ -83,7 +83,7 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
             sent["tool_calls"] = [
                 asdict(call) | own if own else call for call, own in zip_longest(calls, self.own_call_fields)
             ]
-        return msgspec.Raw(msgspec.json.encode(sent | (self.own_fields or {})))
+        return msgspec.json.encode(sent | (self.own_fields or {}))
 
 
 History = Sequence[Message | Reply]
@@ -93,10 +93,13 @@ class EncodedHistory:
     """The messages of a request as JSON, with their hash. In a history that grows, each message is encoded once."""
 
     def __init__(self, history: History = ()) -> None:
-        self.messages: list[msgspec.Raw] = []
+        self._json = bytearray()
         self._items: list[Message | Reply] = []
         self._hash = xxhash.xxh3_128()
         self.update(history)
+
+    def __len__(self) -> int:
+        return len(self._items)
 
     @property
     def digest(self) -> bytes:
@@ -106,14 +109,19 @@ class EncodedHistory:
         """Encode the messages that `history` adds. If it does not extend the last history, encode all of it."""
         items = list(history)
         if items[: len(self._items)] != self._items:
-            self.messages.clear()
+            self._items, self._json = [], bytearray()
             self._hash.reset()
-        for item in items[len(self.messages) :]:
-            message = item.wire if isinstance(item, Reply) else msgspec.Raw(msgspec.json.encode(item))
-            self.messages.append(message)
-            self._hash.update(memoryview(message))
+        for item in items[len(self._items) :]:
+            message = item.wire if isinstance(item, Reply) else msgspec.json.encode(item)
+            self._json += b"," if self._json else b""
+            self._json += message
+            self._hash.update(message)
         self._items = items
         return self
+
+    def request(self, fields: dict[str, Any]) -> bytes:
+        """The body of a request with these messages and one or more other fields. The history is copied only once."""
+        return b"".join((b'{"messages":[', self._json, b"],", msgspec.json.encode(fields)[1:]))
 
 
 def messages_in(history: History) -> tuple[Message, ...]:

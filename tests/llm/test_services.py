@@ -61,7 +61,7 @@ def test_a_message_with_any_unknown_fields_goes_back_as_it_came():
         }
         response = say(content, **unknown(), **reasoning, **({"tool_calls": calls} if calls else {}))
         reply = parse_reply(json.dumps(response.body, indent=1).encode(), 0, 0)
-        assert json.loads(bytes(reply.wire)) == response.body["choices"][0]["message"]
+        assert json.loads(reply.wire) == response.body["choices"][0]["message"]
 
 
 def test_reasoning_in_content_parts_is_in_the_sample(distill, server):
