@@ -115,6 +115,9 @@ class RelationTable:
     def is_a(self, kind: str, other: str) -> bool:
         return self.kinds[other] in self.lineage(kind)
 
+    def is_person(self, kind: str) -> bool:
+        return any(each.is_person for each in self.lineage(kind))
+
     def may_overlap(self, kind: str, other: str) -> bool:
         """Whether one thing can be of both kinds. A thing of no known kind may be of any."""
         shared = [each for each in self.lineage(kind) if each in self.lineage(other)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from datagen.retrac.questions.clues import NO_CHILD, ClueType, Matches
 from datagen.retrac.questions.graph import CACHED_ENTITIES
-from datagen.retrac.questions.solver import FEWEST_WITHOUT_A_CLUE, Solver, common
+from datagen.retrac.questions.solver import ANY_KIND, FEWEST_WITHOUT_A_CLUE, Solver, common
 from datagen_formats.questions import Clue
 
 _CLUES_CONSIDERED = 20
@@ -44,7 +44,12 @@ class Describer:
 
     def _find_descriptions(self, entity: int, most_clues: int) -> list[Description]:
         graph = self.graph
-        kinds = [kind.name for kind in graph.table.lineage(graph.kind(entity))] if self.uses_kinds else [""]
+        lineage = graph.table.lineage(graph.kind(entity))
+        # A musician may be called a person, but "that musical act was born" would be no English.
+        kinds = [
+            kind.name for kind in lineage if graph.table.is_person(kind.name) == graph.table.is_person(lineage[0].name)
+        ]
+        kinds = kinds if self.uses_kinds else [ANY_KIND]
         degree = graph.degree(entity) if self.uses_kinds else len(graph.linking_to(entity))
         if not kinds or not graph.is_usable(entity) or degree > self._hub_degree:
             return []
@@ -79,7 +84,7 @@ class Describer:
         return len(clues) == 1 and is_broad and not self.graph.corpus.fictional
 
     def _can_be_called(self, kind: str, clues: tuple[TrueClue, ...]) -> bool:
-        """A musician is a person and a musical act, but only as a person can one have a spouse."""
+        """Whether the kind's noun is specific enough, and suits each of the clues."""
         if not self.uses_kinds:
             return True
         table = self.graph.table
