@@ -11,12 +11,14 @@ from datagen.retrac.corpus.words import words
 from datagen.retrac.questions.clues import CLUE_TYPES
 from datagen.retrac.questions.graph import FactGraph
 from datagen.retrac.questions.passages import definition_of
-from datagen.retrac.questions.wording import mentions
 from datagen_formats.articles import Article, without_qualifier
 from datagen_formats.questions import Clue, Tree
 
 _MOST_WORDS = 10
-_OPENING_CHARS = 6000
+_OPENING_CHARS, _LEAD_CHARS = 6000, 500
+_LIFE_DATES = re.compile(r"\bborn\b|\d{3,4}[^()]{0,40}[–—-][^()]{0,40}\d{3,4}[^()]{0,20}\)")
+# The noun must be what the subject is said to be, and not a later one such as "states" in "queen of sixteen states".
+_DEFINED_AS = r" (?:is|was) (?:an?|the) (?:(?!of |in |that |which )[\w'-]+,? ){0,5}"
 _VAGUE = re.compile(r"\b(?:he|she|him|it|they|them|this|these|also|not|no|never|and|or|but|who|which|that)\b")
 _GENDERED = re.compile(r"\b(?:his|her)\b")
 
@@ -59,13 +61,14 @@ class FactStater:
     def _kind_of(self, article: Article) -> tuple[str, bool] | None:
         """A noun for the article's subject that its first sentence bears out, and whether that is a person."""
         lead = definition_of(article.text)
-        # A small model calls countries persons, so that is told from the page's pronouns instead.
+        # A small model calls countries persons, so that is told from the dates in the sentence and the page's pronouns.
         pronouns = Counter(words(article.text[:_OPENING_CHARS]))
-        is_person = sum(map(pronouns.__getitem__, ("he", "his", "she", "her"))) > pronouns["it"] + pronouns["its"] + 2
+        is_personal = sum(pronouns[word] for word in ("he", "his", "she", "her")) > pronouns["it"] + pronouns["its"]
+        is_person = is_personal and bool(_LIFE_DATES.search(article.text[:_LEAD_CHARS]))
         reply = self.ask("noun", name=without_qualifier(article.title), passage=lead).partition("\n")[0]
         # Of "English county town", the last word is the noun.
         noun = reply.strip(" .").rpartition(" ")[2]
-        if re.fullmatch(r"[a-z]+(?:[^s]|ss)", noun) and mentions(lead, [noun]):
+        if re.fullmatch(r"[a-z]+(?:[^s]|ss)", noun) and re.search(rf"{_DEFINED_AS}{noun}\b", lead):
             return noun, is_person
         return ("person", True) if is_person else None
 
