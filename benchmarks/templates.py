@@ -15,6 +15,7 @@ from mwparserfromhell.nodes import Template
 from benchmarks.timing import print_table
 from datagen.retrac.corpus.sources import infoboxes, markup
 from datagen.retrac.corpus.sources.templates.rules import rule_for, split_name
+from datagen.retrac.corpus.sources.wikitables import cut_tables
 
 
 def pages(dump):
@@ -26,7 +27,8 @@ def pages(dump):
 
 def uses_in_page(wikitext):
     """Templates in a line of prose or a list, or in an infobox. Those in table rows or alone on a line are neither."""
-    code = mwparserfromhell.parse(markup.simplify(markup.without_hidden(wikitext)), skip_style_tags=True)
+    prose, _ = cut_tables(markup.simplify(markup.without_hidden(wikitext)))
+    code = mwparserfromhell.parse(prose, skip_style_tags=True)
     templates = iter(code.filter_templates(recursive=False))
     outline = "".join("\0" if isinstance(node, Template) else str(node) for node in code.nodes)
     for line in outline.split("\n"):

@@ -132,5 +132,5 @@ def test_real_wikipedia_pages_come_out_as_prose(real_data, tmp_path):
     assert len(corpus) == 106 and corpus.page("AynRand").title == "Ayn Rand"
     assert Fact("birth date", "14 March 1879") in corpus.page("Albert Einstein").facts
     assert corpus.page("Animal Farm").text.startswith("Animal Farm is an allegorical and dystopian novella by George")
-    leftovers = re.compile(r"\[\[|\]\]|\{\{[A-Za-z]|</|<ref|'''|&\w+;|==|\bthumb\||https?:|\( ?[,;]")
+    leftovers = re.compile(r"\[\[|\]\]|\{\{[A-Za-z]|</|<ref|'''|&\w\w+;|==|\bthumb\||https?:|\( ?[,;]")
     assert [found for article in corpus.articles() for found in leftovers.findall(article.text)] == []

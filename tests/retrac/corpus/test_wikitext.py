@@ -20,8 +20,8 @@ def read(wikitext):
         ("'''Bold''', ''slanted'' and '''''both'''''; ''Emma'''s", "Bold, slanted and both; Emma's"),
         ('A.<ref name="a/b">{{cite|x}}</ref> B.<ref name=a /> C.<REF>x</REF><!-- note -->', "A. B. C."),
         ("An <ref>unclosed note.\n\nMore.", "An unclosed note.\n\nMore."),
-        ("A\n{|\n| x\n{|\n| y\n|}\n| z\n|}\nB", "A\n\nB"),
-        ("A\n{|\n| closed by a template\n{{end}}\n== Next ==\nB", "A\n\nNext\n\nB"),
+        ("A\n{|\n| x\n{|\n| y\n|}\n| z\n|}\nB", "A\n\nx\n\ny\n\nz\n\nB"),
+        ("A\n{|\n| closed by a template\n{{end}}\n== Next ==\nB", "A\n\nclosed by a template\n\nNext\n\nB"),
         ("[[Datei:A.jpg|mini|A [[cat]] sits]][[Bild:B.png]]Text[[fr:Texte]]", "Text"),
         ("See [https://a.example the site][https://b.example].", "See the site."),
         (

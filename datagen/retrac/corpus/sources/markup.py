@@ -1,12 +1,11 @@
 """Prepares wikitext for the parser, and defines the marks that the later steps of cleaning share.
 
-Most of a page's markup is references, tables and tags that give no prose. Cutting those first saves most of the
+Most of a page's markup is references and tags that give no prose. Cutting those first saves most of the
 parser's time, and keeps an unclosed tag from swallowing the page. The marks are control characters, which no page may
 hold. They stand in the text for links, headings and words that could not be rendered.
 """
 
 import re
-from collections.abc import Iterator
 
 LINK_START, LINK_LABEL, LINK_END = "\x01", "\x02", "\x03"
 """A link is its start, the number of its target, the label mark, its words and its end."""
@@ -28,14 +27,18 @@ AS_OF_TODAY = "\x14"
 
 Outside brackets it is a gap.
 """
+TABLE = "\x15"
+"""Followed by a number, it holds the place of a table."""
+ROW = "\x16"
+"""Opens a line that is a finished row of a table."""
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f]")
-_MARK = re.compile("[\x01-\x07\x0e-\x14](?:(?<=\x01)\\d*)?")
+_MARK = re.compile("[\x01-\x07\x0e-\x16](?:(?<=[\x01\x15])\\d*)?")
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 # Text that is struck out no longer holds, so it goes with the notes and the pictures.
 _NO_PROSE = (
-    "ref|references|gallery|timeline|imagemap|graph|mapframe|templatedata|includeonly|table|style|indicator|inputbox"
+    "ref|references|gallery|timeline|imagemap|graph|mapframe|templatedata|includeonly|style|indicator|inputbox"
     "|s|del|strike"
 )
 _LITERAL = "nowiki|math|chem|ce|pre|source|syntaxhighlight"
@@ -46,11 +49,13 @@ _CLOSING = {name: re.compile(rf"</{name}\s*>", re.IGNORECASE) for name in _ENCLO
 _ESCAPES = {ord(character): f"&#{ord(character)};" for character in "[]{}|<>'=*#:;_"}
 _MAX_FORMULA_CHARS = 80
 
-_TABLE_EDGE = re.compile(r"\n[ :]*(\{\||\|\}(?!\}))")
+_TABLE_TAG = re.compile(r"<(/?)(table|caption|tr|th|td)(\s[^<>|]*)?>", re.IGNORECASE)
+# Sortable tables hide a key before a value, and its digits would become part of the number.
+_SORT_KEY = re.compile(r"<span [^<>]*?(?:display: *none|sortkey)[^<>]*+>[^<>]*+</span>", re.IGNORECASE)
 _HTML = (
     "a|abbr|b|bdi|big|blockquote|br|center|cite|code|dd|dfn|div|dl|dt|em|font|h[1-6]|hr|i|ins|kbd|li|mark|noinclude|ol"
     "|onlyinclude|p|poem|q|samp|section|small|span|strong|sub|sup|td|templatestyles|th|tr|tt|u|ul|var|wbr"
-    "|bdo|caption|data|rb|rp|rt|ruby|time|translate"
+    "|table|tbody|thead|tfoot|bdo|caption|data|rb|rp|rt|ruby|time|translate"
 )
 _TAG = re.compile(rf"<(/?)({_HTML}|{_ENCLOSING})(?:[\s/][^<>]*)?>", re.IGNORECASE)
 # What the opening and the closing tag leave in the text.
@@ -122,8 +127,10 @@ def _escape(found: re.Match[str]) -> str:
 
 
 def simplify(wikitext: str) -> str:
-    """Remove tables, tags and emphasis, so that the parser meets only templates, links, headings and lists."""
-    text = "".join(_outside_tables(_without_appendices(f"\n{wikitext}")))
+    """Remove tags and emphasis, so that only templates, links, headings, lists and tables are left."""
+    text = _SORT_KEY.sub("", _without_appendices(f"\n{wikitext}"))
+    if "</table>" in text or "</TABLE>" in text:
+        text = _TABLE_TAG.sub(_as_wikitable, text)
     text = _TAG.sub(lambda tag: _TAG_TEXT.get(tag[2].lower(), ("", ""))[bool(tag[1])], text)
     text = _VARIANTS.sub(_one_variant, _POSSESSIVE.sub(r"\2&#39;", text))
     text = _WEB_LINK.sub(r"\1", _SWITCH.sub("", _EMPHASIS.sub("", text)))
@@ -150,16 +157,13 @@ def _without_appendices(text: str) -> str:
     return lead + "".join(kept)
 
 
-def _outside_tables(text: str) -> Iterator[str]:
-    # A table that a template closes seems never to end, so a heading ends it too.
-    for section in re.split(r"(?=\n==)", text):
-        depth = place = 0
-        for edge in _TABLE_EDGE.finditer(section):
-            if not depth:
-                yield section[place : edge.start()] + "\n"
-            depth, place = max(0, depth + (1 if edge[1] == "{|" else -1)), edge.end()
-        if not depth:
-            yield section[place:]
+def _as_wikitable(tag: re.Match[str]) -> str:
+    name, attributes = tag[2].lower(), tag[3] or ""
+    if tag[1]:
+        return "\n|}\n" if name == "table" else ""
+    if name in ("th", "td"):
+        return f"\n{'!' if name == 'th' else '|'} {attributes} | "
+    return {"table": "\n{|", "tr": "\n|-", "caption": "\n|+ "}[name]
 
 
 def unclosed(wikitext: str) -> int:

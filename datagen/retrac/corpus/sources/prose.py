@@ -6,7 +6,7 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from datagen.retrac.corpus.sources.markup import (
@@ -21,6 +21,7 @@ from datagen.retrac.corpus.sources.markup import (
     LINK_START,
     NEXT_ITEM,
     PRONUNCIATION,
+    ROW,
     SCRIPT_END,
     SUBSCRIPT,
     SUPERSCRIPT,
@@ -54,7 +55,7 @@ _HOLES = [
     (" .", re.compile(r",?(?<!\.) \.(?= [^.]|$)"), "."),
 ]
 
-_LIST_MARKS = ("*", "#", ":", ";")
+_LIST_MARKS = ("*", "#", ":", ";", ROW)
 _SENTENCE_END = re.compile(f"(?:[.!?]([\"'”’»){LINK_END}]*+)({GAP}*+)(?: |$)|[。！？।][”」』）]*+ ?)")
 _LAST_WORD = re.compile(r"[\w.]*$")
 _ABBREVIATION = re.compile(
@@ -72,6 +73,20 @@ def tidy(line: str) -> str:
     """The line as a reader should see it. The markers of links, and of text that could not be rendered, stay."""
     line = line.replace(LINE_BREAK, " ").replace(NEXT_ITEM, ", ")
     line = " ".join(decode_entities(BRACKETS.sub("", line)).split())
+    line = with_plain_numbers(line)
+    if PRONUNCIATION in line:
+        line = _NEEDED_PRONUNCIATION.sub(GAP, _LABELLED_PRONUNCIATION.sub(r"\1", line)).replace(PRONUNCIATION, "")
+    if AS_OF_TODAY in line:
+        line = _TODAY_IN_BRACKETS.sub("", line).replace(AS_OF_TODAY, GAP)
+    line = " ".join(line.split())
+    for sign, hole, filling in _HOLES:
+        if sign in line:
+            line = hole.sub(filling, line)
+    return line.strip()
+
+
+def with_plain_numbers(line: str) -> str:
+    """Write the marked powers, indices and fractions on the line."""
     if SUPERSCRIPT in line or SUBSCRIPT in line:
         line = _SET_FRACTION.sub(rf"{FRACTION}\1/\2", line)
         for _ in range(_MAX_SCRIPT_DEPTH):
@@ -79,15 +94,19 @@ def tidy(line: str) -> str:
         line = line.replace(SUPERSCRIPT, GAP).replace(SUBSCRIPT, GAP)
     if FRACTION in line:
         line = _AFTER_WHOLE_NUMBER.sub(r"\1 ", line).replace(FRACTION, "")
-    if PRONUNCIATION in line:
-        line = _NEEDED_PRONUNCIATION.sub(GAP, _LABELLED_PRONUNCIATION.sub(r"\1", line)).replace(PRONUNCIATION, "")
-    if AS_OF_TODAY in line:
-        line = _TODAY_IN_BRACKETS.sub("", line).replace(AS_OF_TODAY, GAP)
-    line = " ".join(line.replace(SCRIPT_END, "").split())
-    for sign, hole, filling in _HOLES:
-        if sign in line:
-            line = hole.sub(filling, line)
-    return line.strip()
+    return line.replace(SCRIPT_END, "")
+
+
+def one_cell(text: str, clean: Callable[[str], str] = tidy) -> str:
+    """A cell's lines as one. A comma keeps two names or numbers apart, unless the line plainly runs on."""
+    if LINE_BREAK not in text:
+        return clean(text)
+    first, *rest = [line for line in map(clean, text.split(LINE_BREAK)) if line] or [""]
+    for line in rest:
+        opening = unmarked(line[:12])[:1]
+        runs_on = first.endswith(tuple(",;:.!?/–—&")) or opening == "(" or opening.islower()
+        first += f" {line}" if runs_on else f", {line}"
+    return first
 
 
 def _flatten_super_or_subscript(found: re.Match[str]) -> str:
@@ -118,7 +137,7 @@ def _flatten_super_or_subscript(found: re.Match[str]) -> str:
 
 @dataclass
 class _Block:
-    """A paragraph, a heading or an item of a list."""
+    """A paragraph, a heading, an item of a list or a row of a table."""
 
     text: str
     heading_level: int = 0
@@ -132,9 +151,9 @@ def paragraphs(rendered: str, left_out: Counter[str]) -> str:
     headings: list[_Block] = []
     previous = _Block("")
     for block in _blocks(rendered):
-        block.text = tidy(block.text)
+        block.text = block.text if block.list_mark == ROW else tidy(block.text)
         if GAP in block.text:
-            block.text = _whole_sentences(block.text, left_out)
+            block.text = whole_sentences(block.text, left_out)
         if block.heading_level:
             headings = [*(heading for heading in headings if heading.heading_level < block.heading_level), block]
         elif has_words(block.text):
@@ -179,7 +198,7 @@ def _is_unfinished(lines: list[str]) -> bool:
     return bool(lines) and (lines[-1][-1].isalnum() or lines[-1][-1] in f",({LINK_END}")
 
 
-def _whole_sentences(paragraph: str, left_out: Counter[str]) -> str:
+def whole_sentences(paragraph: str, left_out: Counter[str]) -> str:
     """Leave out each sentence with a gap, and those after it whose "He" or "This" would now mean something else."""
     kept, lost = [], False
     for sentence in _sentences(paragraph):

@@ -158,4 +158,4 @@ class ArticleSource:
     size: int | None = None
     """How many pages or rows `read` gives, where that is known."""
     left_out: Counter[str] = field(default_factory=Counter)
-    """How many `sentences` and `facts` could not be rendered whole. It is complete once `read` has finished."""
+    """How many `sentences`, `facts` and `table rows` could not be rendered whole, once `read` has finished."""

@@ -15,12 +15,14 @@ from datagen.retrac.corpus.sources.markup import BOX, GAP, HEADING, LINK_END, LI
 from datagen.retrac.corpus.sources.prose import decode_entities, paragraphs
 from datagen.retrac.corpus.sources.templates.rules import rule_for, split_name
 from datagen.retrac.corpus.sources.templates.values import arguments_from
+from datagen.retrac.corpus.sources.wikitables import TABLE_PLACE, cut_tables, render_table
 from datagen.retrac.corpus.words import one_line
 from datagen_formats.articles import DISAMBIGUATION, Article, Fact, url_of, without_qualifier
 
 MEDIA, FILE, CATEGORY = -2, 6, 14
 # The parser reads to the end of the page for each unclosed bracket, so a page with more is given up as no prose.
 MAX_UNCLOSED = 30
+_MAX_TABLE_DEPTH = 5
 
 # These names work on every wiki, beside its own.
 _CANONICAL = {"media": MEDIA, "file": FILE, "image": FILE, "category": CATEGORY, "special": -1, "talk": 1, "user": 2}
@@ -68,10 +70,10 @@ class Site:
 def read_wikitext(
     title: str, wikitext: str, site: Site, revision: int | None = None, left_out: Counter[str] | None = None
 ) -> Article:
-    """Clean one page. Only the links that stand in its prose or in a fact are kept.
+    """Clean one page. Only the links that stand in its text or in a fact are kept.
 
-    A sentence or a fact that holds something that cannot be rendered, such as an unknown template, is left out whole.
-    `left_out` counts these, under `sentences` and `facts`.
+    A sentence, a fact or a table's row that holds something that cannot be rendered, such as an unknown template, is
+    left out whole. `left_out` counts these, under `sentences`, `facts` and `table rows`.
     """
     left_out = Counter() if left_out is None else left_out
     wikitext = markup.without_hidden(wikitext)
@@ -81,7 +83,7 @@ def read_wikitext(
         categories.append(DISAMBIGUATION)
 
     renderer = _Renderer(title, site)
-    text, _ = renderer.take_links(paragraphs(renderer.render_page(markup.simplify(wikitext)), left_out))
+    text, _ = renderer.take_links(paragraphs(renderer.render_page(markup.simplify(wikitext), left_out), left_out))
     facts: dict[tuple[str, str], Fact] = {}
     for field, marked in infoboxes.facts(renderer.fields, left_out):
         if infoboxes.is_pointer(unmarked(marked), renderer.targets_in(marked)):
@@ -111,12 +113,27 @@ class _Renderer:
         self.fields: list[tuple[str, str]] = []
         self.anchors: dict[str, str] = {}
 
-    def render_page(self, wikitext: str) -> str:
+    def render_page(self, wikitext: str, left_out: Counter[str]) -> str:
         # Nearly all links hold no other markup, and the parser would spend half its time building their nodes.
-        linked = self._mark_links(wikitext)
-        if markup.unclosed(linked) > MAX_UNCLOSED:
+        prose, tables = cut_tables(self._mark_links(wikitext))
+        if markup.unclosed(prose) > MAX_UNCLOSED:
             return ""
-        return self._render(mwparserfromhell.parse(linked, skip_style_tags=True))
+        rendered = self._render(mwparserfromhell.parse(prose, skip_style_tags=True))
+        self._in_lead = False
+
+        def table_at(place: re.Match[str]) -> str:
+            return render_table(tables[int(place[1])], self._render_cell, left_out)
+
+        for _ in range(_MAX_TABLE_DEPTH if tables else 0):
+            rendered = TABLE_PLACE.sub(table_at, rendered)
+        return rendered
+
+    def _render_cell(self, wikitext: str) -> str:
+        if "{{" not in wikitext and "[[" not in wikitext:
+            return wikitext
+        if markup.unclosed(wikitext):
+            return GAP
+        return self._render(mwparserfromhell.parse(wikitext, skip_style_tags=True))
 
     def _render(self, code: Wikicode) -> str:
         return "".join([node.value if type(node) is Text else self._render_node(node) for node in code.nodes])

@@ -62,6 +62,7 @@ def _load() -> _Rules:
         (partial(_from_pattern, text) if "{" in text else text, names) for text, names in table["patterns"].items()
     ]
     groups += [(_CODED[name], names) for name, names in table["coded"].items()]
+    groups += [(partial(_status, word), names) for word, names in table["cells"].items()]
     rules = {name.strip(): rule for rule, names in groups for name in names.split(";")}
     wildcards = [(re.compile(translate(name)), rule) for name, rule in rules.items() if "*" in name]
     countries = dict(entry.strip().split(" ", 1) for entry in table["countries"].split(";"))
@@ -106,6 +107,11 @@ def _interlanguage_link(arguments: Arguments) -> str:
     """The title on this wiki comes first, but until 2016 the language code did."""
     titles = (value for value in unnamed(arguments) if not re.fullmatch("[a-z]{2,3}", value))
     return arguments.get("lt") or next(titles, GAP)
+
+
+def _status(word: str, arguments: Arguments) -> str:
+    """A coloured cell of a table, which shows its usual word unless it is given another."""
+    return GAP if "place" in arguments else arguments.get("1") or word
 
 
 _CODED: dict[str, Rule] = {
