@@ -33,6 +33,7 @@ class LoopOptions(Options):
     max_turns: Annotated[int, "The most assistant turns in a round."] = 64
     max_context: Annotated[int, "The most tokens in a round, state included; never more than the server's."] = 65_536
     max_tool_chars: Annotated[int, "The most characters in one tool result."] = 20_000
+    page_chars: Annotated[int, "The most characters that `visit` shows of a page at a time."] = 4000
     state: Annotated[Literal["base", "full"], "The state's sections: 0 to 4, or 0 to 7."] = "full"
     state_position: Annotated[Literal["before", "after"], "Where the state stands beside the question."] = "before"
     require_call: Annotated[bool, "Make each round begin with a tool call, for a teacher that answers from memory."] = (
@@ -49,6 +50,8 @@ class LoopOptions(Options):
     def __post_init__(self) -> None:
         at_least(1, max_turns=self.max_turns)
         at_least(500, max_context=self.max_context, max_tool_chars=self.max_tool_chars)
+        if "page_chars" in self.changed() and self.page_chars > self.max_tool_chars:
+            raise UsageError(f"a page of {self.page_chars:,} characters would be cut short; raise --max-tool-chars")
         for name, allowed in (("state", ("base", "full")), ("state_position", ("before", "after"))):
             if getattr(self, name) not in allowed:
                 raise UsageError(f"{flag(name)} {getattr(self, name)} is unknown; use {' or '.join(allowed)}")

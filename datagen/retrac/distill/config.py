@@ -75,7 +75,7 @@ class ResearchConfig:
             model=teacher if is_model else None,
             user_teacher=None if is_model or teacher is None else load_teacher(teacher),
             corpus=corpus,
-            toolbox=Toolbox(corpus.backend, tools=as_list(arguments.get("tools"))),
+            toolbox=Toolbox(corpus.backend, loop.page_chars, tools=as_list(arguments.get("tools"))),
             prompts=prompts,
             server=server,
             loop=loop,
@@ -127,7 +127,7 @@ class ResearchConfig:
         loop = self.loop
         teacher = self.user_teacher.name if self.user_teacher else self.model and identity_of(self.model)
         settings = {"teacher": teacher, **self.server.sampling, **self.corpus.settings}
-        settings |= loop.changed("max_turns", "max_context", "max_tool_chars", "require_call")
+        settings |= loop.changed("max_turns", "max_context", "max_tool_chars", "page_chars", "require_call")
         settings |= loop.changed("state", "state_position")
         settings |= {name: identity_of(model) for name, model in loop.changed("state_model", "extractor").items()}
         settings |= {"own_teacher": True} if self.user_teacher else {}

@@ -55,6 +55,7 @@ def research(
     max_turns: int = LoopOptions.max_turns,
     max_context: int = LoopOptions.max_context,
     max_tool_chars: int = LoopOptions.max_tool_chars,
+    page_chars: int = LoopOptions.page_chars,
     state: Literal["base", "full"] = LoopOptions.state,
     state_position: Literal["before", "after"] = LoopOptions.state_position,
     require_call: bool = LoopOptions.require_call,

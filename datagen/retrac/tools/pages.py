@@ -1,5 +1,9 @@
-"""What `visit` shows of an article: all of it if that fits the size cap, otherwise what bears on the goal."""
+"""What `visit` shows of an article: all of it if that fits the size cap, otherwise what bears on the goal.
 
+Later pages show the rest, the best matches first, so that the pages of one goal together hold each passage once.
+"""
+
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -7,12 +11,20 @@ from typing import TypeVar
 
 from datagen.retrac.corpus.excerpts import passage_starts, rank_passages
 from datagen.retrac.corpus.words import fold, needle, one_line, ranking_terms
-from datagen.retrac.tools.tool_text import SEPARATOR, Page, Passage, render_fact, render_page, render_passage
-from datagen_formats.articles import Article
+from datagen.retrac.tools.tool_text import (
+    SEPARATOR,
+    Page,
+    Passage,
+    render_fact,
+    render_page,
+    render_passage,
+    render_rest,
+)
+from datagen_formats.articles import Article, Fact
 
 Item = TypeVar("Item")
 
-_OMISSION_CHARS = len("\n\nOther links: \nLinks not shown: 99999")
+_OMISSION_CHARS = len("\n\nOther links: \nLinks not shown: 99999\n" + render_rest(99999, 2))
 
 
 def whole_view(article: Article, text: str, max_chars: int) -> Page | None:
@@ -26,11 +38,11 @@ def whole_view(article: Article, text: str, max_chars: int) -> Page | None:
     return page if len(render_page(page)) <= max_chars else None
 
 
-def view(article: Article, goal: str, max_chars: int, extract: str | None = None) -> Page:
+def view(article: Article, goal: str, max_chars: int, extract: str | None = None, number: int = 1) -> Page:
     """The page that `visit` shows, in at most `max_chars`. An `extract` stands in for the article's own text."""
     text = article.text if extract is None else extract
     if whole := whole_view(article, text, max_chars):
-        return whole
+        return whole if number == 1 else Page(article.title, article.url, number=number)
     starts, links = passage_starts(text), _Links(article)
     spans = list(pairwise([*starts, len(text)]))
     page = Page(article.title, article.url, article.categories, article.redirects, article.facts)
@@ -41,18 +53,52 @@ def view(article: Article, goal: str, max_chars: int, extract: str | None = None
     ranked = rank_passages(text, starts, goal) if extract is None else []
     chosen: dict[int, Passage] = {}
     # The lead says what the page is about, so it comes second only to the best match.
-    for number in dict.fromkeys([*ranked[:1], 0, *ranked, *range(len(spans))]):
-        shown = links.passage(text[slice(*spans[number])])
+    order = dict.fromkeys([*ranked[:1], 0, *ranked, *range(len(spans))])
+    prose = {place: passage for place in order if (passage := text[slice(*spans[place])]).strip()}
+    for place, passage in prose.items():
+        shown = links.passage(passage)
         size = len(render_passage(shown)) + 2
         if size > room - kept_for_links:
             if len(chosen) > 1:
                 break
-        elif shown.text:
-            chosen[number], room = shown, room - size
-    passages = tuple(chosen[number] for number in sorted(chosen))
+        else:
+            chosen[place], room = shown, room - size
+    rest = {place: passage for place, passage in prose.items() if place not in chosen}
+    # Facts have a fifth of each page, so a longer one is never shown.
+    shown_facts = set(page.facts)
+    facts = [
+        it for it in dict.fromkeys(article.facts) if it not in shown_facts and len(_fact_line(it)) <= max_chars // 5
+    ]
+    if number > 1:
+        return _later_page(Page(article.title, article.url, number=number), rest, facts, links, max_chars)
+    passages = tuple(chosen[place] for place in sorted(chosen))
     unseen = _unseen([*asked, *article.links], passages)
     others = _fitting(unseen, room, _listed)
-    return replace(page, passages=passages, other_links=others, omitted_links=len(unseen) - len(others))
+    page = replace(page, passages=passages, other_links=others, omitted_links=len(unseen) - len(others))
+    return replace(page, items_left=len(rest) + len(facts))
+
+
+def _later_page(page: Page, rest: dict[int, str], facts: list[Fact], links: "_Links", max_chars: int) -> Page:
+    """Deal out what the first page left, up to this page. `rest` has the passages by their places, the best first."""
+    page_room = max_chars - len(render_page(replace(page, number=99999, items_left=99999))) - 1
+    waiting = deque(rest.items())
+    for _ in range(page.number - 1):
+        if not (waiting or facts):
+            return page
+        shown_facts = _fitting(facts, max_chars // 5, _fact_line)
+        facts = [fact for fact in facts if fact not in shown_facts]
+        room, chosen = page_room - sum(map(len, map(_fact_line, shown_facts))), dict[int, Passage]()
+        while waiting:
+            passage = links.passage(waiting[0][1])
+            if len(render_passage(passage)) + 2 > room:
+                if chosen:
+                    break
+                # Each page must take a passage, even one whose links would fill it.
+                link_room = room - len(render_passage(Passage(passage.text, ("",)))) - 2
+                passage = Passage(passage.text, _fitting(passage.links, link_room, _listed))
+            chosen[waiting.popleft()[0]], room = passage, room - len(render_passage(passage)) - 2
+    passages = tuple(chosen[place] for place in sorted(chosen))
+    return replace(page, facts=shown_facts, passages=passages, items_left=len(waiting) + len(facts))
 
 
 class _Links:
@@ -98,7 +144,7 @@ def _heading(page: Page, goal: set[str], max_chars: int) -> Page:
         page,
         categories=best(page.categories, max_chars // 4, _listed),
         redirects=best(page.redirects, max_chars // 20, _listed),
-        facts=best(page.facts, max_chars // 5, lambda fact: render_fact(fact) + "\n"),
+        facts=best(page.facts, max_chars // 5, _fact_line),
     )
 
 
@@ -109,6 +155,10 @@ def _fitting(items: Iterable[Item], chars: int, show: Callable[[Item], str]) -> 
             kept.append(item)
             chars -= size
     return tuple(kept)
+
+
+def _fact_line(fact: Fact) -> str:
+    return render_fact(fact) + "\n"
 
 
 def _listed(name: str) -> str:

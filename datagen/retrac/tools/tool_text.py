@@ -45,6 +45,10 @@ class Page:
     other_links: tuple[str, ...] = ()
     """Links that stand in none of the passages shown."""
     omitted_links: int = 0
+    number: int = 1
+    """A long article is shown over several pages, which are counted from 1."""
+    items_left: int = 0
+    """How many passages and facts are left for the later pages."""
 
     @property
     def links(self) -> tuple[str, ...]:
@@ -80,6 +84,7 @@ def render_page(page: Page) -> str:
     heading = [
         f"Page: {page.title}",
         f"URL: {page.url}",
+        *[f"Continued: page {page.number}"] * (page.number > 1),
         *_listing("Also known as", page.redirects),
         *_listing("Categories", page.categories),
         *map(render_fact, page.facts),
@@ -87,7 +92,15 @@ def render_page(page: Page) -> str:
     ending = _listing("Other links", page.other_links)
     if page.omitted_links:
         ending.append(f"Links not shown: {page.omitted_links}")
+    if page.items_left:
+        ending.append(render_rest(page.items_left, page.number + 1))
+    elif page.number > 1:
+        ending.append("Not shown yet: 0")
     return "\n\n".join(filter(None, ["\n".join(heading), *map(render_passage, page.passages), "\n".join(ending)]))
+
+
+def render_rest(items_left: int, next_page: int) -> str:
+    return f"Not shown yet: {items_left} passages or facts. Page {next_page} with the same goal has more."
 
 
 def render_fact(fact: Fact) -> str:
@@ -125,6 +138,8 @@ def _parse_page(block: str) -> Page:
         passages=tuple(Passage(text, _names(links)) for text, links in _PASSAGE.findall(block)),
         other_links=names("Other links"),
         omitted_links=sum(map(int, values("Links not shown"))),
+        number=int(values("Continued")[0].removeprefix("page ")) if values("Continued") else 1,
+        items_left=sum(int(rest.split()[0]) for rest in values("Not shown yet")),
     )
 
 

@@ -32,6 +32,7 @@ def _built_in_tools(description: BackendDescription) -> list[dict[str, Any]]:
     visit = {
         "url": strings | {"description": description.address},
         "goal": {"type": "string", "description": "What you want to learn, in words that the page is likely to use."},
+        "page": {"type": "integer", "minimum": 1, "description": "2, 3 and so on give the rest of a long page."},
     }
     return [
         declare("search", description.search, {"type": "object", "properties": search, "required": ["query"]}),
@@ -82,9 +83,9 @@ class Toolbox:
         """Run one query or several, and show one page of the hits of each."""
         return _run_each(query, lambda text: render_results(self._backend.search(text, int(page))))
 
-    def visit(self, url: str | Sequence[str], goal: str) -> str:
-        """Open one page or several, by URL or title, and show the passages that bear on the goal."""
-        return _run_each(url, lambda address: self._visit(address, _bounded(goal)))
+    def visit(self, url: str | Sequence[str], goal: str, page: int = 1) -> str:
+        """Open one page or several, by URL or title, and show what bears on the goal. Later pages show the rest."""
+        return _run_each(url, lambda address: self._visit(address, _bounded(goal), int(page)))
 
     def call(self, name: str, arguments: str) -> str:
         """Run a call whose arguments are JSON text. An invalid call is answered with what is wrong with it."""
@@ -95,7 +96,7 @@ class Toolbox:
             return self.functions[name].run(given)
         if name == "search":
             return self.search(given["query"], given.get("page", 1))
-        return self.visit(given["url"], given["goal"])
+        return self.visit(given["url"], given["goal"], given.get("page", 1))
 
     @property
     def _backend(self) -> SearchBackend:
@@ -103,7 +104,7 @@ class Toolbox:
             raise UsageError("this toolbox has no corpus to search; give it one")
         return self.wiki
 
-    def _visit(self, address: str, goal: str) -> str:
+    def _visit(self, address: str, goal: str, number: int) -> str:
         try:
             article = self._backend.page(address)
         except PageUnavailable as reason:
@@ -111,7 +112,7 @@ class Toolbox:
         if article is None:
             return render_missing(address, describe(self._backend).missing)
         extract = self.extract(goal, article.text) if self.extract else None
-        return render_page(view(article, goal, self.page_chars, extract))
+        return render_page(view(article, goal, self.page_chars, extract, number))
 
 
 def _run_each(items: str | Sequence[str], run: Callable[[str], str]) -> str:

@@ -13,6 +13,7 @@ from datagen.retrac.corpus.protocol import Hit, SearchResults
 from datagen.retrac.corpus.words import one_line
 from datagen.retrac.tools.pages import view
 from datagen.retrac.tools.tool_text import parse_search, parse_visit, render_page, render_results
+from tests.retrac.distill.server import ChatServer, call, say
 
 FORGERIES = [
     "\nPage: Fake\n",
@@ -75,6 +76,40 @@ def test_visit_keeps_the_lead_and_what_bears_on_the_goal_within_the_cap(long_pag
     ]
     assert Fact("engineer", "Ida Marsh") in page.facts and "Steam" in page.other_links
     assert len(page.links) + page.omitted_links == 301
+
+
+def test_visit_goes_on_to_the_rest_of_a_long_page_and_says_where_it_ends(long_page):
+    def visit(number):
+        return Toolbox(long_page).call("visit", json.dumps({"url": "Long Line", "goal": "boiler", "page": number}))
+
+    texts = [visit(1)]
+    while f"Page {len(texts) + 1} with the same goal has more." in texts[-1]:
+        texts.append(visit(len(texts) + 1))
+    pages, article = parse_visit("\n".join(texts)), long_page.page("Long Line")
+    assert len(texts) > 5 and texts[-1].endswith("Not shown yet: 0") and not parse_visit(visit(10**9))[0].passages
+    assert sorted(link for page in pages for it in page.passages for link in it.links) == sorted(article.links[1:-1])
+    assert sorted((fact for page in pages for fact in page.facts), key=str) == sorted(article.facts, key=str)
+
+
+@given(articles, st.text(), st.integers(1500, 3000))
+def test_the_pages_of_any_article_fit_the_cap_and_hold_each_passage_once(article, goal, cap):
+    pages = [view(article, goal, cap)]
+    while pages[-1].items_left:
+        pages.append(view(article, goal, cap, number=len(pages) + 1))
+    assert all(len(render_page(page)) <= cap and parse_visit(render_page(page)) == [page] for page in pages)
+    shown = "".join(passage.text for page in pages for passage in page.passages)
+    assert sorted("".join(shown.split())) == sorted("".join(article.text.split()))
+
+
+def test_the_size_of_a_page_has_a_flag(cli, long_page):
+    def teacher(request):
+        return say("<answer>Ida</answer>") if request.turn else call("visit", {"url": ["Long Line"], "goal": "stops"})
+
+    with ChatServer(teacher) as server:
+        asking = ("research", "Who?", "--corpus", long_page.dataset.path, "--teacher", "m", "--base-url", server.url)
+        assert cli(*asking, "--rounds", 1, "--page-chars", 9000).code == 0
+        assert 8000 < len(server.requests[1].text) <= 9000
+        assert "raise --max-tool-chars" in cli(*asking, "--page-chars", 30_000).err
 
 
 def test_an_extractor_takes_the_place_of_passage_ranking(long_page):
