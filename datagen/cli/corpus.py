@@ -18,7 +18,7 @@ ApiUrl = Annotated[str | None, Option(metavar="URL", help="For `wikipedia`: the 
 
 def corpus(
     source: Annotated[
-        str, Argument(help="A table, a MediaWiki XML dump, a folder of either, a Hub id, `wikipedia` or `fiction`.")
+        str, Argument(help="Documents, a table, a benchmark, a MediaWiki XML dump, a Hub id, `wikipedia` or `fiction`.")
     ],
     out: Out = None,
     count: Annotated[
@@ -51,6 +51,7 @@ def corpus(
     """Make an indexed corpus of articles, for questions and for the search tools.
 
     \b
+    datagen corpus my-documents/ --out data/documents
     datagen corpus articles.parquet --out data/wiki
     datagen corpus enwiki-latest-pages-articles.xml.bz2 --out data/enwiki
     datagen corpus wikimedia/wikipedia --config 20231101.simple --out data/simple

@@ -17,6 +17,7 @@ from datagen.retrac.distill.judge import Judge
 from datagen.retrac.distill.question_set import PackedQuestion, check_corpus, load_questions
 from datagen.retrac.distill.runner import RolloutRunner, journal_folder, research_then_judge
 from datagen.retrac.grading.normalise import Tokens, normalise
+from datagen.retrac.grading.overlap import exact_match, token_f1
 from datagen.runtime.options import at_least
 from datagen_formats.errors import DatagenError
 from datagen_formats.samples import Sample
@@ -27,7 +28,7 @@ _UNSTATED_CONFIDENCE = 50.0
 
 
 class MetricScore(Struct, frozen=True):
-    """Tokens and calls are means for a question, over the n rounds or runs."""
+    """`accuracy` is the mean score. Tokens and calls are means for a question, over the n rounds or runs."""
 
     accuracy: float
     tokens: float
@@ -58,6 +59,8 @@ class _ScoredAnswer(Struct, frozen=True):
     confidence: float
     tokens: int
     calls: int
+    exact_match: bool
+    f1: float
 
 
 def evaluate_questions(questions: Path, split: str | None, arguments: Mapping[str, Any]) -> ResearchReport:
@@ -101,10 +104,11 @@ def _attempts(runner: RolloutRunner, judge: Judge) -> Iterator[_ScoredAnswer]:
         for question in map(PackedQuestion.unpack, runner.questions)
         for round in Journal(runner.journal, question).finished[: runner.config.rounds]
     )
-    for _, sample in judge.label(pairs):
+    for question, sample in judge.label(pairs):
         tokens = (sample.prompt_tokens or 0) + (sample.completion_tokens or 0)
         answer = normalise(sample.final_answer) if sample.final_answer else None
-        yield _ScoredAnswer(answer, bool(sample.correct), _confidence(sample), tokens, sample.calls)
+        overlap = exact_match(sample.final_answer, question.answers), token_f1(sample.final_answer, question.answers)
+        yield _ScoredAnswer(answer, bool(sample.correct), _confidence(sample), tokens, sample.calls, *overlap)
 
 
 def _confidence(sample: Sample) -> float:
@@ -115,7 +119,7 @@ def _confidence(sample: Sample) -> float:
     return value * 100 if stated[1] and value <= 1 else min(value, 100)
 
 
-_Metric = Callable[[Sequence[_ScoredAnswer]], bool]
+_Metric = Callable[[Sequence[_ScoredAnswer]], float]
 
 
 def _scores(attempts: list[_ScoredAnswer], family: dict[str, _Metric], count: int) -> dict[str, MetricScore]:
@@ -148,7 +152,12 @@ def _surest_is_right(attempts: Sequence[_ScoredAnswer]) -> bool:
     return max(attempts, key=lambda attempt: attempt.confidence if attempt.answer else -1).correct
 
 
-_BY_ROUND: dict[str, _Metric] = {"RT": lambda attempts: attempts[-1].correct, "AP": _any_is_right}
+_BY_ROUND: dict[str, _Metric] = {
+    "RT": lambda attempts: attempts[-1].correct,
+    "AP": _any_is_right,
+    "EM": lambda attempts: attempts[-1].exact_match,
+    "F1": lambda attempts: attempts[-1].f1,
+}
 _BY_RUN: dict[str, _Metric] = {
     "Pass": _any_is_right,
     "MV": lambda attempts: _vote(attempts, lambda attempt: 1),

@@ -10,7 +10,14 @@ from typing import Any, Self
 
 from datagen_formats.errors import DatagenError, UsageError
 
-_MODULE_OF_EXTRA = {"train": "trl", "vllm": "vllm", "ray": "ray", "web": "trafilatura", "serve": "mcp"}
+_MODULE_OF_EXTRA = {
+    "train": "trl",
+    "vllm": "vllm",
+    "ray": "ray",
+    "web": "trafilatura",
+    "serve": "mcp",
+    "documents": "pdfplumber",
+}
 
 
 def flag(name: str) -> str:

@@ -1,7 +1,6 @@
 """`make_corpus`: works out what kind of source it was given, writes its articles as shards, and indexes them."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from datagen.hub.locate import hub_address, locate
 from datagen.retrac.corpus.addresses import NEUTRAL_HOST, HostMask
 from datagen.retrac.corpus.index_folders import INDEX
 from datagen.retrac.corpus.indexing import ensure_index
-from datagen.retrac.corpus.sources.dump import dump_source, is_dump
+from datagen.retrac.corpus.sources.local import local_source
 from datagen.retrac.corpus.sources.passages import PassageJoiner
 from datagen.retrac.corpus.sources.source import (
     MAX_TEXT_CHARS,
@@ -22,22 +21,19 @@ from datagen.retrac.corpus.sources.source import (
     UNKNOWN,
     ArticleSource,
     SavedResult,
-    Terms,
     WorkFolder,
     clean_name,
 )
-from datagen.retrac.corpus.sources.table import Tables, table_source
-from datagen.retrac.corpus.sources.triples import holds_triples, triples_source, with_facts
+from datagen.retrac.corpus.sources.table import Tables
+from datagen.retrac.corpus.sources.triples import with_facts
 from datagen.runtime.options import arguments_for, at_least, refuse_unused
 from datagen.runtime.terminal import log, progress
 from datagen_cards.card import write_card
 from datagen_formats.articles import ARTICLES, SCHEMA, Article, to_batch, url_of
 from datagen_formats.chunking import chunks_by_weight
-from datagen_formats.errors import UsageError
-from datagen_formats.manifest import MANIFEST, Counts, Input, Recipe
+from datagen_formats.manifest import Counts, Input, Recipe
 from datagen_formats.reader import Dataset
 from datagen_formats.shards import BATCH_BYTES, Layout, PartWriter
-from datagen_formats.tables import READABLE
 from datagen_formats.writer import DatasetWriter
 
 
@@ -68,8 +64,9 @@ def make_corpus(
     """Make an indexed corpus. The same call resumes an interrupted one.
 
     Args:
-        source: A table of articles or of facts, a MediaWiki XML dump, a folder of either, a Hub dataset's id,
-            `wikipedia` to crawl, `fiction` for the generated encyclopedia, or your own `Article`s.
+        source: A folder of documents, a table of articles or of facts, a benchmark that carries its passages, a
+            MediaWiki XML dump, a folder of tables or dumps, a Hub dataset's id, `wikipedia` to crawl, `fiction` for
+            the generated encyclopedia, or your own `Article`s.
         out: The folder to write; by default `data/corpus`.
         count: Stop after this many articles.
         keep_urls: Keep the host of a dumped or crawled wiki that is not known to be public.
@@ -107,7 +104,7 @@ def make_corpus(
 
         chosen = hub_source(address, config, tables)
     else:
-        chosen = _local_source(locate(source), tables)
+        chosen = local_source(locate(source), tables)
 
     options = {"config": config, "title_column": title_column, "text_column": text_column}
     refuse_unused("for this source", {name: value for name, value in options.items() if name not in chosen.settings})
@@ -154,28 +151,6 @@ def _with_private_host_hidden(source: ArticleSource, keep_urls: bool) -> Article
         inputs=tuple(map(mask.apply, source.inputs)),
         terms=mask.apply(source.terms),
     )
-
-
-def _local_source(path: Path, tables: Tables) -> ArticleSource:
-    if (path / MANIFEST).exists():
-        dataset = Dataset.open(path)
-        shards, recipe = [dataset.file(shard) for shard in dataset.shards()], dataset.manifest.recipe
-        return table_source(path, replace(tables, files=lambda: shards), Terms(recipe.license, recipe.credits))
-    files = sorted(path.glob("[!.]*"), key=_natural_order) if path.is_dir() else [path]
-    if dumps := list(filter(is_dump, files)):
-        return dump_source(path.resolve().name, dumps, tables.count)
-    readable = [file for file in files if file.suffix.lower() in READABLE]
-    if not readable:
-        raise UsageError(f"{path} holds no table or dump; give files that end in {', '.join(READABLE)} or .xml(.bz2)")
-    # Beside Arrow or Parquet files, JSON ones describe the data.
-    columnar = [file for file in readable if file.suffix.lower() in (".arrow", ".parquet")]
-    if holds_triples((columnar or readable)[0]) and not tables.text_column:
-        return triples_source(path, columnar or readable, tables.count)
-    return table_source(path, replace(tables, files=lambda: columnar or readable))
-
-
-def _natural_order(path: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.name)
 
 
 def _recipe(source: ArticleSource, license: str | None, credits: tuple[str, ...]) -> Recipe:

@@ -9,6 +9,7 @@ import msgspec
 
 from datagen.hub.locate import locate
 from datagen.retrac.grading.gold import GoldColumns, column_key, texts_in
+from datagen.runtime.terminal import log
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.questions import QUESTIONS, Question
 from datagen_formats.reader import Dataset
@@ -55,8 +56,12 @@ def _from_folder(path: Path) -> Iterator[Question]:
 def _from_table(path: Path, answer_column: str | None, warn: bool) -> Iterator[Question]:
     gold = GoldColumns(path, answer_column)
     taken: dict[str, int] = {}
-    for number, row in enumerate(read_rows(path), 1):
-        if any(value not in (None, "") for value in row.values()):
+    unanswerable = 0
+    for number, row in enumerate(map(_with_usual_names, read_rows(path)), 1):
+        # The full MuSiQue repeats each question with a passage taken away, and marks that copy so.
+        if row.get("answerable") is False:
+            unanswerable += 1
+        elif any(value not in (None, "") for value in row.values()):
             exported = None if answer_column else _as_exported(row)
             question = exported or _as_typed(row, gold, f"{path}, row {number}")
             # Ids name a run's stored rounds, so a question that is given twice needs two.
@@ -67,8 +72,19 @@ def _from_table(path: Path, answer_column: str | None, warn: bool) -> Iterator[Q
             taken[id] = 1
             yield msgspec.structs.replace(question, id=id)
     gold.check_choice()
+    if warn and unanswerable:
+        log.warning("warning: left out the %s rows of %s that are marked as not answerable", f"{unanswerable:,}", path)
     if warn:
         gold.warn_of_gaps(used=[name for names in _COLUMNS.values() for name in names])
+
+
+def _with_usual_names(row: dict[str, Any]) -> dict[str, Any]:
+    """A query of BEIR has its question under `text`, and any answer under `metadata`."""
+    if not {"_id", "text"} <= row.keys() <= {"_id", "text", "metadata"}:
+        return row
+    metadata = row.get("metadata")
+    answer = metadata.get("answer") if isinstance(metadata, dict) else None
+    return {"id": row["_id"], "question": row["text"], "answer": answer}
 
 
 def _as_exported(row: Mapping[str, Any]) -> Question | None:

@@ -39,7 +39,7 @@ def test_every_metric_has_its_worked_value_with_tokens_and_calls(server, tiny_wi
         "Best": [0.5, 0, 0.5],
     }
     assert (report.scores["RT@3"].tokens, report.scores["MV@3"].tokens, report.scores["AP@2"].calls) == (990, 660, 2)
-    assert "  3   50.0%  100.0%         990     3.0" in list(report.lines())
+    assert "  3   50.0%  100.0%   50.0%   50.0%         990     3.0" in list(report.lines())
 
 
 def test_an_interrupted_evaluation_goes_on_and_a_finished_one_is_reused(server, tiny_wiki, tmp_path):

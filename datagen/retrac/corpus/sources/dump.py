@@ -64,6 +64,13 @@ def is_dump(path: Path) -> bool:
     return _DUMP_NAME.search(path.name) is not None
 
 
+def opens_as_dump(path: Path) -> bool:
+    try:
+        return next(_elements(path), None) is not None
+    except DatagenError:
+        return False
+
+
 def dump_source(name: str, files: Sequence[Path], count: int | None) -> ArticleSource:
     """Make a source of the files of one dump. With `count`, it stops after that many articles."""
     site, terms = _describe(next(_elements(files[0])))

@@ -13,6 +13,7 @@ from itertools import groupby, zip_longest
 from datagen.retrac.corpus.sources.markup import GAP, has_words, unmarked
 from datagen.retrac.corpus.sources.source import MAX_TEXT_CHARS
 
+# No cell spans beyond this column, so that a short table cannot ask for a huge grid.
 MAX_COLUMNS = 200
 
 _TOTAL = re.compile(r"(?i)\W*(?:(?:sub|grand |career )?totals?|sum|average|mean|overall)\b")
@@ -61,7 +62,8 @@ def _spread(rows: Iterable[Sequence[Cell]]) -> Iterator[list[Cell]]:
             while column in reaching:
                 column += 1
             for _ in range(max(1, min(cell.columns, MAX_COLUMNS - column))):
-                reaching[column], column = (cell, number + cell.rows), column + 1
+                reaching[column] = cell, number + (cell.rows if column < MAX_COLUMNS else 1)
+                column += 1
         if cells:
             yield [reaching.get(column, (_NO_CELL,))[0] for column in range(max(reaching) + 1)]
 
@@ -75,13 +77,14 @@ def _lines(grid: Iterable[list[Cell]]) -> Iterator[str]:
         filled = [cell for cell in dict.fromkeys(row) if cell.text]
         if not filled:
             continue
-        if len(row) > 1 and row[0] is row[-1] and len(row) >= max(map(len, header), default=0):
+        if len(row) > 1 and row[0] is row[-1] and len(row) >= len(header[0] if header else ()):
             # A cell as wide as the table is a title or a note.
             yield row[0].text
             continue
         if all(cell.is_header for cell in filled) and not (header and _TOTAL.match(unmarked(filled[0].text))):
             if labels is None or not _has_numbers(filled):
-                header, labels = [*header, row] if labels is None else [row], None
+                header, labels = header if labels is None else [], None
+                header.append(row)
                 continue
             if any(_texts(row) == _texts(earlier) for earlier in header):
                 continue

@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from datagen.retrac.corpus.sources.benchmarks import as_articles
 from datagen.retrac.corpus.sources.mentions import add_links, write_names
 from datagen.retrac.corpus.sources.passages import PassageJoiner
 from datagen.retrac.corpus.sources.source import (
@@ -71,12 +72,27 @@ class Tables:
             if len(titles) == self.count:
                 return
 
+    def holds_articles(self, path: Path) -> bool:
+        try:
+            return next(self._articles_in(path), None) is not None
+        except DatagenError:
+            return False
+
+    def _numbered_rows(self, path: Path) -> Iterator[tuple[int, Mapping[str, Any]]]:
+        """A question that carries its passages gives a row for each of them."""
+        for number, row in enumerate(read_rows(path), 1):
+            try:
+                rows = [row] if self.title_column or self.text_column else as_articles(row)
+            except ValueError as error:
+                raise DatagenError(f"{path}, row {number}: {error}") from None
+            yield from ((number, each) for each in rows)
+
     def _articles_in(self, path: Path) -> Iterator[Article]:
         # A JSON row may leave out a key that others have.
-        if seen := [name for row in itertools.islice(read_rows(path), _SAMPLE_ROWS) for name in row]:
+        if seen := [name for _, row in itertools.islice(self._numbered_rows(path), _SAMPLE_ROWS) for name in row]:
             self._require_title_and_text(path, list(dict.fromkeys(seen)))
         columns: dict[tuple[str, ...], dict[str, str]] = {}
-        for number, row in enumerate(read_rows(path), 1):
+        for number, row in self._numbered_rows(path):
             if (names := tuple(row)) not in columns:
                 columns[names] = self._match(names)
             try:

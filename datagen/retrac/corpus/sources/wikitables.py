@@ -23,7 +23,7 @@ _ROWSPAN, _COLSPAN = (
 )
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 # Some templates, such as `{{yes}}`, bring the bar that ends a cell's attributes with them.
-_ATTRIBUTES_BEFORE_TEMPLATE = re.compile(r"""(?:\s*[\w-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'{]+))+\s*(?=\{\{)""")
+_ATTRIBUTES_BEFORE_TEMPLATE = re.compile(r"""(?:\s*[\w-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"'{]++))++\s*(?=\{\{)""")
 _LINE_START = re.compile(r"\n[*#:;]*")
 _BLOCK = re.compile(r"\n[*#=]")
 

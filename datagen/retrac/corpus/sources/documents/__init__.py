@@ -1,0 +1,1 @@
+"""Articles from a folder of Markdown, text, HTML, PDF and Word files. Each format is first turned into HTML."""
