@@ -36,14 +36,17 @@ class QuestionWriter:
         self._chats, self._name, self._prover = chats, name, prover
 
     def ask(self, prompt: str, /, **values: str) -> str:
-        return self._ask_each(prompt, [values])[0]
+        return self._ask_each(prompt, [values])[0] or ""
 
     def __call__(self, drafts: Sequence[Draft]) -> None:
         """Give each draft its final words, or a reason to be dropped. Only those that pass the tests are smoothed."""
         alive = [draft for draft in drafts if not draft.reason]
         for draft, reply in zip(alive, self._ask_about("unaided", alive), strict=True):
             draft.question = replace(draft.question, writer=self._name)
-            draft.reason = "answered_without_tools" if grade(reply, draft.question.answers) else None
+            if reply is None:
+                draft.reason = "refused"
+            elif grade(reply, draft.question.answers):
+                draft.reason = "answered_without_tools"
         alive = [draft for draft in alive if not draft.reason]
         self._test_with_evidence(alive)
         alive = [draft for draft in alive if not draft.reason]
@@ -53,12 +56,13 @@ class QuestionWriter:
         for draft, smooth in pairs:
             draft.question = draft.question if smooth.reason else smooth.question
 
-    def _ask_about(self, prompt: str, drafts: Sequence[Draft]) -> list[str]:
+    def _ask_about(self, prompt: str, drafts: Sequence[Draft]) -> list[str | None]:
         return self._ask_each(prompt, [{"question": draft.question.question} for draft in drafts])
 
-    def _ask_each(self, prompt: str, fillings: Sequence[dict[str, str]]) -> list[str]:
+    def _ask_each(self, prompt: str, fillings: Sequence[dict[str, str]]) -> list[str | None]:
+        """Each reply's text. It is empty if the reply was cut off, and None if the service refused the prompt."""
         replies = self._chats.ask([Message("user", _PROMPTS.render(prompt, **values))] for values in fillings)
-        return ["" if reply.cut else reply.text.strip() for reply in replies]
+        return [None if reply.refusal else "" if reply.cut else reply.text.strip() for reply in replies]
 
     def _test_with_evidence(self, drafts: Sequence[Draft]) -> None:
         """The model gets the tree's facts, and those of an entity that fits all of the root's clues but one."""
@@ -69,7 +73,9 @@ class QuestionWriter:
             for draft, (_, facts) in zip(drafts, misses, strict=True)
         ]
         for draft, (miss, _), reply in zip(drafts, misses, self._ask_each("aided", fillings), strict=True):
-            if not grade(reply, draft.question.answers):
+            if reply is None:
+                draft.reason = "refused"
+            elif not grade(reply, draft.question.answers):
                 picked_miss = miss and grade(reply, [miss, without_qualifier(miss)])
                 draft.reason = "picked_near_miss" if picked_miss else "not_answered_from_evidence"
 
@@ -85,10 +91,10 @@ class QuestionWriter:
                 return title, [_fact(title, clue, tree) for clue in node.clues[1:]]
         return "", []
 
-    def _smoothed(self, draft: Draft, reply: str) -> Question | None:
+    def _smoothed(self, draft: Draft, reply: str | None) -> Question | None:
         """The model's wording, if it has the same names, numbers and telling words, and passes the proofs again."""
         question, tree = draft.question, draft.tree
-        text = one_line(tagged(reply, "question") or "")
+        text = one_line(tagged(reply or "", "question") or "")
         if "?" not in text or text == question.question or _telling_words(text) != _telling_words(question.question):
             return None
         names = (without_qualifier(node.title).casefold() for node in tree.nodes if not node.clues)

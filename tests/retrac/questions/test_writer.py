@@ -171,3 +171,16 @@ def test_on_prose_the_model_states_each_link_once_and_the_questions_can_be_resea
 def test_a_statement_needs_both_names_and_nothing_that_the_sentence_lacks(statement, relation):
     clue = Clue("statement", phrase="sailed to", evidence="In 1831 she left Dunmore and sailed to Kestrel Bay.")
     assert checked_relation(statement, "Tessa Morland", "Kestrel Bay", clue) == relation
+
+
+@pytest.mark.parametrize("test", ["unaided", "aided"])
+def test_a_question_whose_test_the_service_refuses_is_dropped_and_the_run_finishes(fiction, questions, tmp_path, test):
+    model = Model(questions)
+
+    def script(request):
+        is_refused = stage(request) == test and questions[0].question in request.text
+        return refuse(400, "Content Exists Risk") if is_refused else model(request)
+
+    with ChatServer(script) as server:
+        made = datagen.make_questions(fiction, tmp_path / "out", count=2, kind="tree", writer="m", base_url=server.url)
+    assert (made.counts.kept, made.counts.dropped["refused"]) == (2, 1)
