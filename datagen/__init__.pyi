@@ -1,7 +1,9 @@
 # The public names. `__init__.py` reads this list, and so do editors and type checkers.
 
 from datagen.dataset.convert.run import convert as convert
+from datagen.dataset.convert.verl import compute_score as compute_score
 from datagen.dataset.filter import filter_samples as filter_samples
+from datagen.dataset.filter_questions import filter_questions as filter_questions
 from datagen.dataset.filter_traces import filter_traces as filter_traces
 from datagen.dataset.mix.run import mix as mix
 from datagen.dataset.push.run import push as push
@@ -44,6 +46,10 @@ from datagen.retrac.grading.grader import Grade as Grade
 from datagen.retrac.grading.grader import grade as grade
 from datagen.retrac.questions.files import read_questions as read_questions
 from datagen.retrac.questions.generate import make_questions as make_questions
+from datagen.retrac.rl.environment import ResearchEnv as ResearchEnv
+from datagen.retrac.rl.environment import research_prompt as research_prompt
+from datagen.retrac.rl.environment import research_tools as research_tools
+from datagen.retrac.rl.reward import answer_reward as answer_reward
 from datagen.retrac.serve.run import serve as serve
 from datagen.retrac.tools.toolbox import TOOLS as TOOLS
 from datagen.retrac.tools.toolbox import Toolbox as Toolbox

@@ -175,6 +175,15 @@ KINDS = {
         example_columns=("prompt", "tree"),
         export="Here each search is given as JSON nodes and edges.",
     ),
+    "verl": DatasetKind(
+        columns=("data_source", "prompt", "reward_model"),
+        example_columns=("prompt", "reward_model"),
+        export="Here each row is only the prompt and what its reward needs, in the shape that verl reads.",
+        loading=(
+            "Give verl the Parquet shards as `data.train_files` and `data.val_files`. With datagen installed, "
+            "`reward.custom_reward_function.path=pkg://datagen` scores the rollouts.",
+        ),
+    ),
     "corpus": DatasetKind(
         columns=("title", "text"),
         checker="datagen.dataset.validate.run:check_index",
@@ -202,6 +211,25 @@ KINDS = {
         tags=("synthetic", "multi-hop", "deep-research", "re-trac"),
         limits=(_UNIQUENESS, "Splits share no root, but may share the articles further down a tree."),
         papers=(_RETRAC, _INFOAGENT),
+    ),
+    "pass_rates": DatasetKind(
+        columns=("question", "pass_rate"),
+        checker="datagen.dataset.validate.run:check_question_config",
+        check_options=("corpus",),
+        view="datagen_cards.reading:pass_rate_view",
+        authors=provenance.authors_of_pass_rates,
+        example_columns=("question", "answer", "pass_rate", "given_answers"),
+        statistics="datagen_cards.statistics:pass_rate_table",
+        title="Questions with pass rates",
+        about="Each row is a question with its answer, and the share of independent research runs that gave that "
+        "answer. GRPO learns only from questions on which some runs succeed and others fail.",
+        task="question-answering",
+        tags=("deep-research", "evaluation", "reinforcement-learning"),
+        limits=(
+            "A pass rate holds for one model, corpus and way of sampling, and is estimated from a few runs.",
+            "A question that no run answered may be hard, or may have a wrong or incomplete gold answer.",
+        ),
+        papers=(_RETRAC,),
     ),
     "samples": DatasetKind(
         columns=("messages",),

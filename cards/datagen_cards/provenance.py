@@ -49,6 +49,12 @@ def authors_of_questions(manifest: Manifest) -> str:
     return f"A model {work} every question: {writer}. {_UNREVIEWED}"
 
 
+def authors_of_pass_rates(manifest: Manifest) -> str:
+    settings = manifest.recipe.settings
+    written = authors_of_questions(manifest) if "writer" in settings else "The questions were made elsewhere."
+    return f"{written} The runs were made by {settings['teacher']}."
+
+
 def authors_of_samples(manifest: Manifest) -> str:
     settings = manifest.recipe.settings | manifest.recipe.adjustable
     if "teacher" not in settings:

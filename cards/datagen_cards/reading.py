@@ -5,6 +5,7 @@ A row that does not have the shape of its kind is shown as a plain record.
 
 import difflib
 import json
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -79,6 +80,13 @@ def question_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
         roots=tree.roots if tree else [],
         entities=[EntityView(node.title, list(map(_clue, node.clues))) for node in (tree.nodes if tree else ())],
     )
+
+
+def pass_rate_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
+    """A question, with the answers that its runs gave, the commonest first."""
+    view, given = question_view(row, options), Counter(row.values.get("given_answers") or ()).most_common()
+    answers = " · ".join(f"{_note(answer or '(no answer)')} ×{count}" for answer, count in given)
+    return msgspec.structs.replace(view, facts=(*view.facts, ("given_answers", answers)))
 
 
 def is_conversation(values: Mapping[str, Any]) -> bool:

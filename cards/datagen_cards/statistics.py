@@ -155,6 +155,14 @@ def round_quality(dataset: Dataset) -> Iterator[Table]:
     yield Table("The kept samples of each round", ["Round", "Rows", *_FLAGS.values()], table)
 
 
+def pass_rate_table(dataset: Dataset) -> Iterator[Table]:
+    """How many questions have each pass rate."""
+    if "pass_rate" in dataset.column_types():
+        counts = dataset.scan().group_by("pass_rate").len().sort("pass_rate").collect().rows()
+        rows = [[share(rate, 1), f"{count:,}", share(count, dataset.counts.kept)] for rate, count in counts]
+        yield Table("Questions by pass rate", ["Pass rate", "Rows", "Share"], rows)
+
+
 def verdict_tables(dataset: Dataset) -> Iterator[Table]:
     """For a model's outputs, the shares that are valid, correct and both, and how often each error comes first."""
     import polars as pl

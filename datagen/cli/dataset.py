@@ -52,11 +52,12 @@ def convert(
     ],
     out: Annotated[Path, Option(help="A folder, or one file that ends in .jsonl, .parquet or .arrow.")],
     to: Annotated[
-        Literal["explicit", "implicit", "tree", "plan", "messages", "sharegpt", "preference"] | None,
+        Literal["explicit", "implicit", "tree", "plan", "messages", "sharegpt", "preference", "verl"] | None,
         Option(help="The format of the rows; by default they stay as they are."),
     ] = None,
     shards: Annotated[
-        Literal["arrow", "parquet"] | None, Option(help="The format of a folder's shards; by default arrow.")
+        Literal["arrow", "parquet"] | None,
+        Option(help="The format of a folder's shards; by default arrow, or for verl parquet."),
     ] = None,
     config: Annotated[str | None, Option(help="Convert this config only.")] = None,
     split: Annotated[str | None, Option(help="Convert this split only.")] = None,
@@ -72,6 +73,10 @@ def convert(
         bool, Option("--instruct", help="Add the puzzle's rules to each prompt, and put the search in <think>.")
     ] = False,
     seed: Annotated[int, Option(help="Decides what --drop drops.")] = 0,
+    collection: Annotated[
+        Literal["encyclopedia", "documents", "web"] | None,
+        Option(help="For verl: what the system prompt says the tools search; by default, an encyclopedia."),
+    ] = None,
     skip_invalid: Annotated[
         bool, Option("--skip-invalid", help="Leave out and count the rows that cannot be converted.")
     ] = False,
@@ -99,6 +104,7 @@ def convert(
         drop=drop,
         instruct=instruct,
         seed=seed,
+        collection=collection,
         skip_invalid=skip_invalid,
         overwrite=overwrite,
     )

@@ -42,6 +42,10 @@ ToolFlags = Annotated[
     list[str] | None,
     Option("--tool", metavar="FILE.py:NAME", help="A function for the teacher to call; repeat it for several."),
 ]
+ExcludeFlags = Annotated[
+    list[str] | None,
+    Option("--exclude", metavar="FILE", help="Leave out the questions that overlap this benchmark; may be repeated."),
+]
 FilterFlags = Annotated[
     list[str] | None,
     Option("--filter", metavar="FILE.py:NAME", help="A function from a sample to a reason or None; may be repeated."),
@@ -55,6 +59,7 @@ def distill(
         str | None, Option(metavar="PATH", help="A questions folder or file; by default, it makes its own.")
     ] = None,
     answer_column: AnswerColumn = None,
+    exclude: ExcludeFlags = None,
     teacher: TeacherFlag = None,
     tools: ToolFlags = None,
     filters: FilterFlags = None,
@@ -89,6 +94,7 @@ def distill(
         corpus=corpus,
         questions=questions,
         answer_column=answer_column,
+        exclude=exclude or (),
         teacher=teacher,
         tools=tools,
         filters=filters,
@@ -115,7 +121,9 @@ def report_samples(dataset: "Dataset") -> None:
 
 @takes(FilterOptions, JudgeOptions, ServerOptions, without=("temperature", "top_p", "max_tokens", "extra_body"))
 def filter(
-    path: Annotated[str, Argument(help="A folder of samples or of traces, or a table with a `messages` column.")],
+    path: Annotated[
+        str, Argument(help="A folder of samples, traces or questions, or a table of either chats or questions.")
+    ],
     out: Out = None,
     state: Annotated[
         Literal["base", "full"], Option(help="For a table: the sections that a state must have.")
@@ -128,28 +136,47 @@ def filter(
     overwrite: Overwrite = False,
     license: License = None,
     filters: FilterFlags = None,
+    exclude: ExcludeFlags = None,
+    pass_rate: Annotated[
+        str | None, Option(metavar="LOW-HIGH", help="Keep the questions that `datagen eval` saw passed this often.")
+    ] = None,
     **options: Any,
 ) -> None:
-    """Grade and filter trajectories anew, with no teacher call, or filter traces by their tokens.
+    """Grade and filter trajectories anew, with no teacher call, or filter traces or questions.
 
     \b
     datagen filter data/samples --min-turns 8 --correct-only --out data/correct
     datagen filter trajectories.jsonl --drop-duplicates --out data/theirs
     datagen filter data/sokoban --tokenizer Qwen/Qwen3-0.6B --max-sample-tokens 4096
+    datagen filter data/rated --pass-rate 0.1-0.9 --out data/learnable
     """
+    from datagen.dataset.filter_questions import filter_questions, holds_questions
     from datagen.hub.locate import hub_address, locate, open_dataset
     from datagen_formats.lintree.schema import TRACE_KINDS
 
+    def refuse_the_rest(kind: str, **unused: Any) -> None:
+        """Refuse the flags that only samples use, and these."""
+        for group in (FilterOptions, JudgeOptions, ServerOptions):
+            unused |= group.take(options).changed()
+        refuse_unused(
+            f"on {kind}", unused | {"corpus": corpus, "prompts": prompts, "state": None if state == "full" else state}
+        )
+
     source = locate(path) if hub_address(path) else Path(path).expanduser()
+    common: dict[str, Any] = {"filters": filters, "out": out, "overwrite": overwrite, "license": license}
+    if source.exists() and holds_questions(source):
+        refuse_the_rest("questions")
+        report_made(
+            filter_questions(source, pass_rate=pass_rate, exclude=exclude or (), answer_column=answer_column, **common)
+        )
+        return
+    refuse_unused(f"on {locate(source)}, which holds no questions", {"pass_rate": pass_rate})
     if source.is_dir() and open_dataset(source).kind in TRACE_KINDS:
         from datagen.dataset.filter_traces import filter_traces
 
         own = {name: options.pop(name) for name in ("tokenizer", "max_sample_tokens", "correct_only")}
-        unused = {"answer_column": answer_column, "corpus": corpus, "prompts": prompts}
-        for group in (FilterOptions, JudgeOptions, ServerOptions):
-            unused |= group.take(options).changed()
-        refuse_unused("on traces", unused | {"state": None if state == "full" else state})
-        report_made(filter_traces(source, filters=filters, out=out, overwrite=overwrite, license=license, **own))
+        refuse_the_rest("traces", answer_column=answer_column, exclude=exclude or None)
+        report_made(filter_traces(source, **common, **own))
         return
 
     from datagen.dataset.filter import filter_samples
@@ -157,14 +184,12 @@ def filter(
     report_samples(
         filter_samples(
             source,
-            out=out,
             state=state,
             answer_column=answer_column,
             corpus=corpus,
             prompts=prompts,
-            overwrite=overwrite,
-            license=license,
-            filters=filters,
+            exclude=exclude or (),
+            **common,
             **options,
         )
     )

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from datagen.cli.common import AsJson, say, say_json, takes
-from datagen.cli.distill import ToolFlags
+from datagen.cli.distill import AnswerColumn, CorpusFlag, ToolFlags
 from datagen.evaluation.options import EvalOptions, ResearchOptions
 from datagen.llm.options import ServerOptions
 from datagen.retrac.agent.options import JudgeOptions, LoopOptions, WikiOptions
@@ -15,15 +15,18 @@ from datagen.runtime.terminal import log
 from datagen.train.options import Method, TrainOptions
 
 
-@takes(TrainOptions)
+@takes(TrainOptions, WikiOptions)
 def train(
-    dataset: Annotated[str, Argument(metavar="DIR", help="A folder or Hub id of traces or of distilled samples.")],
+    dataset: Annotated[str, Argument(metavar="DIR", help="A folder or Hub id of traces, samples or questions.")],
     config: Annotated[str | None, Option(help="For traces, explicit or implicit; by default, the model's.")] = None,
     method: Annotated[Method, Option(help="heuristic trains a scorer for the search.")] = "sft",
     model: Annotated[
         str | None, Option(help="A Hub id, a folder, or `tiny` for a small new one; by default, the paper's.")
     ] = None,
-    split: Annotated[str | None, Option(help="By default train, and for grpo, rl.")] = None,
+    split: Annotated[str | None, Option(help="By default train, but rl for grpo on traces.")] = None,
+    corpus: CorpusFlag = None,
+    tools: ToolFlags = None,
+    answer_column: AnswerColumn = None,
     out: Annotated[Path | None, Option(help="The folder to write; by default, one under data/models/.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model that is already in the folder.")] = False,
     dry_run: Annotated[
@@ -32,7 +35,7 @@ def train(
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Train a model on traces or on distilled samples.
+    """Train a model on traces, on distilled samples, or by GRPO on questions.
 
     Settings that are left out are the papers', or those that suit the tiny model. The same command goes on from its
     last checkpoint.
@@ -40,6 +43,7 @@ def train(
     \b
     datagen train data/navigation --model tiny --out data/models/sft
     datagen train data/navigation --method grpo --model data/models/sft
+    datagen train data/questions --method grpo --corpus data/wiki
     accelerate launch --no_python datagen train data/samples
     """
     from datagen.train.run import train_model
@@ -54,6 +58,9 @@ def train(
         method=method,
         model=model,
         split=split,
+        corpus=corpus,
+        tools=tools,
+        answer_column=answer_column,
         out=out,
         overwrite=overwrite,
         dry_run=dry_run,

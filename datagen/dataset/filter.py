@@ -1,6 +1,7 @@
 """`datagen filter`: other filters on a finished run, or on trajectories from elsewhere, with no teacher."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -19,13 +20,14 @@ from datagen.retrac.distill.import_trajectories import read_trajectories
 from datagen.retrac.distill.judge import QuestionAndSample, judge_settings, open_judge, regraded
 from datagen.retrac.distill.question_set import PackedQuestion
 from datagen.retrac.distill.write_samples import PART, layout_of, write_shards
+from datagen.retrac.questions.exclusion import Benchmarks, Exclusion, locate_benchmarks, read_exclusion
 from datagen.runtime.options import arguments_for, refuse_unused
 from datagen.runtime.terminal import log, progress
 from datagen_cards.card import write_card
 from datagen_cards.edits import fingerprint
 from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import UsageError
-from datagen_formats.manifest import Input, Recipe, sha256_of
+from datagen_formats.manifest import Counts, Input, Recipe, sha256_of
 from datagen_formats.questions import QUESTIONS, Question
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES, Sample
@@ -45,6 +47,7 @@ def filter_samples(
     overwrite: bool = False,
     license: str | None = None,
     filters: Sequence[FilterSource] | None = None,
+    exclude: Benchmarks = (),
     min_turns: int = FilterOptions.min_turns,
     correct_only: bool = FilterOptions.correct_only,
     sound_state: bool = FilterOptions.sound_state,
@@ -78,6 +81,7 @@ def filter_samples(
         answer_column: For a table, the column of gold answers.
         corpus: For a folder, the corpus that it was made from. Aliases that name another article are then removed.
         filters: Functions that take a `Sample`, and return a reason to drop it or None to keep it.
+        exclude: Benchmarks. A question that overlaps one is removed with its rounds, and is not kept in `rejected`.
 
     Example:
         >>> filter_samples("data/samples", min_turns=8, correct_only=True, out="data/correct")
@@ -91,6 +95,9 @@ def filter_samples(
         raise UsageError(f"--state {state} is unknown; use base or full")
     source, wording = locate(path), PROMPTS.replaced_from(prompts)
     settings = chosen.settings | judge_settings(judging, wording)
+    files = locate_benchmarks(exclude)
+    exclusion, benchmarks = read_exclusion(files)
+    settings |= {"exclude": [item.name for item in benchmarks]} if benchmarks else {}
     run = Dataset.open(source) if source.is_dir() else None
     if run is None:
         if corpus is not None:
@@ -111,21 +118,22 @@ def filter_samples(
         kind=SAMPLES,
         command=("filter", origin.name, *arguments_for(settings | {"judge_prompts": None, "license": license})),
         settings=_without_filters(before) | settings,
-        inputs=(*before.inputs, origin),
+        inputs=(*before.inputs, origin, *benchmarks),
         license=license or before.license,
         credits=before.credits,
     )
     stem = Path(origin.name.partition("@")[0]).stem
     layout = layout_of(Path(out or f"data/{stem}-filtered").expanduser(), before)
     recipe = with_generation(recipe, layout.folder, server, judging.judge)
-    with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source]) as writer:
+    with DatasetWriter(layout, recipe, overwrite=overwrite, reads=[source, *files]) as writer:
         # A user's filter may have been edited since the last run, so it is always run again.
         if PART in writer.parts and writer.facts and not filters:
             return writer.finish(write_card)
         with open_judge(judging, server, wording, layout.folder) as labeller:
-            labelled = labeller.label(_with_progress(pairs, run.counts.read if run else None))
+            pairs, excluded = _with_progress(pairs, run.counts.read if run else None), Counter[str]()
+            labelled = labeller.label(_without_excluded(pairs, exclusion, excluded))
             part, facts = write_shards(layout, labelled, [*chosen.early, *chosen.late])
-        writer.commit(part)
+        writer.commit(msgspec.structs.replace(part, counts=part.counts + Counts.of(0, excluded)))
         facts.judge_usage = labeller.usage
         earlier = made_after(commands_into(run.manifest, origin.name) if run else (), SAMPLES)
         return writer.finish(write_card, msgspec.to_builtins(facts) | earlier)
@@ -142,7 +150,8 @@ def _check_run(run: Dataset) -> None:
     # A mix leaves out what its datasets dropped.
     if REJECTED not in run.manifest.configs:
         return
-    if missing := run.counts.read - run.counts.kept - sum(run.splits(REJECTED).values()):
+    excluded = sum(count for reason, count in run.counts.dropped.items() if reason.startswith("excluded_"))
+    if missing := run.counts.read - run.counts.kept - excluded - sum(run.splits(REJECTED).values()):
         log.warning(
             "warning: the %s rounds that were dropped earlier are not there, so they are neither filtered anew nor "
             "counted; `datagen push --rejected` uploads them",
@@ -173,6 +182,20 @@ def _rounds_of(run: Dataset) -> Iterator[QuestionAndSample]:
         )
         for sample in heapq.merge(*both, key=lambda sample: (places[sample.question_id], sample.round)):
             yield questions[sample.question_id].unpack(), sample
+
+
+def _without_excluded(
+    pairs: Iterable[QuestionAndSample], exclusion: Exclusion, excluded: Counter[str]
+) -> Iterator[QuestionAndSample]:
+    """Leave out the rounds on a benchmark's questions, and count them in `excluded`.
+
+    An ordinary filter would leave the question in the `questions` config, from where it could still reach RL.
+    """
+    for question, sample in pairs:
+        if reason := exclusion(question):
+            excluded[reason] += 1
+        else:
+            yield question, sample
 
 
 def _with_progress(pairs: Iterable[QuestionAndSample], total: int | None) -> Iterator[QuestionAndSample]:

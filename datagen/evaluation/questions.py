@@ -10,15 +10,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from datagen.evaluation.pass_rates import PassRateWriter, RunOutcome
 from datagen.retrac.agent.flatten import sample_of, scored_by_state
 from datagen.retrac.agent.journal import Journal
 from datagen.retrac.distill.config import ResearchConfig
 from datagen.retrac.distill.judge import Judge
-from datagen.retrac.distill.question_set import PackedQuestion, check_corpus, load_questions
+from datagen.retrac.distill.question_set import PackedQuestion, check_corpus, load_questions, require_answers
 from datagen.retrac.distill.runner import RolloutRunner, journal_folder, research_then_judge
 from datagen.retrac.grading.normalise import Tokens, normalise
 from datagen.retrac.grading.overlap import exact_match, token_f1
 from datagen.runtime.options import at_least
+from datagen_formats.chunking import chunks
 from datagen_formats.errors import DatagenError
 from datagen_formats.samples import Sample
 from datagen_formats.state import tagged
@@ -40,6 +42,8 @@ class ResearchReport(Struct, frozen=True):
     questions: int
     scores: dict[str, MetricScore]
     """By names such as `RT@4` and `MV@8`."""
+    outputs: str
+    """The folder of the dataset that holds each question's pass rate."""
 
     def lines(self) -> Iterator[str]:
         asked = f"{self.questions:,} question{'s' * (self.questions != 1)}"
@@ -51,6 +55,7 @@ class ResearchReport(Struct, frozen=True):
                 scores = [self.scores[f"{name}@{n}"] for name in family]
                 shares = "".join(f"{score.accuracy:>8.1%}" for score in scores)
                 yield f"{n:>3}{shares}{scores[0].tokens:>12,.0f}{scores[0].calls:>8.1f}"
+        yield f"each question's pass rate: datagen show {self.outputs}"
 
 
 class _ScoredAnswer(Struct, frozen=True):
@@ -61,6 +66,7 @@ class _ScoredAnswer(Struct, frozen=True):
     calls: int
     exact_match: bool
     f1: float
+    text: str | None
 
 
 def evaluate_questions(questions: Path, split: str | None, arguments: Mapping[str, Any]) -> ResearchReport:
@@ -77,9 +83,9 @@ def evaluate_questions(questions: Path, split: str | None, arguments: Mapping[st
     articles = config.corpus.articles
     asked = load_questions(questions, limit, split, answer_column=arguments["answer_column"], articles=articles)
     check_corpus(asked, config.corpus)
-    chosen = [packed.unpack() for packed in asked.chosen]
-    if unanswered := next((question for question in chosen if not question.answers), None):
-        raise DatagenError(f"question {unanswered.id} has no answer to score against; add one, or remove the question")
+    chosen = require_answers(asked)
+    settled = {"questions": questions, "runs": runs, "split": split or ("all" if questions.is_dir() else None)}
+    pass_rates = PassRateWriter(config, asked, {**arguments, **settled})
     copies = [
         PackedQuestion.of(msgspec.structs.replace(each, id=f"{each.id}#{run}"))
         for each in chosen
@@ -93,8 +99,14 @@ def evaluate_questions(questions: Path, split: str | None, arguments: Mapping[st
             for runner, family, count in ((recursive, _BY_ROUND, rounds), (independent, _BY_RUN, runs)):
                 if shortfall := runner.shortfall():
                     raise DatagenError(shortfall)
-                scores |= _scores(list(_attempts(runner, judge)), family, count)
-    return ResearchReport(config.teacher_name, len(asked.chosen), scores)
+                attempts = list(_attempts(runner, judge))
+                scores |= _scores(attempts, family, count)
+                # Later rounds build on the first, so without independent runs the first round is the only run.
+                if count:
+                    fresh = attempts if runner is independent else attempts[::count]
+    outcomes = (RunOutcome(attempt.text, attempt.correct, attempt.calls) for attempt in fresh)
+    pass_rates.write(zip(chosen, chunks(outcomes, runs or 1), strict=True))
+    return ResearchReport(config.teacher_name, len(asked.chosen), scores, str(pass_rates.folder))
 
 
 def _attempts(runner: RolloutRunner, judge: Judge) -> Iterator[_ScoredAnswer]:
@@ -108,7 +120,9 @@ def _attempts(runner: RolloutRunner, judge: Judge) -> Iterator[_ScoredAnswer]:
         tokens = (sample.prompt_tokens or 0) + (sample.completion_tokens or 0)
         answer = normalise(sample.final_answer) if sample.final_answer else None
         overlap = exact_match(sample.final_answer, question.answers), token_f1(sample.final_answer, question.answers)
-        yield _ScoredAnswer(answer, bool(sample.correct), _confidence(sample), tokens, sample.calls, *overlap)
+        yield _ScoredAnswer(
+            answer, bool(sample.correct), _confidence(sample), tokens, sample.calls, *overlap, sample.final_answer
+        )
 
 
 def _confidence(sample: Sample) -> float:

@@ -99,7 +99,8 @@ def evaluate(
         config: For traces, `explicit` or `implicit`. The default is the format that the model was trained on.
         split: The split to score, by default `test`. For questions, `all` takes every one.
         limit: Score only the first rows, this many.
-        out: The folder that keeps the model's outputs, so that the same call goes on where it stopped.
+        out: The folder that keeps the model's outputs, so that the same call goes on where it stopped. For
+            questions, it becomes a dataset with each one's pass rate.
         overwrite: For traces, make the outputs in that folder again.
         brief: For traces, whether the rules and an example come before each problem. By default, they do for a
             model that was not trained on the format.
@@ -115,7 +116,7 @@ def evaluate(
     at_least(1, limit=limit)
     path, name = locate(dataset), None if model is None else model_name(model)
     data = Dataset.open(path) if path.is_dir() else None
-    if data and data.kind not in ("traces", "thinned", "questions", "samples"):
+    if data and data.kind not in ("traces", "thinned") and "questions" not in data.manifest.configs:
         raise UsageError(f"{path} holds {data.kind}; give a folder of traces, or a question set")
     # Both groups have a `max_tokens`. It is read into the first, where None stands for the model's own length.
     options = EvalOptions.take(arguments)

@@ -38,6 +38,8 @@ class LogEntry(Struct, frozen=True, omit_defaults=True):
     step: int
     loss: float
     reward: float | None = None
+    tool_calls: float | None = None
+    """The mean number of calls in a rollout on a question."""
 
 
 class TrainingRecord(Struct, frozen=True, kw_only=True):
@@ -83,6 +85,8 @@ class TrainingRecord(Struct, frozen=True, kw_only=True):
         change = f"loss {first.loss:.4f} to {last.loss:.4f}"
         if first.reward is not None:
             change = f"reward {first.reward:.4f} to {last.reward:.4f}"
+        if first.tool_calls is not None:
+            change += f", tool calls a rollout {first.tool_calls:.2f} to {last.tool_calls:.2f}"
         dropped = [f"  dropped {count:,}: {reason}" for reason, count in self.dropped.items()]
         return [f"{self.path}: {last.step:,} steps on {self.rows:,} rows, {change}", *dropped]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, cast
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from accelerate import PartialState
 from msgspec.structs import replace
 from safetensors import SafetensorError
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from typing_extensions import TypeVar
 
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
 from datagen.runtime.terminal import log, progress
@@ -32,9 +33,11 @@ from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
 
 Arguments = TypeVar("Arguments", bound=TrainingArguments)
+Source = TypeVar("Source", default=SplitRows)
 
 _LOG_ENTRIES = 40
 _FEW_STEPS = 10
+_CALLS = "tools/call_frequency"
 _BATCHES_SORTED_TOGETHER = 50
 # The fields that --trainer-args may not set, each with what to use instead.
 _RESERVED_FIELDS = {
@@ -52,10 +55,10 @@ def processes() -> Any:
 
 
 @dataclass(frozen=True)
-class TrainingJob:
+class TrainingJob(Generic[Source]):
     """One stage of training: the rows, the model that it starts from, the options and the folder that it writes."""
 
-    source: SplitRows
+    source: Source
     model: LocalModel
     options: TrainOptions
     folder: Path
@@ -153,8 +156,15 @@ class TrainingJob:
             (saved / "training_args.bin").unlink(missing_ok=True)
             entries: list[dict[str, Any]] = trainer.state.log_history
             history = tuple(
-                LogEntry(entry["step"], entry["loss"], entry.get("reward")) for entry in entries if "loss" in entry
+                LogEntry(entry["step"], entry["loss"], entry.get("reward"), entry.get(_CALLS))
+                for entry in entries
+                if "loss" in entry
             )
+            if all(entry.get("frac_reward_zero_std") == 1 for entry in entries if "loss" in entry):
+                log.warning(
+                    "warning: the rollouts on each row always earned the same reward, so the model learnt nothing; "
+                    "train it by sft first, or choose rows that it solves some of the time"
+                )
             timing = {"seconds": timer.seconds, "loading_seconds": timer.loading_seconds}
             publish(replace(record, rows=rows, dropped=dict(dropped), history=history, **timing), saved)
         processes().wait_for_everyone()
@@ -236,6 +246,7 @@ class _ProgressCallback(TrainerCallback):
                     f"the loss is {loss} at step {state.global_step}; lower --learning-rate, and add --overwrite"
                 )
             reward = f", reward {logs['reward']:.4f}" if "reward" in logs else ""
+            reward += f", {logs[_CALLS]:.2f} tool calls a rollout" if _CALLS in logs else ""
             if state.is_world_process_zero:
                 log.info("step %d of %d: loss %.4f%s", state.global_step, state.max_steps, loss, reward)
         self._lap()

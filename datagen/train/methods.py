@@ -1,5 +1,6 @@
 """Starts a training job, and hands it to the trainer or the dry run of its method. This module imports torch."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +12,15 @@ from transformers import set_seed
 from datagen.lintree.search.learned_heuristic import text_of
 from datagen.llm.chat_template import HERMES, set_tool_template
 from datagen.llm.identity import digest, identity_of
-from datagen.llm.local_model import open_model
+from datagen.llm.local_model import LocalModel, open_model
 from datagen.llm.model_metadata import HEURISTIC, TINY
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
 from datagen.train.folder import FITTED, TrainingPreview, TrainingRecord, claim_folder, working_folder
 from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
 from datagen.train.job import TrainingJob, processes
 from datagen.train.options import TrainOptions
+from datagen.train.research_grpo import preview_questions, set_call_parser, train_on_questions
+from datagen.train.research_task import ResearchTask
 from datagen.train.rows import SplitRows
 from datagen.train.trl_training import grpo_arguments, max_length, preview_sft, train_grpo, train_sft
 from datagen_formats.errors import DatagenError, UsageError
@@ -28,12 +31,16 @@ _MAY_CHANGE = ("micro_batch_size", "save_steps", "engine")
 _TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURISTIC: reinforce_heuristic}
 
 
-def new_job(source: SplitRows, name: str, options: TrainOptions, folder: Path, method: str) -> TrainingJob:
+def new_job(
+    source: SplitRows | ResearchTask, name: str, options: TrainOptions, folder: Path, method: str
+) -> TrainingJob[Any]:
     """Open the model called `name`, without its weights, and check that the method can train it on these rows."""
+    if isinstance(source, ResearchTask):
+        return TrainingJob(source, _open_policy(name, options), options, folder)
 
     def new_tokenizer() -> Any:
         if source.dataset.kind == SAMPLES:
-            return chat_tokenizer(message["content"] for row in source.rows("messages") for message in row["messages"])
+            return chat_tokenizer(_texts_of_samples(source))
         if method == HEURISTIC:
             return trace_tokenizer(map(text_of, frontier_pairs(replace(source, split="train").texts("prompt"))))
         return trace_tokenizer(source.texts("prompt", "completion"))
@@ -46,7 +53,25 @@ def new_job(source: SplitRows, name: str, options: TrainOptions, folder: Path, m
     return TrainingJob(source, model, options, folder)
 
 
-def train(job: TrainingJob, method: str, overwrite: bool) -> TrainingRecord:
+def _texts_of_samples(source: SplitRows) -> Iterator[str]:
+    for row in source.rows("messages", "tools"):
+        yield row["tools"] or ""
+        yield from (message["content"] for message in row["messages"])
+
+
+def _open_policy(name: str, options: TrainOptions) -> LocalModel:
+    """Open a model that is to research questions, so that it can both write tool calls and have them read back."""
+    if name == TINY:
+        raise UsageError("new weights never call a tool; train the tiny model on samples first, and give its folder")
+    model = open_model(name)
+    if model.metadata.task not in (None, SAMPLES):
+        raise UsageError(f"{name} was trained on puzzles; give a chat model, or one that was trained on samples")
+    set_tool_template(model.tokenizer, name, options.chat_template)
+    set_call_parser(model.tokenizer, name)
+    return model
+
+
+def train(job: TrainingJob[Any], method: str, overwrite: bool) -> TrainingRecord:
     """Train unless the folder is finished. A new heuristic is first fitted in a subfolder, as the method `fit`."""
 
     with ExitStack() as stack:
@@ -71,7 +96,7 @@ def _record(folder: Path) -> TrainingRecord:
     raise DatagenError(f"{folder} has no record of this run; give every process the same, shared --out")
 
 
-def _settings(job: TrainingJob, method: str) -> dict[str, Any]:
+def _settings(job: TrainingJob[Any], method: str) -> dict[str, Any]:
     """Return all that decides the weights. A rerun may go on from a checkpoint only if these are the same."""
     source, options = (
         job.source,
@@ -79,12 +104,14 @@ def _settings(job: TrainingJob, method: str) -> dict[str, Any]:
     )
     if job.options.chat_template:
         options["chat_template"] = digest(job.model.tokenizer.chat_template)[:8]
+    if isinstance(source, ResearchTask):
+        options |= source.settings
     model = TINY if job.model.name == TINY else identity_of(job.model.name)
     named = {"method": method, "config": source.config, "split": source.split, "model": model}
     return named | options | {"data": source.as_input.sha256}
 
 
-def _run_stage(job: TrainingJob, stage: str) -> None:
+def _run_stage(job: TrainingJob[Any], stage: str) -> None:
     """Run one stage: `sft`, `grpo`, or the heuristic's `fit` and then its policy gradient, `heuristic`."""
     if torch.cuda.device_count() > 1 and processes().num_processes == 1:
         raise UsageError(
@@ -92,12 +119,17 @@ def _run_stage(job: TrainingJob, stage: str) -> None:
             "or choose one with CUDA_VISIBLE_DEVICES"
         )
     set_seed(job.options.seed)
-    _TRAINERS[stage](job)
+    if isinstance(job.source, ResearchTask):
+        train_on_questions(job)
+    else:
+        _TRAINERS[stage](job)
 
 
-def preview(job: TrainingJob, method: str) -> TrainingPreview:
+def preview(job: TrainingJob[Any], method: str) -> TrainingPreview:
     """Show what the method would train on, without loading any weights."""
     source, rollouts = job.source, job.options.rollouts
+    if isinstance(source, ResearchTask):
+        return preview_questions(job)
     if method == "sft":
         example, counts = preview_sft(job)
         too_long = counts.dropped.pop("too_long", 0)

@@ -1,19 +1,26 @@
 """`datagen.train_model`: checks the call, chooses the defaults, and trains into a model's folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from datagen.hub.locate import open_dataset
+from datagen.hub.locate import locate
 from datagen.llm.model_metadata import TINY, Engine, local_metadata, model_name
+from datagen.retrac.agent.options import WikiOptions
 from datagen.runtime.options import flag, refuse_unused, require
 from datagen.train.folder import TrainingPreview, TrainingRecord
 from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS, PLAN, TRACE_CONFIGS, TRACE_KINDS
+from datagen_formats.questions import QUESTIONS
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
+
+if TYPE_CHECKING:
+    from datagen.retrac.corpus.backends import CorpusSource
+    from datagen.retrac.tools.functions import ToolSource
+    from datagen.train.research_task import ResearchTask
 
 # The options that have no effect on each method.
 _UNUSED = {
@@ -30,6 +37,9 @@ def train_model(
     method: Method = "sft",
     model: str | Path | None = None,
     split: str | None = None,
+    corpus: "CorpusSource" = None,
+    tools: "Sequence[ToolSource] | None" = None,
+    answer_column: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
@@ -42,24 +52,38 @@ def train_model(
     max_length: int | None = TrainOptions.max_length,
     rollouts: int = TrainOptions.rollouts,
     max_expansions: int = TrainOptions.max_expansions,
+    max_turns: int = TrainOptions.max_turns,
+    max_tool_chars: int = TrainOptions.max_tool_chars,
+    page_chars: int = TrainOptions.page_chars,
+    prompts: str | Path | None = TrainOptions.prompts,
     engine: Engine = TrainOptions.engine,
     chat_template: str | None = TrainOptions.chat_template,
     keep_failed: bool = TrainOptions.keep_failed,
     save_steps: int | None = TrainOptions.save_steps,
     trainer_args: str | Mapping[str, Any] | None = TrainOptions.trainer_args,
     seed: int = TrainOptions.seed,
+    language: str = WikiOptions.language,
+    contact: str | None = WikiOptions.contact,
+    api_url: str | None = WikiOptions.api_url,
+    rate: float = WikiOptions.rate,
+    keep_urls: bool = WikiOptions.keep_urls,
+    search_url: str | None = WikiOptions.search_url,
+    allow_host: Sequence[str] = WikiOptions.allow_host,
 ) -> TrainingRecord | TrainingPreview:
-    """Train a model on a dataset of traces or of samples. The same call goes on from its last checkpoint.
+    """Train a model on traces, on samples or on questions. The same call goes on from its last checkpoint.
 
     The keywords that are not described here are the flags of the same names in `datagen train --help`. Those that are
     left out take the papers' values, or values that suit the tiny model.
 
     Args:
-        dataset: A folder or Hub id of traces, or of distilled samples.
+        dataset: A folder or Hub id of traces, of distilled samples or of questions, or a table of questions.
         config: For traces, `explicit` or `implicit`. The default is the format that the model already knows.
         method: `sft`, `grpo`, or `heuristic` to train a scorer for the search.
         model: A Hub id, a folder, or `tiny` for a small new model. The default is the paper's model.
-        split: The split to train on. The default is `train` for SFT, and `rl` for GRPO.
+        split: The split to train on. The default is `train`, but `rl` for GRPO on traces. For questions, `all` takes
+            every one, as the default for a table does.
+        corpus: For questions, a corpus folder, `wikipedia`, `web`, or your own object with `search` and `page`.
+        tools: For questions, functions that may be called beside `search` and `visit`.
         out: The folder for the model, by default one under `data/models/`.
         overwrite: Replace the model that is already in that folder, once the new one is whole.
         dry_run: Train nothing, and return one example with its trained tokens marked.
@@ -70,18 +94,37 @@ def train_model(
     Example:
         >>> train_model("data/navigation", model="tiny", max_steps=100).history[-1].loss
     """
-    options = TrainOptions.take(locals())
-    data = open_dataset(dataset)
-    _check_method(data, method, options)
+    arguments = dict(locals())
+    options, path = TrainOptions.take(arguments), locate(dataset)
+    if method not in _UNUSED:
+        raise UsageError(f"there is no method {method!r}; use {', '.join(_UNUSED)}")
+    if options.max_steps:
+        refuse_unused("beside --max-steps", options.changed("epochs"))
+    data = Dataset.open(path) if path.is_dir() else None
+    source: SplitRows | ResearchTask
+    if data is None or QUESTIONS in (config, data.default_config):
+        source = _questions(path, options, arguments)
+        name = model_name(model) if model else DEFAULT_MODELS[SAMPLES]
+        default_out = Path("data/models", f"{path.resolve().stem if data is None else path.resolve().name}-grpo")
+    else:
+        _check_method(data, method, options)
+        for_questions = {"corpus": corpus, "tool": tools or None, "answer_column": answer_column}
+        for_questions |= WikiOptions.take(arguments).changed()
+        refuse_unused(
+            f"on {data.kind}", for_questions | options.changed("max_turns", "max_tool_chars", "page_chars", "prompts")
+        )
+        if method == "heuristic" and split:
+            raise UsageError("--method heuristic takes the train split and then the rl split; drop --split")
+        name = model_name(model) if model else _default_model(data, config, method)
+        config = _config(data, config, method, name)
+        source = SplitRows(
+            data, config, split or ("train" if method == "sft" else "rl"), options.limit, method != "sft"
+        )
+        default_out = _default_out(data, config, method)
     require("train", "datagen train")
-    name = model_name(model) if model else _default_model(data, config, method)
-    config = _config(data, config, method, name)
-    folder = Path(out).expanduser() if out else _default_out(data, config, method)
+    folder = Path(out).expanduser() if out else default_out
     if Path(name).is_dir() and Path(name).resolve().is_relative_to(folder.resolve()):
         raise UsageError(f"writing {folder} would replace the model that it starts from; use another --out")
-    if method == "heuristic" and split:
-        raise UsageError("--method heuristic takes the train split and then the rl split; drop --split")
-    source = SplitRows(data, config, split or ("train" if method == "sft" else "rl"), options.limit, method != "sft")
 
     from datagen.train import methods
 
@@ -91,21 +134,32 @@ def train_model(
     return methods.train(job, method, overwrite)
 
 
+def _questions(path: Path, options: TrainOptions, arguments: Mapping[str, Any]) -> "ResearchTask":
+    from datagen.train.research_task import load_research_task
+
+    if arguments["method"] != "grpo":
+        raise UsageError(
+            f"{path} is read as questions, which have no text to imitate; use --method grpo, "
+            "or give a folder from `datagen traces` or `datagen distill`"
+        )
+    config = None if arguments["config"] == QUESTIONS else arguments["config"]
+    refuse_unused("on questions", options.changed("max_expansions", "keep_failed") | {"config": config})
+    return load_research_task(path, options, arguments)
+
+
 def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:
-    if method not in _UNUSED:
-        raise UsageError(f"there is no method {method!r}; use {', '.join(_UNUSED)}")
     if data.kind not in (*TRACE_KINDS, SAMPLES):
-        raise UsageError(f"{data.path} holds {data.kind}; give a folder from `datagen traces` or `datagen distill`")
+        raise UsageError(f"{data.path} holds {data.kind}; give a folder of traces, samples or questions")
     if data.kind == SAMPLES and method != "sft":
-        raise UsageError(f"--method {method} needs traces, and {data.path} holds samples; use --method sft")
+        raise UsageError(
+            f"{data.path} holds samples; use --method sft, or for RL on its questions --method grpo --config questions"
+        )
     if data.kind == PLAN and method == "grpo":
         raise UsageError(f"the reward needs a search, and {data.path} holds plans alone; give a folder of traces")
     if "solved" not in data.column_types():
         refuse_unused(f"on {data.path}, which holds no failed search", options.changed("keep_failed"))
     if unused := options.changed(*_UNUSED[method]):
         raise UsageError(f"{flag(min(unused))} does nothing for --method {method}; drop it")
-    if options.max_steps:
-        refuse_unused("beside --max-steps", options.changed("epochs"))
     if options.chat_template and data.kind != SAMPLES:
         raise UsageError("traces are trained as plain text; drop --chat-template")
 

@@ -177,25 +177,32 @@ def train_grpo(job: TrainingJob) -> None:
 
 
 def grpo_arguments(job: TrainingJob, prompts: list[str]) -> GRPOConfig:
+    model, preset = job.model, job.preset("grpo")
+    longest_prompt = max(len(ids) for chunk in chunks(prompts, 512) for ids in tokens_of(model.tokenizer, chunk))
+    rollout_tokens = job.options.max_length or model.metadata.reply_tokens or preset.max_length
+    return rollout_arguments(job, preset, len(prompts), longest_prompt, rollout_tokens)
+
+
+def rollout_arguments(
+    job: TrainingJob[Any], preset: Preset, rows: int, longest_prompt: int, rollout_tokens: int, **more: Any
+) -> GRPOConfig:
     """Build TRL's config, with as much room for a rollout as the longest prompt leaves in the model's context."""
-    model, options, preset = job.model, job.options, job.preset("grpo")
+    model, options = job.model, job.options
     if options.engine == "vllm" and model.name == TINY:
         raise UsageError("vLLM loads a saved model; train the tiny one by sft first, and give its folder as --model")
-    longest_prompt = max(len(ids) for chunk in chunks(prompts, 512) for ids in tokens_of(model.tokenizer, chunk))
-    window = model.fit_to_context(
-        longest_prompt + (options.max_length or model.metadata.reply_tokens or preset.max_length)
-    )
+    window = model.fit_to_context(longest_prompt + rollout_tokens)
     if window <= longest_prompt:
         raise DatagenError(f"a prompt of {longest_prompt:,} tokens fills {model.name}; choose a longer context")
     return job.arguments(
         GRPOConfig,
         preset,
         # TRL leaves out a last batch that is not full, which could be the only one.
-        min(preset.batch_size, len(prompts)) * options.rollouts,
+        min(preset.batch_size, rows) * options.rollouts,
         preset.micro_batch_size,
         num_generations=options.rollouts,
         max_completion_length=window - longest_prompt,
         use_vllm=model.metadata.uses_vllm(options.engine),
         vllm_mode="colocate",
         vllm_max_model_length=window,
+        **more,
     )

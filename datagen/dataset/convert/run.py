@@ -29,7 +29,7 @@ from datagen_formats.reader import Dataset
 from datagen_formats.shards import batch_writer
 from datagen_formats.tables import COLUMNAR, READABLE, WRITABLE, read_rows
 
-Target = Literal["explicit", "implicit", "tree", "plan", "messages", "sharegpt", "preference"]
+Target = Literal["explicit", "implicit", "tree", "plan", "messages", "sharegpt", "preference", "verl"]
 Arguments = Literal["auto", "objects", "text"]
 
 
@@ -57,6 +57,7 @@ class _Request:
     instruct: bool
     seed: int
     skip_invalid: bool
+    collection: str | None
 
 
 def convert(
@@ -71,6 +72,7 @@ def convert(
     drop: float | str | None = None,
     instruct: bool = False,
     seed: int = 0,
+    collection: Literal["encyclopedia", "documents", "web"] | None = None,
     skip_invalid: bool = False,
     overwrite: bool = False,
 ) -> Conversion:
@@ -80,7 +82,7 @@ def convert(
         source: A dataset folder or its Hub id, a table file, or one trace in a text file.
         out: One file, if it ends in `.jsonl`, `.parquet` or `.arrow`, and otherwise a dataset folder.
         to: The format of the rows. By default they stay as they are.
-        shards: The file format of a folder's shards; by default, Arrow.
+        shards: The file format of a folder's shards; by default Arrow, or for verl Parquet.
         config: Convert this config only.
         split: Convert this split only.
         arguments: How `to="messages"` stores the arguments of tool calls. `auto` stores objects, unless loading them
@@ -88,13 +90,14 @@ def convert(
         drop: Thin this share of the traces at random, or give the shares of the four levels as "0.1,0.1,0.2,0.05".
         instruct: For chat formats and preference pairs, add the puzzle's rules and put each search into think tags.
         seed: Decides what `drop` drops.
+        collection: For questions in verl's format, what the system prompt says the tools search.
         skip_invalid: Leave out and count the rows that cannot be converted, instead of stopping at the first.
         overwrite: Replace what is already at `out`.
 
     Example:
         datagen.convert("data/samples", "train.jsonl", to="sharegpt", split="train")
     """
-    request = _Request(to, shards, config, split, arguments, drop, instruct, seed, skip_invalid)
+    request = _Request(to, shards, config, split, arguments, drop, instruct, seed, skip_invalid, collection)
     path, out = locate(source), Path(out).expanduser()
     _check(request, path, out)
     if path.is_file() and path.suffix.lower() not in READABLE:
@@ -116,7 +119,7 @@ def _check(request: _Request, path: Path, out: Path) -> None:
             raise UsageError(f"--{name} {getattr(request, name)} is unknown; use {', '.join(get_args(choices))}")
     if request.arguments != "auto" and request.to != "messages":
         refuse_unused("without --to messages", {"arguments": request.arguments})
-    if request.to in ("tree", PLAN, "preference"):
+    if request.to in ("tree", PLAN, "preference", "verl"):
         refuse_unused(f"with --to {request.to}", {"drop": request.drop})
     if request.drop is None:
         refuse_unused("without --drop", {"seed": request.seed or None})
@@ -129,6 +132,10 @@ def _check(request: _Request, path: Path, out: Path) -> None:
         )
     if request.skip_invalid and request.to is None and request.drop is None and path.is_dir():
         refuse_unused("on a folder without --to", {"skip_invalid": True})
+    if request.to != "verl":
+        refuse_unused("without --to verl", {"collection": request.collection})
+    elif request.shards == "arrow" or out.suffix.lower() == ".arrow":
+        raise UsageError("verl reads Parquet and JSONL, and not Arrow; write one of those")
     if request.shards and out.suffix.lower() in WRITABLE:
         raise UsageError(f"--shards is for a folder, and {out} names one file; leave out --shards or the ending")
     if path.is_file() and (request.config or request.split):
@@ -158,7 +165,8 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         skipped = sum((file.skipped for file in files), Counter[str]())
     else:
         options = {name: value for name, value in vars(request).items() if value not in (None, False, "auto")}
-        made = write_folder(source, inputs, out, request.shards or "arrow", options, overwrite)
+        shard_format = request.shards or ("parquet" if request.to == "verl" else "arrow")
+        made = write_folder(source, inputs, out, shard_format, options, overwrite)
         inherited = source.counts.dropped if isinstance(source, Dataset) else {}
         rows, skipped = made.counts.kept, Counter(made.counts.dropped) - Counter(inherited)
     return Conversion(out, rows, sum(file.ambiguous for file in files), dict(skipped))
@@ -193,6 +201,8 @@ def _shard_inputs(dataset: Dataset, request: _Request, arguments: str, one_file:
             request, names, arguments, f"{dataset.path} ({config})", [*map(dataset.file, shards[:1])]
         )
         labelled = one_file and not request.split and len(splits) > 1 and "split" not in names
+        if one_file and request.to == "verl" and not request.split and len(splits) > 1:
+            raise UsageError(f"verl would train on all the splits of one file; give --split {' or '.join(splits)}")
         # A second pass, with the arguments as text, does not say this again.
         if labelled and arguments == request.arguments:
             log.info("a `split` column tells the splits apart (%s); --split takes just one", ", ".join(splits))
@@ -223,7 +233,7 @@ def _configs(dataset: Dataset, request: _Request, one_file: bool) -> dict[str, s
         return {request.config or other: str(to)}
     if to == PLAN:
         return {first: PLAN}
-    if request.config or one_file:
+    if request.config or one_file or to == "verl":
         return {first: first}
     if to is None and request.drop is None:
         return {config: config for config in (first, *dataset.configs)}
@@ -253,6 +263,10 @@ def _table_input(path: Path, request: _Request, arguments: str, to_jsonl: bool) 
 def _converter(
     request: _Request, names: Sequence[str], arguments: str, place: str, tables: Sequence[Path] = ()
 ) -> Converter:
+    if request.to == "verl":
+        from datagen.dataset.convert.verl import verl_converter
+
+        return verl_converter(names, place, request.collection or "encyclopedia")
     to, is_export = request.to, request.to in (PLAN, "preference") or request.drop is not None or request.instruct
     wanted = tables if is_export or to in TRACE_TARGETS else ()
     firsts = [row.get("completion") for path in wanted for row in islice(read_rows(path, ["completion"]), 100)]
@@ -317,7 +331,7 @@ def _convert_text(path: Path, out: Path, request: _Request, overwrite: bool) -> 
             row = {"prompt": prompt, "completion": completion.strip()} if prompt else {"completion": completion.strip()}
             (table := Path(scratch) / f"{path.stem}.jsonl").write_bytes(row_lines([row]))
             return _convert(table, out, request, overwrite)
-    if request.to in CHAT_TARGETS:
+    if request.to in (*CHAT_TARGETS, "verl"):
         raise UsageError(f"--to {request.to} makes a table; end --out in {', '.join(WRITABLE)}")
     with output_file(out, "--out", overwrite) as partial:
         heading = prompt if prompt and request.to != "tree" else ""

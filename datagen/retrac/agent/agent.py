@@ -164,8 +164,7 @@ class Agent:
         if round.turns[-1].cut:
             return "Error: this call was cut off, so it was not run."
         result = await self.tools.run(call, rollout, scope)
-        room = min(self.options.max_tool_chars, self.budget.result_chars(round.history))
-        return result if len(result) <= room else result[: max(0, room - len(_CLIPPED))] + _CLIPPED
+        return clipped(result, min(self.options.max_tool_chars, self.budget.result_chars(round.history)))
 
     async def _draft(self, round: Round, scope: RequestScope) -> Drafted | None:
         """Ask for the state. Return None if no attempt is left, or if the request cannot be made to fit."""
@@ -215,6 +214,11 @@ def _with_lists_decoded(reply: Reply, tools: str) -> Reply:
     message = reply.message
     calls = tuple(map(schemas_of(tools).with_lists_decoded, message.calls))
     return reply if calls == message.calls else replace(reply, message=replace(message, tool_calls=calls))
+
+
+def clipped(result: str, max_chars: int) -> str:
+    """A tool's result, cut to size with a note that says so."""
+    return result if len(result) <= max_chars else result[: max(0, max_chars - len(_CLIPPED))] + _CLIPPED
 
 
 def ending_at(turn: Reply) -> Ending | None:

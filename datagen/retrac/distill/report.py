@@ -37,6 +37,8 @@ class SampleReport(Struct):
     teacher: str | None = None
     questions: int = 0
     unfinished: int = 0
+    excluded: int = 0
+    """The questions that were left out because they overlap a benchmark."""
     rounds: list[RoundReport] = []
     endings: dict[str, int] = {}
     checks: dict[str, int] = {}

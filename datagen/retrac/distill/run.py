@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from datagen.llm.cache import with_generation
-from datagen.llm.identity import public_name
+from datagen.llm.identity import digest, public_name
 from datagen.llm.options import ServerOptions
 from datagen.llm.replies import Usage
 from datagen.retrac.agent.options import CostOptions, FilterOptions, JudgeOptions, LoopOptions, WikiOptions
@@ -22,6 +22,7 @@ from datagen.retrac.distill.question_set import PackedQuestion, QuestionSet, che
 from datagen.retrac.distill.report import Projection, SampleReport
 from datagen.retrac.distill.runner import RolloutRunner, require_clues, research_then_judge
 from datagen.retrac.distill.write_samples import PART, layout_of, write_samples
+from datagen.retrac.questions.exclusion import Benchmarks, Exclusion, locate_benchmarks, read_exclusion
 from datagen.retrac.questions.generate import own_questions
 from datagen.retrac.tools.functions import ToolSource
 from datagen.runtime.options import arguments_for, at_least, refuse_unused
@@ -43,6 +44,7 @@ def make_samples(
     corpus: CorpusSource = None,
     questions: str | Path | Dataset | None = None,
     answer_column: str | None = None,
+    exclude: Benchmarks = (),
     teacher: TeacherSource | None = None,
     tools: Sequence[ToolSource] | None = None,
     filters: Sequence[FilterSource] | None = None,
@@ -111,6 +113,7 @@ def make_samples(
         teacher: A model's name, or an object with `turn(messages, tools)`. The default is the rule-based program.
         tools: Functions with type hints and docstrings, which the teacher can call beside `search` and `visit`.
         questions: A question set or a table. By default, questions are made from the corpus.
+        exclude: Benchmarks. A question that overlaps one is not researched.
         filters: Functions that take a `Sample`, and return a reason to drop it or None to keep it.
         rounds: The rounds on each question. Each round is one sample.
         limit: Take only the first questions, this many.
@@ -131,12 +134,17 @@ def make_samples(
     chosen_filters = SampleFilters(filter_options, filters, has_judge=bool(judge))
     for plugin in chosen_filters.plugins if config.sent_to_workers else ():
         plugin.check_picklable()
+    files = locate_benchmarks(exclude)
+    exclusion, benchmarks = read_exclusion(files)
     if questions is not None:
-        asked = load_questions(questions, limit, answer_column=answer_column, articles=config.corpus.articles)
+        articles = config.corpus.articles
+        asked = load_questions(questions, limit, answer_column=answer_column, articles=articles, exclusion=exclusion)
     elif answer_column:
         raise UsageError("--answer-column names a column of --questions; give that table, or drop it")
     else:
-        asked = _own_questions(config, limit, seed)
+        asked = _own_questions(config, limit, seed, exclusion)
+    if benchmarks:
+        log.info("--exclude leaves out %s of the questions", f"{asked.excluded:,}")
     check_corpus(asked, config.corpus)
     require_clues(config, asked.chosen)
 
@@ -149,11 +157,14 @@ def make_samples(
     adjustable = {"rounds": rounds, "limit": limit, **chosen_filters.settings}
     adjustable |= judge_settings(config.judging, config.prompts)
     adjustable |= {"answer_column": answer_column} if answer_column else {}
+    if benchmarks:
+        # The hash has the samples written again when a benchmark's file changes and keeps its name.
+        adjustable |= {"exclude": [item.name for item in benchmarks], "exclude_hash": digest(benchmarks)[:12]}
     adjustable |= costs.changed("input_price", "cached_price", "output_price")
     recipe = _recipe(config, asked, seed, adjustable, corpus is not None, license)
     models = (config.model, state_model, extractor, judge, config.teacher_name if "plugins" in config.caches else None)
     recipe = with_generation(recipe, layout.folder, config.server, *models)
-    reads = [Path(path) for path in (corpus, questions) if isinstance(path, str | Path)]
+    reads = [Path(path) for path in (corpus, questions) if isinstance(path, str | Path)] + files
     if config.is_paid and not (overwrite or fresh):
         _guard_paid_work(config.journal_in(layout.folder), recipe.published(), skip_unfinished, bool(filters))
 
@@ -170,17 +181,21 @@ def make_samples(
             part, report = write_samples(runner, layout, labeller, chosen_filters.late)
             writer.commit(part)
             report.unfinished, report.judge_usage = len(asked.chosen) - report.questions, labeller.usage
+            report.excluded = asked.excluded
             _project(report, part.counts.kept, asked, costs)
             earlier = made_after(_earlier_commands(config, asked, corpus is not None), SAMPLES)
             return writer.finish(write_card, msgspec.to_builtins(report) | earlier)
 
 
-def _own_questions(config: ResearchConfig, limit: int | None, seed: int) -> QuestionSet:
+def _own_questions(config: ResearchConfig, limit: int | None, seed: int, exclusion: Exclusion) -> QuestionSet:
     if (articles := config.corpus.articles) is None:
         name = config.corpus.as_input.name
         source = "a live wiki" if name == "wikipedia" else f"the back end {name}"
         raise UsageError(f"questions cannot be made from {source}; give --questions, or a corpus folder")
-    return QuestionSet([*map(PackedQuestion.of, own_questions(articles, limit or OWN_QUESTIONS, seed))])
+    made = own_questions(articles, limit or OWN_QUESTIONS, seed)
+    if not (kept := [PackedQuestion.of(question) for question in made if not exclusion(question)]):
+        raise DatagenError("every question overlaps a benchmark of --exclude; raise --limit, or use another --seed")
+    return QuestionSet(kept, excluded=len(made) - len(kept))
 
 
 def _guard_paid_work(journal: Path, recipe: Recipe, skip_unfinished: bool, refilters: bool) -> None:
@@ -226,6 +241,7 @@ def _recipe(
         "prompts": loop.prompts and Path(loop.prompts).resolve().name,
         "judge_url": config.judging.judge_url and "URL",
         "judge_prompts": None,
+        "exclude_hash": None,
         "seed": None if asked.input else seed or None,
         "license": license,
     }

@@ -39,7 +39,7 @@ def texts_in(value: Any) -> list[str]:
         value = value.tolist()
     if isinstance(value, Mapping):
         if parts := [value[name] for name in _ANSWER_KEYS if name in value]:
-            return texts_in(parts)
+            return [text for part in parts for text in gold_answers(part)]
         raise ValueError("an object where text is due")
     if isinstance(value, list | tuple | set | frozenset):
         return [text for item in value for text in texts_in(item)]

@@ -1,11 +1,23 @@
 """`--exclude`: keeps what a benchmark asks about out of the training data."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
 
+import msgspec
+
+from datagen.hub.locate import input_name, locate
 from datagen.retrac.corpus.words import words
+from datagen.retrac.questions.files import read_questions
 from datagen_filters.runner import Reason
 from datagen_formats.articles import without_qualifier
+from datagen_formats.errors import DatagenError
+from datagen_formats.manifest import Input
 from datagen_formats.questions import Question
+
+Benchmarks = str | Path | Sequence[str | Path]
+"""One or more question sets, each a table, a folder or a Hub id."""
 
 RUN_WORDS = 13
 
@@ -28,6 +40,21 @@ class Exclusion:
         if self._runs and not self._runs.isdisjoint(_runs(question.question)):
             return "excluded_text"
         return None
+
+
+def locate_benchmarks(benchmarks: Benchmarks) -> list[Path]:
+    return [locate(each) for each in ([benchmarks] if isinstance(benchmarks, str | Path) else benchmarks)]
+
+
+def read_exclusion(benchmarks: Benchmarks) -> tuple[Exclusion, list[Input]]:
+    """Read the question sets of `--exclude`. Return their filter, and each one as a manifest records it."""
+    sets, inputs = [], []
+    for path in locate_benchmarks(benchmarks):
+        if not (questions := list(read_questions(path))):
+            raise DatagenError(f"--exclude {path} has no questions, so it would exclude nothing; give the whole file")
+        sets.append(questions)
+        inputs.append(Input(input_name(path), hashlib.sha256(msgspec.json.encode(questions)).hexdigest()))
+    return Exclusion(chain(*sets)), inputs
 
 
 def _subjects(question: Question) -> Iterator[str]:

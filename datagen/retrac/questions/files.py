@@ -17,8 +17,9 @@ from datagen_formats.schemas import storable_text
 from datagen_formats.tables import read_rows
 
 # The names that public question sets give these columns, the likeliest first.
+QUESTION_COLUMNS = ("question", "problem", "query", "prompt", "questions")
 _COLUMNS = {
-    "question": ("question", "problem", "query", "prompt", "questions"),
+    "question": QUESTION_COLUMNS,
     "id": ("id", "question_id", "_id"),
     "root": ("root",),
 }
@@ -40,6 +41,11 @@ def read_questions(
     if answer_column:
         raise UsageError(f"--answer-column is for a table, and {path} is a dataset folder; drop it")
     return _from_folder(path)
+
+
+def question_in(row: dict[str, Any]) -> Question:
+    """Read the text and the gold answers of the question in one row of a table."""
+    return _as_typed(_with_usual_names(row), GoldColumns("the table", None), "it")
 
 
 def _from_folder(path: Path) -> Iterator[Question]:

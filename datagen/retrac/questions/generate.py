@@ -1,7 +1,5 @@
 """Makes a set of questions from a corpus."""
 
-import hashlib
-import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -9,9 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
-from datagen.hub.locate import input_name, locate
 from datagen.llm.cache import with_generation
 from datagen.llm.identity import identity_of, public_name
 from datagen.llm.options import ServerOptions
@@ -19,8 +14,7 @@ from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.opening import open_corpus
 from datagen.retrac.corpus.relations import read_relation_table
 from datagen.retrac.questions.attempts import LINK_CLUES, PROSE_CLUES, TEMPLATES
-from datagen.retrac.questions.exclusion import Exclusion
-from datagen.retrac.questions.files import read_questions
+from datagen.retrac.questions.exclusion import Benchmarks, locate_benchmarks, read_exclusion
 from datagen.retrac.questions.graph import open_graph
 from datagen.retrac.questions.planning import plan_attempts, plan_long_attempts
 from datagen.retrac.questions.proofs import prover_for
@@ -33,7 +27,7 @@ from datagen.runtime.workers import start_workers
 from datagen_cards.card import write_card
 from datagen_cards.provenance import commands_into, made_after
 from datagen_formats.errors import DatagenError, UsageError
-from datagen_formats.manifest import MANIFEST, Counts, Input, Manifest, Recipe
+from datagen_formats.manifest import MANIFEST, Counts, Manifest, Recipe
 from datagen_formats.questions import QUESTIONS, SCHEMA, Question
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import REJECTED, with_reason
@@ -49,7 +43,7 @@ def make_questions(
     seed: int = 0,
     per_root: int = PER_ROOT,
     relations: str | Path | None = None,
-    exclude: str | Path | Sequence[str | Path] = (),
+    exclude: Benchmarks = (),
     writer: str | None = None,
     license: str | None = None,
     workers: int | None = None,
@@ -95,15 +89,14 @@ def make_questions(
         raise UsageError(f"{flag(next(iter(unused)))} does nothing alone; add --writer MODEL")
     source, table = open_corpus(corpus), read_relation_table(relations)
     _refuse_too_many(source, count, per_root)
-    files = [locate(file) for file in ([exclude] if isinstance(exclude, str | Path) else exclude)]
-    benchmarks = [list(read_questions(file)) for file in files]
-    exclusion = Exclusion(itertools.chain(*benchmarks))
+    files = locate_benchmarks(exclude)
+    exclusion, benchmarks = read_exclusion(files)
     attempts = plan_attempts(open_graph(source, table), wanted, seed, has_writer=bool(writer))
     needs_prose = attempts.predicates == PROSE_CLUES
     if needs_prose and ray:
         raise UsageError("--ray does not help where a --writer states the facts; use --concurrency instead")
 
-    inputs = [source.as_input, *map(_as_input, files, benchmarks)]
+    inputs = [source.as_input, *benchmarks]
     flags = {"corpus": corpus and source.as_input.name, "count": count, "seed": seed or None, **wanted.changed()}
     flags |= {"per_root": None if per_root == PER_ROOT else per_root, "exclude": [item.name for item in inputs[1:]]}
     flags |= {"relations": relations and Path(relations).name, "writer": writer and public_name(writer)}
@@ -174,12 +167,6 @@ def own_questions(corpus: Corpus, count: int, seed: int = 0) -> list[Question]:
 def _cores_for(count: int) -> int | None:
     """Starting processes takes longer than a few hundred questions do."""
     return 1 if count <= 300 else None
-
-
-def _as_input(path: Path, questions: list[Question]) -> Input:
-    if not questions:
-        raise DatagenError(f"--exclude {path} has no questions, so it would exclude nothing; give the whole file")
-    return Input(input_name(path), hashlib.sha256(msgspec.json.encode(questions)).hexdigest())
 
 
 def _refuse_too_many(corpus: Corpus, count: int, per_root: int) -> None:

@@ -1,0 +1,1 @@
+"""Reinforcement learning on questions: the tools, the prompt and the reward, for any trainer."""
