@@ -30,6 +30,9 @@ Shape = TypeVar("Shape")
 class SearchFailed(PluginError):
     """A search got no answer. As with a user's own back end, its question is set aside and no result is stored."""
 
+    status: int | None = None
+    """The HTTP status, if the service refused the request outright."""
+
 
 @dataclass(frozen=True)
 class SearchService:
@@ -79,7 +82,9 @@ class SearchService:
 
     def _read(self, response: httpx.Response, shape: type[Shape]) -> Shape:
         if not response.is_success:
-            raise self._failure(f"answers with HTTP {response.status_code}", response.text, self.advice)
+            refusal = self._failure(f"answers with HTTP {response.status_code}", response.text, self.advice)
+            refusal.status = response.status_code
+            raise refusal
         try:
             return msgspec.json.decode(storable_json(json.loads(Secrets.held().redact(response.text))), type=shape)
         except (ValueError, msgspec.DecodeError) as error:

@@ -9,11 +9,11 @@ from yarl import URL
 
 from datagen.retrac.corpus.politeness import ResponseCache
 from datagen.retrac.corpus.protocol import Hit, SearchResults
-from datagen.retrac.corpus.search_service import USER_AGENT
+from datagen.retrac.corpus.search_service import USER_AGENT, SearchFailed
 from datagen.retrac.corpus.sources.source import UNKNOWN
 from datagen.retrac.corpus.web.address_policy import AddressPolicy
 from datagen.retrac.corpus.web.download import Downloader
-from datagen.retrac.corpus.web.engines import Searxng, Serper
+from datagen.retrac.corpus.web.engines import CONTROL_QUERY, Searxng, Serper
 from datagen.retrac.corpus.web.main_text import MEDIA_TYPES
 from datagen.retrac.corpus.web.pages import PageReader, rate_limit
 from datagen.retrac.corpus.words import one_line
@@ -57,7 +57,14 @@ class Web:
         request = ["search", self.as_input.sha256, text]
         if (kept := self._cache.get(request)) is None:
             limit = rate_limit(self._cache.folder / "engines" / self.as_input.sha256[:16], self._rate)
-            self._cache.put(request, kept := msgspec.to_builtins(self.engine.hits(text, before=limit.wait)))
+            try:
+                kept = msgspec.to_builtins(self.engine.hits(text, limit.wait))
+            except SearchFailed as error:
+                # A 400 may mean a lack of credit, or a query that the engine dislikes, which no rerun would mend.
+                if error.status not in (400, 413, 414) or not self.engine.hits(CONTROL_QUERY, limit.wait):
+                    raise
+                return SearchResults(query, page, 0, note="The search engine refuses this query. Try a simpler one.")
+            self._cache.put(request, kept)
         return SearchResults.page_of(msgspec.convert(kept, list[Hit]), query, page)
 
     def page(self, address: str) -> Article | None:

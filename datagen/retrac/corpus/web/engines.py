@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,6 +13,8 @@ from datagen.retrac.corpus.words import one_line
 from datagen_formats.errors import UsageError
 
 SERPER_URL = "https://google.serper.dev"
+CONTROL_QUERY = "history of rivers"
+"""Any working engine finds something for this. It tells a fault of the engine from a fault of the model's query."""
 
 _TITLE_CHARS = 255
 _SNIPPET_CHARS = 600
@@ -36,11 +39,6 @@ class _SearxngHit(msgspec.Struct):
 class _SearxngReply(msgspec.Struct):
     results: list[_SearxngHit]
     unresponsive_engines: list[Any] = []
-
-    def fault(self) -> str | None:
-        """SearXNG sends an empty list with status 200 when the engines behind it have blocked it."""
-        is_blocked = self.unresponsive_engines and not self.results
-        return f"its engines do not answer: {self.unresponsive_engines}" if is_blocked else None
 
 
 class Serper:
@@ -71,8 +69,17 @@ class Searxng:
         plain = " ".join(word.lstrip("!:<") for word in query.split())
         if not plain.strip():
             return []
-        parameters = {"q": plain, "format": "json", "language": self.language}
-        reply = self.service.ask("GET", _SearxngReply, before=before, fault_in=_SearxngReply.fault, params=parameters)
+        ask = partial(self.service.ask, "GET", _SearxngReply, before=before)
+        fields = {"format": "json", "language": self.language}
+
+        def fault_in(reply: _SearxngReply) -> str | None:
+            # An empty list also comes when the engines behind SearXNG have blocked it. But some engine is nearly always
+            # down, so that alone says little.
+            if reply.results or not reply.unresponsive_engines or ask(params=fields | {"q": CONTROL_QUERY}).results:
+                return None
+            return f"its engines do not answer: {reply.unresponsive_engines}"
+
+        reply = ask(params=fields | {"q": plain}, fault_in=fault_in)
         return [_hit(hit.url, hit.title, hit.content) for hit in reply.results if hit.url]
 
 

@@ -79,10 +79,26 @@ def test_a_search_is_paid_for_once_whatever_the_page_or_the_run(site):
 
 def test_a_blocked_searxng_is_an_error_and_is_not_cached(site):
     blocked = {"results": [], "unresponsive_engines": [["google", "CAPTCHA"]]}
-    site.routes["/search"] = in_turn(*[blocked] * 6, {"results": [{"url": "https://site.example/"}]})
+    site.routes["/search"] = in_turn(*[blocked] * 12, {"results": [{"url": "https://site.example/"}]})
     with pytest.raises(DatagenError, match="CAPTCHA"):
         open_web(site, search_url=site.origin).search("river")
     assert open_web(site, search_url=site.origin).search("river").total == 1
+
+
+def test_a_query_with_no_results_is_not_blamed_on_an_engine_that_is_down(site):
+    down = {"results": [], "unresponsive_engines": [["brave", "timeout"]]}
+    site.routes["/search"] = in_turn(down, down | {"results": [{"url": "https://site.example/"}]})
+    assert open_web(site, search_url=site.origin).search("zzqx").total == 0
+
+
+def test_the_model_is_told_of_a_refused_query_only_if_the_engine_takes_others(site):
+    site.routes["/search"] = in_turn(
+        ({"message": "Query not allowed"}, 400), {"organic": [{"link": "https://a.example"}]}
+    )
+    assert "Note: The search engine refuses this query" in Toolbox(open_web(site)).search("site:a.example")
+    site.routes["/search"] = {"message": "Not enough credits"}, 400
+    with pytest.raises(DatagenError, match="Not enough credits"):
+        open_web(site).search("site:a.example")
 
 
 def test_a_refusal_names_the_fix_and_not_the_key(site):
