@@ -1,8 +1,8 @@
 """Turns a downloaded page into an article: its title, its main text without menus and footers, and the links in it."""
 
-import re
 import warnings
 from contextlib import suppress
+from typing import Any
 
 from lxml import etree
 from yarl import URL
@@ -24,6 +24,8 @@ _HTML = ("text/html", "application/xhtml+xml")
 MEDIA_TYPES = (*_HTML, "text/plain", "text/markdown", "text/csv", "application/json")
 
 _MAX_LINK_CHARS = 300
+# trafilatura compares its result with those of two other extractors, which are slow on a page larger than this.
+_LARGE_PAGE_CHARS = 500_000
 
 
 def article_in(download: Download, url: URL) -> Article:
@@ -53,7 +55,9 @@ def _read_html(content: str | bytes, url: URL) -> tuple[str, str, dict[str, str]
     if (tree := trafilatura.load_html(content)) is None:
         return "", "", {}
     title = tree.findtext(".//title") or ""
-    document = trafilatura.bare_extraction(tree, include_comments=False, include_links=True)
+    _unwrap_lines(tree)
+    is_large = len(content) > _LARGE_PAGE_CHARS
+    document = trafilatura.bare_extraction(tree, fast=is_large, include_comments=False, include_links=True)
     if not isinstance(document, trafilatura.settings.Document):
         return title, "", {}
     anchors: dict[str, str] = {}
@@ -66,6 +70,16 @@ def _read_html(content: str | bytes, url: URL) -> tuple[str, str, dict[str, str]
             if words and target != url and target.scheme in ("http", "https") and len(str(target)) <= _MAX_LINK_CHARS:
                 anchors.setdefault(str(target), words)
     etree.strip_tags(document.body, "ref")
-    for paragraph in document.body.iter("p"):
-        paragraph.text = re.sub(r"\s+", " ", paragraph.text or "")
     return title, xmltotxt(document.body, include_formatting=False), anchors
+
+
+def _unwrap_lines(tree: Any) -> None:
+    """Outside `<pre>`, a line break in HTML is a space. trafilatura would keep it, and a passage would end there."""
+    preformatted = set(tree.xpath("//pre/descendant-or-self::*"))
+    for element in tree.iter("*"):
+        if element not in preformatted:
+            for node, part in [(element, "text"), *((child, "tail") for child in element)]:
+                # lxml reads some control characters that it refuses to write.
+                with suppress(ValueError):
+                    if "\n" in (text := getattr(node, part) or ""):
+                        setattr(node, part, text.replace("\n", " "))

@@ -23,7 +23,8 @@ PAGE = """<!doctype html><html><head><title>Vell</title><script>track("reader")<
 <article><h1>The river Vell</h1>
 <p>The Vell floods each spring, when the snow melts on the hills above <a href="towns/orm#history">the town of Orm</a>.
 Its meadows are then under water for some weeks, and the ferry at Müllbrück does not run.</p>
-<p>The worst flood on record came in 1862, and carried away both of the stone bridges that the town had then.</p>
+<p>The worst flood on record came in 1862, and carried
+away both of the stone bridges that the town had then.</p>
 <table><tr><th>Year</th><th>Height</th></tr><tr><td>1862</td><td>7.4 m</td></tr></table></article>
 <footer>All about cookies</footer></body></html>"""
 
@@ -120,6 +121,7 @@ def test_a_page_is_its_main_text_with_its_tables_and_links(site):
     [page] = parse_visit(text)
     assert (page.title, page.url, page.links) == ("Vell", f"{site.origin}/vell", (f"{site.origin}/towns/orm",))
     assert "the hills above the town of Orm. Its meadows" in text and "1862 | 7.4 m" in text
+    assert "and carried away both" in text
     assert not any(word in text for word in ("Sign in", "cookies", "track("))
 
 
