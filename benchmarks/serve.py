@@ -178,28 +178,19 @@ def main() -> None:
     with ExitStack() as stack:
         servers = [
             stack.enter_context(started("`datagen serve`", DATAGEN, "serve", work / "corpus", "--port")),
-            stack.enter_context(started("bm25s with numba", *peer, "numba")),
-            stack.enter_context(started("bm25s, as installed", *peer, "numpy")),
+            stack.enter_context(started("bm25s with numba", *peer)),
         ]
-        # The load test also warms the servers up. bm25s as installed would take too long over all of it.
-        loads = zip(servers, (fiction[1200:], fiction[1200:], fiction[-MANY_CLIENTS:]), strict=True)
-        print_table(
-            [f"{MANY_CLIENTS} clients at once", "Requests", "Errors"],
-            (
-                [server.name, len(load), asyncio.run(ask(server, load, MANY_CLIENTS)).count(None)]
-                for server, load in loads
-            ),
-        )
+        # The load test also warms the servers up.
+        load = fiction[1200:]
+        errors = ([each.name, len(load), asyncio.run(ask(each, load, MANY_CLIENTS)).count(None)] for each in servers)
+        print_table([f"{MANY_CLIENTS} clients at once", "Requests", "Errors"], errors)
         for name, queries in {"MuSiQue": musique_queries(questions), "Fiction": fiction[:1200]}.items():
             header = [f"{name}, {len(queries):,} queries", "A CPU-second (ours is N times it)", "A second"]
             print_table(header, speeds(servers, queries))
         depths = (3, 5, 10, 20)
         print_table(
             ["Recall of the evidence", *(f"Top {depth}" for depth in depths)],
-            (
-                [server.name, *(f"{recall(server, questions, passages, k):.1%}" for k in depths)]
-                for server in servers[:2]
-            ),
+            ([server.name, *(f"{recall(server, questions, passages, k):.1%}" for k in depths)] for server in servers),
         )
 
 

@@ -1,10 +1,11 @@
 """bm25s behind FastAPI, for benchmarks.serve. It runs in an environment made from requirements-serve.txt.
 
 python serve_peer.py index TABLE FOLDER
-python serve_peer.py serve TABLE FOLDER BACKEND PORT
+python serve_peer.py serve TABLE FOLDER PORT
 
 The tokenizer is the one that bm25s recommends, with English stop words and a stemmer. The rest is as fast as we could
-make it: documents are in memory, the handler needs no thread, and uvicorn has uvloop, httptools and no access log.
+make it: scoring is by numba, documents are in memory, the handler needs no thread, and uvicorn has uvloop, httptools
+and no access log.
 """
 
 import sys
@@ -40,10 +41,10 @@ def index(table, folder):
     retriever.save(folder)
 
 
-def serve(table, folder, backend, port):
+def serve(table, folder, port):
     contents = read_contents(table)
     app = FastAPI(telemetry=dict.fromkeys(["tracing", "metrics", "logs", "operation_spans", "auto_configure"], False))
-    retriever = bm25s.BM25.load(folder, override_params={"backend": backend})
+    retriever = bm25s.BM25.load(folder, override_params={"backend": "numba"})
 
     @app.post("/retrieve")
     async def retrieve(request: Retrieval):

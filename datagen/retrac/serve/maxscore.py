@@ -13,7 +13,10 @@ from datagen_formats.kernel import Ints, Records, helper, int64, kernel, stack_a
 
 MAX_TERMS = 128
 TERM = np.dtype([("bound", "f8"), ("boost", "f8"), ("start", "i8"), ("end", "i8"), ("bitmap", "i8")])
-"""A term's postings run from `start` to `end`. Each counts `boost` times, and none for more than `bound`."""
+"""A term's postings run from `start` to `end`. Each counts `boost` times, and none for more than `bound`.
+
+`bitmap` is its row in `bitmaps` and `ranks`, or -1 if it is too rare to have one.
+"""
 
 # More than the order in which scores are summed can change them.
 _ROUNDING = 1e-9
@@ -23,7 +26,8 @@ _ROUNDING = 1e-9
 def find_best(
     articles: Ints,
     scores: NDArray[np.float32],
-    bitmaps: NDArray[np.uint8],
+    bitmaps: NDArray[np.int64],
+    ranks: Ints,
     terms: Records,
     top_articles: Ints,
     top_scores: NDArray[np.float64],
@@ -40,18 +44,22 @@ def find_best(
             if most < threshold:
                 return found
             article = articles[place]
-            score = scores[place] * term.boost
-            # This is the most that the later terms can add. It rules out nearly every article, and takes no branch.
-            rest = _ROUNDING
-            for later in range(first + 1, count):
-                rest += terms[later].bound * _may_have(bitmaps, terms[later].bitmap, article)
+            # `rest` is the most that the later terms can add. Their bitmaps alone rule out most articles.
+            score, rest, later = scores[place] * term.boost, most - term.bound, first + 1
+            while later < count and score + rest >= threshold:
+                if terms[later].bitmap >= 0:
+                    rest -= terms[later].bound * (1 - _bit(bitmaps, terms[later].bitmap, article))
+                later += 1
             later = first + 1
             while later < count and score + rest >= threshold:
                 other = terms[later]
-                if _may_have(bitmaps, other.bitmap, article):
+                if other.bitmap < 0:
                     cursor = cursors[later] = _seek(articles, cursors[later], other.end, article)
                     if cursor < other.end and articles[cursor] == article:
                         score += scores[cursor] * other.boost
+                    rest -= other.bound
+                elif _bit(bitmaps, other.bitmap, article):
+                    score += scores[other.start + _rank(bitmaps, ranks, other.bitmap, article)] * other.boost
                     rest -= other.bound
                 later += 1
             if later == count and score >= threshold:
@@ -61,8 +69,19 @@ def find_best(
 
 
 @helper
-def _may_have(bitmaps: NDArray[np.uint8], row: int, article: int) -> int:
-    return int64(bitmaps[row, article >> 3]) >> (article & 7) & 1
+def _bit(bitmaps: NDArray[np.int64], row: int, article: int) -> int:
+    """1 if the article has the term. Unsigned indices spare numba its test for negative ones."""
+    return int64(bitmaps[np.uint64(row), np.uint64(article >> 6)]) >> (article & 63) & 1
+
+
+@helper
+def _rank(bitmaps: NDArray[np.int64], ranks: Ints, row: int, article: int) -> int:
+    """How many earlier articles have the term. The middle lines count the bits of a word."""
+    word = int64(bitmaps[row, article >> 6]) & ~(-1 << (article & 63))
+    word -= word >> 1 & 0x5555555555555555
+    word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333)
+    word = (word + (word >> 4) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56
+    return int64(ranks[row, article >> 6]) + word
 
 
 @helper

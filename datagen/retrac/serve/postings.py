@@ -31,9 +31,9 @@ from datagen_formats.errors import DatagenError
 from datagen_formats.files import cache_home
 
 # Raise this whenever the same articles would give other arrays.
-_VERSION = 1
+_VERSION = 2
 _K1, _B = 1.2, 0.75
-# A term is common if one article in this many has it. Its bitmap is then smaller than its postings.
+# A term is common if one article in this many has it. Its bitmap is then about the size of its postings.
 _COMMON = 64
 _ARTICLES_PER_UNIT = 50_000
 _CHARS_PER_PIECE = 16 << 20
@@ -56,8 +56,10 @@ class Postings:
     scores: NDArray[np.float32]
     common_terms: NDArray[np.int64]
     """The terms that many articles have, sorted."""
-    bitmaps: NDArray[np.uint8]
-    """A row for each common term, with one bit for each article that has it. A last row has every bit set."""
+    bitmaps: NDArray[np.int64]
+    """A row for each common term, with one bit for each article."""
+    ranks: NDArray[np.int32]
+    """For each word of `bitmaps`, how many bits are set before it in its row."""
 
     @classmethod
     def of(cls, corpus: Corpus, workers: int | None = None) -> Self:
@@ -157,13 +159,15 @@ def _merge(pieces: list[Path], count: int, folder: Path) -> None:
 
 def _write_bitmaps(articles: NDArray[np.int32], offsets: NDArray[np.int64], count: int, folder: Path) -> None:
     common_terms = np.flatnonzero(np.diff(offsets) * _COMMON > count)
-    bitmaps = np.full((len(common_terms) + 1, (count + 7) // 8), 255, np.uint8)
+    bitmaps = np.zeros((len(common_terms), (count + 63) // 64), np.uint64)
     for row, term in enumerate(common_terms):
-        has_term = np.zeros(count, np.bool_)
+        has_term = np.zeros(64 * bitmaps.shape[1], np.bool_)
         has_term[articles[offsets[term] : offsets[term + 1]]] = True
-        bitmaps[row] = np.packbits(has_term, bitorder="little")
+        bitmaps[row] = np.packbits(has_term, bitorder="little").view("<u8")
+    bits = np.bitwise_count(bitmaps)
     np.save(folder / "common_terms.npy", common_terms)
-    np.save(folder / "bitmaps.npy", bitmaps)
+    np.save(folder / "bitmaps.npy", bitmaps.view(np.int64))
+    np.save(folder / "ranks.npy", np.cumsum(bits, axis=1, dtype=np.int32) - bits)
 
 
 def _read(piece: Path, *names: str) -> list[NDArray[Any]]:

@@ -38,7 +38,9 @@ class Ranker:
         terms.append(self._look_up("name", " ".join(spaced(query).split()), NAME_BOOST))
         ordered = np.array(sorted((term for term in terms if term.end), reverse=True), TERM)
         articles, scores = np.empty(limit, np.int32), np.empty(limit)
-        found = find_best(postings.articles, postings.scores, postings.bitmaps, ordered, articles, scores)
+        found = find_best(
+            postings.articles, postings.scores, postings.bitmaps, postings.ranks, ordered, articles, scores
+        )
         return list(zip(articles[:found].tolist(), scores[:found].tolist(), strict=True))
 
     def _frequency(self, word: str) -> int:
