@@ -21,15 +21,13 @@ from datagen.retrac.corpus.graph import Adjacency, Names, Numbers
 from datagen.retrac.corpus.index_folders import content_sha256, open_text_index
 from datagen.retrac.corpus.indexing import find_or_build_index
 from datagen.retrac.corpus.protocol import HITS_PER_PAGE, MAX_HITS, Hit, SearchResults
-from datagen.retrac.corpus.query import Query
-from datagen.retrac.corpus.words import is_gram, ranking_terms, words
+from datagen.retrac.corpus.query import MAX_WORDS, NAME_BOOST, Query, field_of, telling_terms
+from datagen.retrac.corpus.words import ranking_terms, words
 from datagen_formats.articles import Article
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import Input, Manifest
 from datagen_formats.reader import Dataset
 
-_NAME_BOOST = 1000.0
-_MAX_WORDS = 32
 _FEW_MATCHES = 100
 _QUICK_TO_RANK = 20_000
 # More than the order in which a score is summed can change it.
@@ -65,7 +63,7 @@ class Corpus:
         self._schema, self._searcher = open_text_index(index / "text")
         segments = msgspec.json.decode((index / "text/meta.json").read_bytes())["segments"]
         self._starts = list(accumulate((segment["max_doc"] for segment in segments), initial=0))
-        self._frequency = lru_cache(1 << 17)(lambda word: self._searcher.doc_freq(_field_of(word), word))
+        self._frequency = lru_cache(1 << 17)(lambda word: self._searcher.doc_freq(field_of(word), word))
         self._ranking_words = lru_cache(256)(self._find_ranking_words)
         self._ranker = lru_cache(1 << 15)(self._make_ranker)
 
@@ -181,7 +179,7 @@ class Corpus:
         if (most := self._best_namesake_score(number, query)) is None:
             return True
         rarest = self._ranking_words(query)
-        for count in sorted({min(step, len(rarest)) for step in (2, 4, 8, 16, _MAX_WORDS)}):
+        for count in sorted({min(step, len(rarest)) for step in (2, 4, 8, 16, MAX_WORDS)}):
             terms = [(Occur.Should, term) for word in rarest[:count] for term in self._ranker(word)]
             hits = self._searcher.search(tantivy.Query.boolean_query(terms), limit, count=False).hits
             if len(hits) == limit and hits[-1][0] > most + _SCORE_TOLERANCE:
@@ -201,19 +199,16 @@ class Corpus:
         required += [self._filter("links", self.titles.find(title)) for title in query.links]
         ranking = [term for word in self._ranking_words(query) for term in self._ranker(word)]
         if name := words(" ".join((*query.phrases, *query.words))):
-            ranking.append(self._term("name", " ".join(name), _NAME_BOOST))
+            ranking.append(self._term("name", " ".join(name), NAME_BOOST))
         clauses = [(Occur.Must, clause) for clause in required] + [(Occur.Should, clause) for clause in ranking]
         return tantivy.Query.boolean_query(clauses)
 
     def _find_ranking_words(self, query: Query) -> list[str]:
-        """The query's terms, rarest first. Those that most of a large corpus has are slow to rank, and left out."""
-        known = sorted(filter(self._frequency, ranking_terms(" ".join(query.words))), key=self._frequency)
-        telling = [word for word in known if self._frequency(word) <= max(len(self) // 2, 1000)]
-        return (telling or known)[:_MAX_WORDS]
+        return telling_terms(" ".join(query.words), self._frequency, len(self))
 
     def _make_ranker(self, word: str) -> list[tantivy.Query]:
         in_title = [self._term("title", word)] if self._searcher.doc_freq("title", word) else []
-        return [self._term(_field_of(word), word), *in_title]
+        return [self._term(field_of(word), word), *in_title]
 
     def _term(self, field: str, word: str, boost: float = 1.0) -> tantivy.Query:
         return tantivy.Query.boost_query(tantivy.Query.term_query(self._schema, field, word, "freq"), boost)
@@ -243,10 +238,6 @@ class Corpus:
 def _reopen(path: Path, manifest: bytes, index: Path) -> Corpus:
     """Open the corpus once in a worker, which is sent it with each unit of work and should keep its caches."""
     return Corpus(Dataset(path, msgspec.json.decode(manifest, type=Manifest)), index)
-
-
-def _field_of(term: str) -> str:
-    return "grams" if is_gram(term) else "text"
 
 
 def _parsed(query: str | Query) -> Query:
