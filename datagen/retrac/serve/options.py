@@ -15,6 +15,7 @@ class ServeOptions(Options):
     port: Annotated[int, "The port to listen on; 0 takes a free one."] = 8000
     topk: Annotated[int, "For /retrieve: the documents for each query, if the request names no number."] = 3
     passage_chars: Annotated[int, "For /retrieve: the most characters of one document's text."] = 1000
+    page_chars: Annotated[int, "For /mcp: the most characters that `visit` shows of a page at a time."] = 4000
 
     def __post_init__(self) -> None:
         at_least(200, passage_chars=self.passage_chars)

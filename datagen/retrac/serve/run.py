@@ -29,6 +29,7 @@ def serve(
     port: int = ServeOptions.port,
     topk: int = ServeOptions.topk,
     passage_chars: int = ServeOptions.passage_chars,
+    page_chars: int = ServeOptions.page_chars,
     on_ready: Callable[[str], None] = lambda url: None,
 ) -> None:
     """Serve a corpus at `/retrieve` and, over MCP, at `/mcp`. This returns only after Ctrl-C.
@@ -53,7 +54,8 @@ def serve(
     with _listen(options.host, options.port) as listener:
         address, port = listener.getsockname()[:2]
         opened = open_corpus(corpus)
-        app = make_app(Retrieval(opened, options), Toolbox(opened), address)
+        toolbox = Toolbox(opened, options.page_chars)
+        app = make_app(Retrieval(opened, options), toolbox, address)
         if not ip_address(address).is_loopback:
             log.warning("warning: the server asks for no key, so anyone who reaches port %d can read the corpus", port)
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"

@@ -165,3 +165,4 @@ def test_a_port_in_use_and_a_wrong_option_get_one_clear_error(cli, corpus):
     for flags in (["--port", 70_000], ["--topk", 0], ["--host", ""], ["--passage-chars", 5]):
         run = cli("serve", corpus.dataset.path, *flags)
         assert run.code == 2 and flags[0] in run.err
+    assert "holds no passage" in cli("serve", corpus.dataset.path, "--port", 0, "--page-chars", 5).err
