@@ -302,12 +302,9 @@ def description_for(manifest: Manifest) -> str:
     return " ".join([kind.about.format(puzzle=_puzzle_name(manifest)), *notes, kind_of(manifest).export]).strip()
 
 
-def authors_of(*manifests: Manifest) -> str:
-    """Say who wrote the rows of these datasets. A mix has recorded what its datasets said."""
-    said = [str(each.recipe.settings.get("authors") or original_kind(each).authors(each)) for each in manifests]
-    if len(set(said)) == 1:
-        return said[0]
-    return " ".join(f"Of dataset {number} of the mix: {text}" for number, text in enumerate(said, 1))
+def authors_of(manifest: Manifest) -> str:
+    """Say who wrote the rows. A mix has recorded what its datasets said."""
+    return str(manifest.recipe.settings.get("authors") or original_kind(manifest).authors(manifest))
 
 
 def _puzzle_name(manifest: Manifest) -> str:

@@ -86,6 +86,12 @@ def is_fiction(manifest: Manifest) -> bool:
     return generated or any(item.name == "fiction" for item in manifest.recipe.inputs)
 
 
+def plugins_of(manifest: Manifest) -> dict[str, str]:
+    """The file that defines each of the dataset's puzzles that is not built in. Only a mix can have several."""
+    settings = manifest.recipe.settings
+    return {settings["domain"]: settings["plugin"]} if "plugin" in settings else dict(settings.get("plugins", {}))
+
+
 def commands(manifest: Manifest) -> list[str]:
     """The commands that make the dataset, in order."""
     earlier = manifest.facts.get("converted", {}).get("commands", [])

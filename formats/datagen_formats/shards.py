@@ -32,8 +32,8 @@ class Layout:
     folder: Path
     schemas: Mapping[str, pa.Schema]
     shard_format: ShardFormat = "arrow"
-    source: Recipe | None = field(default=None, repr=False)
-    """The recipe of a dataset that the rows come from. One of format 1 may hold a key, which no new row may repeat."""
+    source: Recipe | list[Recipe] | None = field(default=None, repr=False)
+    """The recipes of the datasets that the rows come from. One of format 1 may hold a key, which no row may repeat."""
     computed: tuple[str, ...] = ()
     """Large columns that a search computes, and that so are not searched for secrets as they are written."""
 

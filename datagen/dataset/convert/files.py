@@ -206,10 +206,11 @@ def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:
             license="unknown",
         )
     recipe, name = source.manifest.recipe, _folder_name(source.manifest)
+    plugins = sorted({*provenance.plugins_of(source.manifest).values()})
     return replace(
         recipe,
         kind=to if to in kinds.KINDS else recipe.kind,
-        command=("convert", name, *flags),
+        command=("convert", name, *flags, *arguments_for({"plugin": plugins})),
         settings=recipe.settings | {"convert": options},
         inputs=(*recipe.inputs, Input(name, fingerprint(source.manifest))),
     )

@@ -59,6 +59,11 @@ class _Request:
     skip_invalid: bool
     collection: str | None
 
+    @property
+    def is_export(self) -> bool:
+        """Whether it asks for one of the exports of traces, which need the rules of their puzzles."""
+        return self.to in (PLAN, "preference") or self.drop is not None or self.instruct
+
 
 def convert(
     source: str | Path | Dataset,
@@ -191,6 +196,10 @@ def _paired(inputs: Sequence[InputFile]) -> Iterator[InputFile]:
 
 def _shard_inputs(dataset: Dataset, request: _Request, arguments: str, one_file: bool) -> Iterator[InputFile]:
     """Yield each shard of the dataset that is to be converted."""
+    if request.is_export:
+        from datagen.lintree.puzzles.registry import require_puzzle_of
+
+        require_puzzle_of(dataset)
     for config, name in _configs(dataset, request, one_file).items():
         shards, splits = dataset.shards(config, request.split), dataset.splits(config)
         if not shards and config in (request.config, dataset.default_config):
@@ -267,7 +276,7 @@ def _converter(
         from datagen.dataset.convert.verl import verl_converter
 
         return verl_converter(names, place, request.collection or "encyclopedia")
-    to, is_export = request.to, request.to in (PLAN, "preference") or request.drop is not None or request.instruct
+    to, is_export = request.to, request.is_export
     wanted = tables if is_export or to in TRACE_TARGETS else ()
     firsts = [row.get("completion") for path in wanted for row in islice(read_rows(path, ["completion"]), 100)]
     # TRL wants a prompt and its completion both as text or both as messages.

@@ -57,9 +57,11 @@ def index_of(sources: Sequence[MixSource], config: str) -> pl.DataFrame:
 
 
 def _index_traces(dataset: Dataset, config: str, split: str) -> pl.DataFrame:
+    from datagen.lintree.puzzles.registry import require_puzzle_of
     from datagen.lintree.puzzles.sampling import families_of
     from datagen_formats.ragged import Ragged
 
+    require_puzzle_of(dataset)
     names, text = list(dataset.column_types(config)), pl.col("completion")
     prompts = (Ragged.of_arrow(batch["prompt"]) for batch in dataset.batches(config, split, ["prompt"]))
     # A failed search is harder than any that ended, so it gets no difficulty, which sorts last.

@@ -60,7 +60,7 @@ def _new_columns(source: MixSource, config: str, batch: pa.RecordBatch, place: p
     defaults: dict[str, object] = {MIXED_FROM.name: source.name}
     if config in (QUESTIONS, SAMPLES):
         # An id must stay unique, although another dataset may hold another teacher's rounds on the same question.
-        suffixes = pc.if_else(place["is_renamed"].to_arrow(), f"-{fingerprint(manifest)[:6]}", "")
+        suffixes = pc.if_else(place["is_renamed"].to_arrow(), f"~{fingerprint(manifest)[:6]}", "")
         ids = (name for name in ("id", "question_id") if name in names)
         new = {name: pc.binary_join_element_wise(batch[name], suffixes, "") for name in ids}
     else:

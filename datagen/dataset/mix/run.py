@@ -16,7 +16,7 @@ from datagen.runtime.terminal import log, progress
 from datagen_cards import kinds
 from datagen_cards.card import write_card
 from datagen_cards.edits import fingerprint
-from datagen_cards.provenance import commands_into, made_after
+from datagen_cards.provenance import commands_into, made_after, plugins_of
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS, SPLITS
 from datagen_formats.manifest import Counts, Input, Recipe
@@ -75,7 +75,8 @@ def mix(
     )
     schemas = {config: mixed_schema(members, config, has_samples) for config in (main, *others)}
     recipe = _recipe(members, len(extra_test or ()), {"rows": rows, "order": order, "seed": seed}, license)
-    layout, reads = Layout(Path(out or "data/mix").expanduser(), schemas), [each.dataset.path for each in members]
+    origins, reads = [each.dataset.manifest.recipe for each in members], [each.dataset.path for each in members]
+    layout = Layout(Path(out or "data/mix").expanduser(), schemas, source=origins)
     with (
         DatasetWriter(layout, recipe, overwrite=overwrite, reads=reads) as writer,
         progress("mixing", len(schemas) * len(kept)) as advance,
@@ -170,6 +171,14 @@ def _counts(members: Sequence[MixSource], index: pl.DataFrame, kept: pl.DataFram
     return Counts.of(rows, dropped)
 
 
+def _authors(members: Sequence[MixSource]) -> str:
+    """Say who wrote the rows, and name the datasets if that is not the same for all."""
+    names: dict[str, list[str]] = {}
+    for member in members:
+        names.setdefault(kinds.authors_of(member.dataset.manifest), []).append(member.name)
+    return " ".join(f"In {' and '.join(own)}: " * (len(names) > 1) + text for text, own in names.items())
+
+
 def _recipe(members: Sequence[MixSource], extra_tests: int, options: dict[str, Any], license: str | None) -> Recipe:
     """Describe the mix. It keeps the settings on which all its datasets agree, and every licence and credit."""
     manifests, plain = [member.dataset.manifest for member in members], len(members) - extra_tests
@@ -179,6 +188,8 @@ def _recipe(members: Sequence[MixSource], extra_tests: int, options: dict[str, A
     options = options | {"extra_test": tests}
     first, *rest = (recipe.settings | recipe.adjustable for recipe in recipes)
     agreed = {name: value for name, value in first.items() if all(other.get(name, ()) == value for other in rest)}
+
+    plugins = {domain: file for manifest in manifests for domain, file in plugins_of(manifest).items()}
 
     licenses = {recipe.license for recipe in recipes} - {"cc0-1.0"} or {"cc0-1.0"}
     credits = [credit for recipe in recipes for credit in recipe.credits]
@@ -190,9 +201,9 @@ def _recipe(members: Sequence[MixSource], extra_tests: int, options: dict[str, A
     inputs += (Input(member.name, fingerprint(member.dataset.manifest)) for member in members)
     return Recipe(
         kind=recipes[0].kind,
-        command=("mix", *names, *arguments_for(options | {"license": license})),
-        settings={name: value for name, value in agreed.items() if name not in (*SPLITS, "count", "seed")}
-        | {"mix": {"datasets": names, **options}, "authors": kinds.authors_of(*manifests)},
+        command=("mix", *names, *arguments_for(options | {"plugin": sorted({*plugins.values()}), "license": license})),
+        settings={name: value for name, value in agreed.items() if name not in (*SPLITS, "count", "seed", "plugin")}
+        | {"mix": {"datasets": names, **options}, "plugins": plugins, "authors": _authors(members)},
         seed=options["seed"],
         inputs=tuple(dict.fromkeys(inputs)),
         license=license or (licenses.pop() if len(licenses) == 1 else "unknown" if "unknown" in licenses else "other"),

@@ -20,7 +20,7 @@ from datagen_formats.tables import read_rows
 
 _COLUMNS = ("messages", "tools", "solved", "drop_level")
 _ROWS_PER_PROCESS, _BATCH_ROWS = 2000, 64
-_PROBLEM = re.compile(r"^[ \t]*Domain: [\w-]+\s*\n(?:.*\n){0,8}?[ \t]*Start: ", re.MULTILINE)
+_PROBLEM = re.compile(r"^[ \t]*Domain: [\w-]+\s*\n(?:.*\n){0,8}?[ \t]*(?:Start|Target): ", re.MULTILINE)
 _TRACE = re.compile(r"EXPAND (?:sid=\d+ )?ACT \S+ -> ")
 
 _FORM_ONLY = (

@@ -8,6 +8,7 @@ import numpy as np
 
 from datagen.dataset.validate.findings import Checked, CheckOptions, Finding, TableFile
 from datagen.dataset.validate.traces import TraceBatch, check_batch
+from datagen.lintree.puzzles.registry import require_puzzle_of
 from datagen.lintree.traces.preference import costs_of
 from datagen_formats.chunking import chunks
 from datagen_formats.reader import Dataset
@@ -17,6 +18,7 @@ _BATCH_ROWS = 512
 
 
 def check_pairs(dataset: Dataset, config: str, options: CheckOptions) -> Iterator[Checked]:
+    require_puzzle_of(dataset)
     return _check_rows(dataset.rows(config, None, _COLUMNS), options.max_expansions)
 
 

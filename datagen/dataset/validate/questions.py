@@ -82,7 +82,8 @@ def _faults(question: Question, tree: Tree, prover: Prover | None) -> Iterator[F
         yield "wrong_answer", f"the root or the answer does not go with the tree, whose root is {title!r}"
     # An id is a hash of what was composed. In format 1, a model's wording kept the id of the text that it replaced.
     made_id = format_1_id(question) if is_format_1 else question_id(question.question, tree)
-    if question.id != made_id and (question.writer == TEMPLATES or not is_format_1):
+    # A mix adds a tilde and a suffix to an id that two of its datasets have.
+    if question.id.partition("~")[0] != made_id and (question.writer == TEMPLATES or not is_format_1):
         yield "text_differs_from_tree", "the question or its tree has been changed since they were made"
     if not is_format_1 and question.difficulty and question.difficulty.hops != hops_of(tree):
         yield "wrong_hops", f"the tree has {hops_of(tree)} hops"

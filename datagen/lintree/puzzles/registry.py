@@ -14,6 +14,7 @@ from datagen.lintree.puzzles.python.puzzle import PythonPuzzle
 from datagen.lintree.puzzles.sokoban import SOKOBAN
 from datagen.lintree.puzzles.strips.kernels import STRIPS
 from datagen.runtime.plugins import Plugin, is_reference, load_file, load_plugin
+from datagen_cards.provenance import plugins_of
 from datagen_formats.errors import UsageError
 from datagen_formats.manifest import Input
 from datagen_formats.reader import Dataset
@@ -83,12 +84,12 @@ def puzzle_named(domain: str | OwnPuzzle) -> Puzzle:
 
 def require_puzzle_of(dataset: Dataset) -> None:
     """Stop if the dataset was made with a plugin that has not been loaded. A dataset never loads code by itself."""
-    settings = dataset.manifest.recipe.settings
-    if "plugin" in settings and settings.get("domain") not in PUZZLES:
-        raise UsageError(
-            f"{dataset.path} holds the puzzle {settings.get('domain')}, whose rules are not built in; "
-            f"add --plugin {settings['plugin']}, or call datagen.add_puzzle"
-        )
+    for domain, file in plugins_of(dataset.manifest).items():
+        if domain not in PUZZLES:
+            raise UsageError(
+                f"{dataset.path} holds the puzzle {domain}, whose rules are not built in; "
+                f"add --plugin {file}, or call datagen.add_puzzle"
+            )
 
 
 def code_of(domain: str) -> Input | None:

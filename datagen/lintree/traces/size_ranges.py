@@ -3,6 +3,7 @@
 The candidates take the sizes in turn, so each size is tried equally often however many draws its problems need.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
@@ -30,7 +31,9 @@ class ShapeMix:
     @classmethod
     def of(cls, shape_of: Callable[[dict[str, Any]], Shape], options: Mapping[str, Any]) -> Self:
         """Call `shape_of` with each combination of the options, which refuses any that the puzzle cannot make."""
-        ranges = {name: read_range(name, options[name]) for name in RANGED_OPTIONS if name in options}
+        # A user's puzzle may have an option of such a name that takes words or fractions.
+        numeric = (name for name in RANGED_OPTIONS if re.fullmatch(r"[0-9]+(\s*-\s*[0-9]*)?", str(options.get(name))))
+        ranges = {name: read_range(name, options[name]) for name in numeric}
         # The ends come first, so that a range that goes far past a limit is refused before it is listed.
         shape_of({**options, **{name: numbers[-1] for name, numbers in ranges.items()}})
         shapes = tuple(

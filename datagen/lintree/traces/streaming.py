@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from datagen.lintree.puzzles.options import given_options
 from datagen.lintree.puzzles.registry import OwnPuzzle, puzzle_named
+from datagen.lintree.puzzles.workers import start_puzzle_workers
 from datagen.lintree.search.hash_table import KeySet
 from datagen.lintree.search.run import SEARCHES_PER_BATCH
 from datagen.lintree.search.scorer_config import ScorerChoice, ScorerConfig
@@ -18,11 +19,10 @@ from datagen.lintree.search.settings import SOLVER_STATES, SearchOptions
 from datagen.lintree.traces.grown_problems import GrownProblems
 from datagen.lintree.traces.options import RowOptions, label_budget
 from datagen.lintree.traces.parts import record_batches
-from datagen.lintree.traces.problem_sources import GeneratedProblems
+from datagen.lintree.traces.problem_sources import BatchLoader, GeneratedProblems
 from datagen.lintree.traces.searcher import TraceSearcher
 from datagen.lintree.traces.selection import ENDLESS, RowSelector
 from datagen.runtime.options import at_least
-from datagen.runtime.workers import start_workers
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import SPLITS, trace_schemas
 from datagen_formats.schemas import REJECTED
@@ -30,8 +30,8 @@ from datagen_formats.schemas import REJECTED
 if TYPE_CHECKING:
     import datasets
 
-# A batch of candidates is as large as can take this many expansions at worst. With labels it is much smaller.
-_BATCH_EXPANSIONS, _MOST_CANDIDATES = 1_500_000, 4096
+# The most expansions that one batch of candidates may take, and the most candidates in it.
+_BATCH_EXPANSIONS, _MOST_CANDIDATES = 3_000_000, 8192
 # Rows that are made in small groups are gone again before the garbage collector has to look at them.
 _ROWS_AT_ONCE = 256
 
@@ -64,10 +64,10 @@ class TraceStream:
         """Yield the rows as Arrow batches of a few megabytes, which is the quickest way to read them."""
         domain, searcher, wanted = self._source.domain, self._searcher, self._limit or ENDLESS
         selector = RowSelector(domain, self._split, wanted, searcher, KeySet(0))
-        with self._scorer.start() as scorer, start_workers(self._workers) as pool:
-            size = _BATCH_EXPANSIONS // (searcher.settings.max_expansions * searcher.samples)
+        with self._scorer.start() as scorer, start_puzzle_workers(domain, self._workers, None, wanted) as pool:
+            fitting = _BATCH_EXPANSIONS // (searcher.settings.max_expansions * searcher.samples)
             most = SEARCHES_PER_BATCH if callable(scorer) or self._solver_states else _MOST_CANDIDATES
-            loaders = self._source.batches(self._split, 0, max(1, min(size, most, wanted)))
+            loaders = self._loaders(max(1, min(fitting, most, wanted)))
             # A scorer in Python need not be thread-safe, and one worker has no use for a thread.
             in_order: Any = map if callable(scorer) or self._workers == 1 else pool.map
             searched = in_order(partial(searcher.search_batch, domain, scorer), loaders)
@@ -75,6 +75,13 @@ class TraceStream:
             render = partial(record_batches, domain, {self._config: self.schema}, self._solver_states)
             for batches in in_order(lambda rows: list(render(rows)), chosen):
                 yield from (batch for _, batch in batches)
+
+    def _loaders(self, most: int) -> Iterator[BatchLoader]:
+        """Yield batches of candidates that double in size, so that even a slow puzzle gives its first row soon."""
+        start, size = 0, min(most, SEARCHES_PER_BATCH)
+        while True:
+            yield next(self._source.batches(self._split, start, size))
+            start, size = start + size, min(2 * size, most)
 
     def to_iterable_dataset(self) -> "datasets.IterableDataset":
         """Return the rows as a `datasets.IterableDataset`, which TRL's trainers take."""
@@ -137,7 +144,7 @@ def stream_traces(
         limit: Stop after this many problems. By default the stream has no end.
         sources: For `strips`, the PDDL files or folders from whose problems the new ones grow.
         scorer: Any scorer but a served model, whose replies need a folder to be kept in.
-        workers: The number of threads that work ahead of the reader. The rows do not depend on it.
+        workers: The number of cores that work ahead of the reader. The rows do not depend on it.
 
     Example:
         for row in datagen.stream_traces("navigation", seed=1, limit=3):

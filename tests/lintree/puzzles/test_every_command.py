@@ -5,6 +5,7 @@ import random
 import pytest
 
 import datagen
+from datagen.lintree.puzzles.registry import PUZZLES
 from datagen.lintree.search.settings import STRATEGIES
 from tests.lintree.puzzles.python.test_python_puzzle import JUGS
 from tests.lintree.puzzles.strips.reference import DOMAINS
@@ -65,10 +66,29 @@ def test_failed_searches_and_several_samples_validate_and_mix(make, cli):
     assert cli("validate", "d", *PLUGIN).code == cli("validate", "mixed", *PLUGIN).code == 0
 
 
+@pytest.mark.parametrize("flags", ["--to plan", "--drop 1", "--to preference --instruct", "--to messages --instruct"])
+def test_every_export_validates(make, cli, flags):
+    make("--keep-failed", "--max-expansions", 12, "--samples", 4, "--search-temperature", 3, "--min-expansions", 2)
+    assert cli("convert", "d", *PLUGIN, *flags.split(), "--out", "export").code == 0
+    assert cli("validate", "export", *PLUGIN).code == 0
+
+
+def test_a_mix_of_all_three_remembers_which_plugin_it_needs(cli):
+    for name, source in SOURCES.items():
+        assert cli("traces", *PLUGIN, *source, "--train", 8, "--rl", 0, "--test", 2, "--out", name).code == 0
+    assert cli("mix", *SOURCES, *PLUGIN, "--out", "all").code == 0
+    assert cli("validate", "all").code == cli("compare", "all", "--search", "astar").code == 0
+    assert cli("eval", "all", "--json").json["solve_rate"] == 1
+    del PUZZLES["jugs"]
+    for command in (("validate", "all"), ("mix", "all"), ("convert", "all", "--to", "plan", "--out", "plans")):
+        assert "add --plugin jugs.py" in cli(*command).err
+
+
 def test_a_stream_gives_the_rows_of_a_folder(make):
     rows = [*make().rows("explicit", "train")]
     options = {"countdown": {"numbers": 3}, "strips": {"sources": DOMAINS / "lamps"}}.get(rows[0]["domain"], {})
     assert [*datagen.stream_traces(rows[0]["domain"], limit=8, **options)] == rows
+    assert [*datagen.stream_traces(rows[0]["domain"], **options).to_iterable_dataset().take(8)] == rows
 
 
 @pytest.mark.parametrize("config", ["explicit", "implicit"])

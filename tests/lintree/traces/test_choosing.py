@@ -169,6 +169,7 @@ def test_eval_and_compare_count_each_problem_once_and_see_the_hard_ones(tmp_path
     [
         ("--size 10-6", "--size 10-6 is no number or rising range"),
         ("--size 6-999999999", "use 3 to 127"),
+        ("--size large", "large"),
         ("--samples 3", "add --search-temperature"),
         ("--search beam --search beam", "would repeat"),
         ("--samples 1 --search beam --search astar", "use 2 or more"),
