@@ -36,7 +36,7 @@ COMMANDS = {
     "research": "distill",
     "serve": "serve",
 }
-_WITHOUT_PUZZLES = ("corpus", "questions", "distill", "research")
+_COMMANDS_ON_TRACES = ("traces", "mix", "filter", "validate", "convert", "compare", "show", "push", "train", "eval")
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
@@ -44,7 +44,7 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app.callback()(_options)
     for name in commands:
         command = getattr(import_module(f"datagen.cli.{COMMANDS[name]}"), name)
-        app.command(name, cls=_SingleFlagsCommand)(command if name in _WITHOUT_PUZZLES else _with_plugins(command))
+        app.command(name, cls=_SingleFlagsCommand)(_with_plugins(command) if name in _COMMANDS_ON_TRACES else command)
     return app
 
 
