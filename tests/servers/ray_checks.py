@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import datagen
+from tests.lintree.puzzles.python.test_python_puzzle import JUGS
 from tests.retrac.distill.scripts import make_wiki, researcher, write_questions
 from tests.retrac.distill.server import ChatServer
 from tests.retrac.distill.test_plugins import OWN_CODE, OWN_FLAGS
@@ -118,3 +119,11 @@ def test_the_nodes_run_a_users_own_code(head, tmp_path, how):
     subprocess.run(command, cwd=tmp_path, check=True)
     made = datagen.open_dataset(tmp_path / "out")
     assert (made.counts.kept, "own.py:process" in made.manifest.recipe.command) == (8, True)
+
+
+def test_the_nodes_load_a_puzzle_in_plain_python(head, tmp_path):
+    command = [BIN / "datagen", "traces", "--plugin", JUGS, "--domain", "jugs", "--option", "largest=20"]
+    command += ["--train", "200", "--rl", "0", "--test", "0", "--out"]
+    for flags in (["local"], ["cluster", "--ray", ADDRESS]):
+        subprocess.run([*command, *flags], cwd=tmp_path, check=True)
+    assert [*datagen.open_dataset(tmp_path / "cluster").rows()] == [*datagen.open_dataset(tmp_path / "local").rows()]

@@ -26,7 +26,7 @@ _SIGNS = np.frombuffer(b"+-*/", np.int8)
 _BILLION = 10**9
 # No step can give more than the product of all the numbers, if each counts as at least 2. This keeps that in 64 bits.
 _LARGEST_PRODUCT = 1e18
-_DRAWS_PER_COUNT, _SOLVER_STEPS = 200, 50_000
+_DRAWS_PER_COUNT, _SOLVER_STEPS = 200, 10_000
 _MOST_STEPS = 4 * comb(MAX_NUMBERS, 2) + 1
 _PATH_NUMBERS, _PATH_STEPS = MAX_NUMBERS * MAX_NUMBERS, MAX_NUMBERS * _MOST_STEPS
 
@@ -67,8 +67,8 @@ def _finds_solution(numbers: Numbers, target: int) -> bool:
     """Search depth-first, and give up after `_SOLVER_STEPS`. With up to five numbers, that is never needed."""
     states, steps = stack_array(_PATH_NUMBERS, np.int64), stack_array(_PATH_STEPS, np.int32)
     untried, count, depth = stack_array(MAX_NUMBERS, np.int32), len(numbers), 0
-    if count == 2:
-        return _makes(numbers[1], numbers[0], target)
+    if count <= 3:
+        return _two_make(numbers[0], numbers[1], target) if count == 2 else _three_make(numbers, target)
     for place in range(count):
         states[place] = numbers[place]
     untried[0] = _list_steps(numbers, steps, False)
@@ -80,17 +80,29 @@ def _finds_solution(numbers: Numbers, target: int) -> bool:
         untried[depth] -= 1
         state, child = states[depth * count :][: count - depth], states[(depth + 1) * count :][: count - depth]
         _take_step(state, int64(steps[depth * _MOST_STEPS + untried[depth]]), child)
-        if count - depth > 3:
+        if count - depth > 4:
             depth += 1
             untried[depth] = _list_steps(child, steps[depth * _MOST_STEPS :], False)
-        elif _makes(child[1], child[0], target):
+        elif _three_make(child, target):
             return True
     return False
 
 
 @helper
-def _makes(larger: int, smaller: int, target: int) -> bool:
-    """Tell whether one step on the last two numbers gives the target. It spares the solver most of its work."""
+def _three_make(numbers: Numbers, target: int) -> bool:
+    """Tell whether three numbers in rising order give the target. This spares the solver most of its states."""
+    found = False
+    for high, low, other in ((2, 1, 0), (2, 0, 1), (1, 0, 2)):
+        larger, smaller = numbers[high], numbers[low]
+        for operation in range(4):
+            if operation != _DIVIDE or (smaller != 0 and larger % smaller == 0):
+                found |= _two_make(_result(larger, smaller, operation), numbers[other], target)
+    return found
+
+
+@helper
+def _two_make(one: int, other: int, target: int) -> bool:
+    larger, smaller = max(one, other), min(one, other)
     is_quotient = (smaller > 0) & (larger == smaller * float(target))
     return (larger + smaller == target) | (larger - smaller == target) | (larger * smaller == target) | is_quotient
 

@@ -18,6 +18,13 @@ _run_of_puzzle: dict[str, str] = {}
 """In a worker process: for each user's puzzle, the run that sent it."""
 
 
+class _NoWorkers(Workers):
+    """Does each unit when its result is asked for. A thread that ran Python ahead of the reader would only waste it."""
+
+    def map(self, work: Callable[[Unit], Result], units: Iterable[Unit]) -> Generator[Result, None, None]:
+        return (work(unit) for unit in units)
+
+
 @dataclass(frozen=True)
 class _PluginWorkers(Workers):
     plugin: Plugin
@@ -44,7 +51,7 @@ def start_puzzle_workers(domain: str, count: int | None, ray: str | None, rows: 
         count = max(1, min(cores(), rows // _ROWS_PER_PROCESS))
     if plugin is None or not (ray or (is_python and count != 1)):
         with start_workers(count, ray=ray) as pool:
-            yield pool
+            yield _NoWorkers(pool.executor, 1) if is_python else pool
         return
     # A copy of a compiled puzzle holds no machine code, which could not be pickled.
     plugin = plugin if is_python else replace(plugin, value=replace(plugin.value))

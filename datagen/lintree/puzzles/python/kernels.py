@@ -23,7 +23,7 @@ from datagen_formats.lintree.faults import quoted
 from datagen_formats.text import put, skip_past
 
 _STATE_BYTES, _MOVE_BYTES = 4, NUMBERED_MOVE.itemsize
-_pack_move, _pack_number = Struct("iid").pack, Struct("i").pack
+_pack_state, _pack_number = Struct("=id").pack, Struct("i").pack
 # A state's text must not look like the part of a line that comes before it.
 _RESERVED_STARTS = ("ACT ", "sid=")
 
@@ -126,15 +126,13 @@ def step(world: Bytes, state: Bytes, action: int, child: Bytes) -> None:
 def _numbered_moves(world: bytes, number: int, with_estimates: bool) -> bytes:
     table, moves = table_of(world), b""
     children, actions = table.moves_from(number)
-    estimates, estimate = table.estimates, 0.0
+    known = table.estimated if with_estimates else {}
     try:
         for action, child in children.items():
-            number = table.number_of(child)
-            if with_estimates:
-                if number not in estimates:
-                    estimates[number] = table.rules.heuristic(table.problem, child)
-                estimate = estimates[number]
-            moves += _pack_move(bisect_left(actions, action), number, estimate)
+            if (packed := known.get(child)) is None:
+                estimate = table.rules.heuristic(table.problem, child) if with_estimates else 0
+                packed = known[child] = _pack_state(table.number_of(child), estimate)
+            moves += _pack_number(bisect_left(actions, action)) + packed
     except Exception as error:
         raise table.plugin.failure(error) from error
     return moves

@@ -44,7 +44,8 @@ class StateTable:
                 f"reads the problem {quoted(text)} as {quoted(again)}; make read_problem undo show_problem"
             )
         self._moves: dict[int, tuple[dict[str, Hashable], list[str]]] = {}
-        self.estimates: dict[int, float] = {}
+        self.estimated: dict[Hashable, bytes] = {}
+        """For each state whose heuristic is known, its number and that heuristic, packed for the search loop."""
         self._unused = count(1)
 
     def number_of(self, state: Hashable) -> int:
