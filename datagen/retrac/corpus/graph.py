@@ -140,12 +140,13 @@ class _Entries:
             self.numbers.extend(numbers.tolist())
 
 
-def _key(name: str, seed: int = 0) -> int:
-    return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass"), seed)
+def _key(name: str) -> int:
+    return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass"))
 
 
 def _loose_key(name: str) -> int:
-    return _key(" ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split()), seed=1)
+    # No title begins with a line break. Another seed would not do, as xxh3 then gives "cas" the key of "cat".
+    return _key("\n" + " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").casefold().split()))
 
 
 def _offsets(sizes: NDArray[Any]) -> NDArray[np.int64]:

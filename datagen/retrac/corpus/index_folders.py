@@ -20,7 +20,7 @@ from datagen_formats.reader import Dataset
 INDEX = "index"
 
 # Raise this whenever the same articles would be indexed differently: an index of another version is rebuilt.
-VERSION = 2
+VERSION = 3
 SEAL = "seal.json"
 
 # An index up to this size is hashed whole each time it is opened. Of a larger one, some blocks of each file are.

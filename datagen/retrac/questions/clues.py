@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from datagen.retrac.corpus.query import Query
 from datagen.retrac.corpus.relations import field_key
-from datagen.retrac.questions.graph import FactGraph
+from datagen.retrac.questions.graph import UNKNOWN, FactGraph
 from datagen.retrac.questions.passages import fact_passage
 from datagen.retrac.questions.values import items_in, quantity_in
 from datagen.retrac.questions.wording import listed, same_name, span
@@ -211,9 +211,10 @@ class FactRangeClue(ClueType):
                     yield Clue(self.predicate, relation=name, unit="number", low=low, high=low + step), NO_CHILD
 
     def matches(self, clue: Clue, child: int) -> Matches:
+        values = self.graph.quantities(clue.relation)
+
         def within(entity: int, if_unknown: bool) -> bool:
-            values = self.graph.edges(entity, clue.relation, True).sure
-            return any(clue.low <= value <= clue.high for value in values) if values else if_unknown
+            return if_unknown if values[entity] == UNKNOWN else clue.low <= values[entity] <= clue.high
 
         sure = Unlisted(
             lambda entity: within(entity, False), lambda: self.graph.with_quantity(clue.relation, clue.low, clue.high)

@@ -21,7 +21,8 @@ from datagen_formats.articles import without_qualifier
 from datagen_formats.files import cache_home
 
 # Raise this whenever the same corpus and table would give other facts.
-_VERSION = 2
+_VERSION = 3
+UNKNOWN = -1
 CACHED_ENTITIES = 1 << 15
 _CACHED_ARTICLES = 8192
 _QUALIFIER = re.compile(r" \((?:[Tt]he )?((?:[^()]* )?([a-z]+))\)")
@@ -58,6 +59,7 @@ class FactGraph:
         self.find = lru_cache(CACHED_ENTITIES)(self._find)
         self.kinds_within = cache(lambda kind: [table.is_a(each, kind) for each in self._kind_names])
         self.kinds_overlapping = cache(lambda kind: [table.may_overlap(each, kind) for each in self._kind_names])
+        self.quantities = cache(self._list_quantities)
         self.kind_numbers = self._kinds.data
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -134,6 +136,13 @@ class FactGraph:
         if not takes_no_article and any(pattern.search(name) for pattern in patterns):
             return f"the {name}"
         return f"the {noun} {name}" if name != title and noun not in ("", "person", "place") else name
+
+    def _list_quantities(self, relation: str) -> Sequence[int]:
+        """Each entity's year or amount, or `UNKNOWN`. This is quicker to test than each entity's edges."""
+        rows = self._quantities[self._quantities[:, 0] == self._relation_numbers[relation]]
+        values = np.full(len(self), UNKNOWN, np.int32)
+        values[rows[:, 2]] = rows[:, 1]
+        return values.data
 
     def _find(self, title: str) -> int | None:
         number, pageless = self.corpus.titles.find(title), self._pageless.find(title)

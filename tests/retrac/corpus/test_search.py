@@ -219,3 +219,8 @@ def test_the_quick_test_for_a_top_hit_agrees_with_the_whole_ranking(corpus_of, m
         queries = [Query(words=query.words[:2]), query]
         best = {number for each in queries for number in corpus.rank(each, 5)}
         assert {number for number in range(80) if corpus.is_top_hit(number, queries)} == best
+
+
+def test_a_short_name_opens_no_page_of_a_name_that_is_one_letter_away(corpus_of):
+    corpus = corpus_of(*(datagen.Article(title=title, text="A page.") for title in ("Cat", "BBC", "USA")))
+    assert [corpus.page(name) for name in ("cas", "bbd", "usf")] == [None] * 3 and corpus.page("cat").title == "Cat"
