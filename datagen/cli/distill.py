@@ -170,7 +170,8 @@ def filter(
             filter_questions(source, pass_rate=pass_rate, exclude=exclude or (), answer_column=answer_column, **common)
         )
         return
-    refuse_unused(f"on {locate(source)}, which holds no questions", {"pass_rate": pass_rate})
+    if pass_rate:
+        refuse_unused(f"on {locate(source)}, which holds no questions", {"pass_rate": pass_rate})
     if source.is_dir() and open_dataset(source).kind in TRACE_KINDS:
         from datagen.dataset.filter_traces import filter_traces
 

@@ -43,7 +43,7 @@ def check_questions(dataset: Dataset, corpus: Corpus | None, workers: int | None
                 if id in ids:
                     errors.append(Finding(number, None, "duplicate_id", f"an earlier row has the id {id!r}"))
                 ids.add(id)
-            # Only the folder that `datagen questions` wrote keeps a user's relation table.
+            # Samples whose questions came from a table, or from several folders, may lack a user's relation table.
             known = [error for error in errors if error.code != "unknown_relation" or dataset.kind == "questions"]
             notes = [_OWN_RELATIONS] if len(known) < len(errors) else []
             yield Checked(len(numbered_ids), sorted(known, key=lambda error: error.row or 0), notes)

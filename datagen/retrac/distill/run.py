@@ -248,10 +248,12 @@ def _recipe(
     sources = [corpus.terms, *filter(None, [asked.terms])]
     # Rows are free of conditions only if both the pages and the questions are.
     inherited = next((terms.license for terms in sources if terms.license != CC0), CC0)
+    # `validate` needs the relation table that the questions were made with.
+    relations = asked.manifest.recipe.settings.get("relations") if asked.manifest else None
     return Recipe(
         kind=SAMPLES,
         command=("distill", *arguments_for(shown)),
-        settings=config.settings,
+        settings=config.settings | ({"relations": relations} if relations else {}),
         seed=None if asked.input else seed,
         inputs=(corpus.as_input, *filter(None, [asked.input])),
         adjustable=adjustable,

@@ -1,4 +1,5 @@
 import shlex
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -123,7 +124,9 @@ def test_questions_are_mixed_easy_to_hard_with_no_repeat(tmp_path, made):
 
 
 def test_two_teachers_rounds_on_one_question_both_stay_and_can_be_filtered(tmp_path):
-    options = {"corpus": RELEASED / "corpus", "questions": RELEASED / "questions", "rounds": 2, "min_turns": 1}
+    # Opening the corpus rebuilds its index, and the released folder must stay as it is.
+    corpus = shutil.copytree(RELEASED / "corpus", tmp_path / "corpus")
+    options = {"corpus": corpus, "questions": RELEASED / "questions", "rounds": 2, "min_turns": 1}
     other = datagen.make_samples(**options, state="base", out=tmp_path / "other")
     mixed = datagen.mix([RELEASED / "samples", other], out=tmp_path / "mix")
     assert len(set(column(mixed, "id"))) == mixed.counts.kept == 4 + other.counts.kept

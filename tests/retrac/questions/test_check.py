@@ -43,13 +43,10 @@ def test_a_sound_question_passes(tmp_path, plain, sound):
 
 
 def test_a_tree_with_clues_changed_is_no_longer_unique_and_only_the_corpus_shows_it(tmp_path, plain, sound):
-    def weaken(nodes):
-        for node in nodes:
-            if links := [clue for clue in node.get("clues", []) if clue["predicate"] == "links_to"]:
-                node["clues"] = [{"predicate": "links_to", "child": link["child"], "evidence": "."} for link in links]
-        nodes[0]["clues"] = [{"predicate": "in_category", "category": "Birds"}, *nodes[0]["clues"]]
+    def add_a_false_clue(nodes):
+        nodes[0]["clues"].append({"predicate": "", "phrase": "no page says this"})
 
-    row = with_tree(sound, weaken)
+    row = with_tree(sound, add_a_false_clue)
     assert codes(tmp_path / "with", plain, row) == {"not_unique"}
     assert codes(tmp_path / "without", None, row) == set()
 

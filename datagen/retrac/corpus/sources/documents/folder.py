@@ -13,7 +13,8 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
-from datagen.retrac.corpus.sources.documents.formats import FORMATS, WIKI_LINK, UnreadableFileError
+from datagen.retrac.corpus.sources.documents import UnreadableFileError
+from datagen.retrac.corpus.sources.documents.formats import FORMATS, WIKI_LINK
 from datagen.retrac.corpus.sources.documents.html_text import plain_text
 from datagen.retrac.corpus.sources.mentions import add_links, write_names
 from datagen.retrac.corpus.sources.source import (

@@ -13,6 +13,7 @@ from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from selectolax.lexbor import LexborHTMLParser
 
+from datagen.retrac.corpus.sources.documents import UnreadableFileError
 from datagen.retrac.corpus.sources.documents.html_text import BLOCKS
 
 MAX_WORD_XML_BYTES = 100 << 20
@@ -31,10 +32,6 @@ _COLUMNS = re.compile(r"\S(?:\t| {3}| \| )")
 _UNDERLINE = re.compile(r"\s*([-=~*_])\1{2,}\s*")
 _WRAPPED_LINE_CHARS = 45
 _TITLE_LINE = re.compile(r"\s*([^\n]{0,79}[^\s.,:;!?。])[ \t]*\n(?:[-=]{3,}[ \t]*\n|[ \t]*\n)(?=\s*\S)")
-
-
-class UnreadableFileError(Exception):
-    """Its text says why the file cannot be read, and what would help."""
 
 
 @dataclass(frozen=True)

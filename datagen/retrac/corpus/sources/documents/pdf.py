@@ -19,7 +19,7 @@ from pdfminer.pdfdocument import PDFPasswordIncorrect
 from pdfplumber.page import Page
 from pdfplumber.utils.exceptions import PdfminerException
 
-from datagen.retrac.corpus.sources.documents.formats import UnreadableFileError
+from datagen.retrac.corpus.sources.documents import UnreadableFileError
 
 MAX_PAGES = 2000
 
