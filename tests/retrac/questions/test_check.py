@@ -42,9 +42,9 @@ def test_a_sound_question_passes(tmp_path, plain, sound):
     assert codes(tmp_path, plain, sound) == set()
 
 
-def test_a_tree_with_clues_changed_is_no_longer_unique_and_only_the_corpus_shows_it(tmp_path, plain, sound):
+def test_a_false_clue_no_longer_singles_the_root_out_and_only_the_corpus_shows_it(tmp_path, plain, sound):
     def add_a_false_clue(nodes):
-        nodes[0]["clues"].append({"predicate": "", "phrase": "no page says this"})
+        nodes[0]["clues"].append({"predicate": "mentions", "phrase": "no page says this"})
 
     row = with_tree(sound, add_a_false_clue)
     assert codes(tmp_path / "with", plain, row) == {"not_unique"}
