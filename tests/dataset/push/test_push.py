@@ -15,6 +15,7 @@ from datasets import get_dataset_config_names
 import datagen
 import datagen_formats.shards
 from tests.dataset.push.server import READER, WRITER, Refusal
+from tests.lintree.puzzles.test_every_command import PLUGIN, SOURCES
 
 REPO = "owner/traces"
 
@@ -265,3 +266,10 @@ def test_every_kind_is_published_without_a_key_or_a_local_path(hub, made, name):
     texts = "".join(hub.text(REPO, path) for path in hub.files(REPO) if not path.endswith(".parquet"))
     assert not [secret for secret in (WRITER, hub.url, str(made(name).path.parent), "/index") if secret in texts]
     assert datagen.validate(REPO).ok
+
+
+@pytest.mark.parametrize("puzzle", SOURCES)
+def test_traces_of_every_kind_of_puzzle_are_pushed_whole(cli, hub, load_dataset, puzzle):
+    assert cli("traces", *PLUGIN, *SOURCES[puzzle], "--train", 8, "--rl", 0, "--test", 0, "--out", "d").code == 0
+    assert cli("push", "d", REPO, *PLUGIN).code == 0
+    assert load_dataset(REPO)["train"].to_list() == list(datagen.open_dataset("d").rows(split="train"))
