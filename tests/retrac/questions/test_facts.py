@@ -77,6 +77,12 @@ def test_facts_are_added_only_to_the_pages_that_bear_them_out(tmp_path):
     assert corpus.page("Ada Quill").links == ("Ormsby",)
 
 
+@pytest.mark.parametrize("date", ["1815-12-10", "10/12/1815", "1815/12/10", "10-12-1815", "10.12.1815", "10 Dec 1815"])
+def test_a_date_is_no_entity_however_it_is_written(tmp_path, date):
+    table = write_rows(tmp_path / "facts.jsonl", rows([("Ada Quill", "birthDate", date)]))
+    assert [row["title"] for row in datagen.make_corpus(table, tmp_path / "wiki").rows()] == ["Ada Quill"]
+
+
 def test_a_table_of_facts_without_its_columns_is_refused(cli, tmp_path):
     write_rows(tmp_path / "facts.jsonl", rows(TRIPLES, "abc"))
     run = cli("corpus", "fiction", "--count", 50, "--facts", "facts.jsonl")

@@ -21,7 +21,10 @@ from datagen_formats.tables import read_rows
 
 _COLUMNS = (("subject", "head"), ("relation", "predicate", "property"), ("object", "tail", "value"))
 _URI = re.compile(r"<?https?://[^/\s]+/(?:resource/|(?:[^/#\s]*[/#])*)(\S+?)>?")
-_LITERAL = re.compile(r"[-+−]?\d[\d,.]*|\d{4}-\d\d-\d\d\S*|\d\d? [A-Z][a-z]+ \d{4}|[A-Z][a-z]+ \d\d?, \d{4}")
+_LITERAL = re.compile(
+    r"[-+−]?\d[\d,.]*|\d{4}-\d\d-\d\d\S*|\d{1,4}[/-]\d\d?[/-]\d{1,4}"
+    r"|\d\d? [A-Z][a-z]+ \d{4}|[A-Z][a-z]+ \d\d?, \d{4}"
+)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _SUBJECTS_NAMED = 3
 
