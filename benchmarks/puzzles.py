@@ -39,7 +39,7 @@ for problem in sys.argv[2:]:
     planner.search_plan(sys.argv[1], problem, search, planner.HEURISTICS["hff"])
 print(expansions, time.process_time() - started, time.process_time())
 """
-GROWN, GROWN_FOR_PEER = 5_000, 20
+GROWN, GROWN_FOR_PEER = 2_000, 20
 
 
 def traces(out: Path, *flags: object) -> tuple[float, datagen.Dataset]:
