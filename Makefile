@@ -17,8 +17,9 @@ test: .venv/installed-dev
 wheel: .venv/installed-dev
 	tests/install.sh
 
-docs: .venv/installed
+docs: .venv/installed-dev
 	$(BIN)/python -m tests.command_reference > docs/commands.md
+	$(BIN)/python -m tests.api_reference > docs/api.md
 
 fuzz: .venv/installed-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.lintree.traces.fuzz 2000

@@ -8,17 +8,27 @@ from pathlib import Path
 
 import pytest
 
+from tests.api_reference import anchor_of, api_reference, public_objects
 from tests.command_reference import command_reference
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def examples(page):
     return re.findall(r"(?ms)^```(sh|python)\n(.*?)^```$", page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def anchors_in(page):
+    prose = re.sub(r"(?ms)^```.*?^```$", "", page.read_text(encoding="utf-8"))
+    return {anchor_of(heading) for heading in re.findall(r"(?m)^#+ (.*)", prose)}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
 def test_a_pages_examples_run(page, tmp_path):
     # One script, so that a later example may use an earlier one's names as well as its files.
     script = "import subprocess\n" + "".join(
@@ -42,11 +52,13 @@ def test_each_extension_takes_twenty_lines_at_most():
     assert max(code.count("\n") for _, code in examples(ROOT / "docs/extending.md")) <= 20
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_link_leads_somewhere_and_every_flag_exists(page):
     text = page.read_text(encoding="utf-8")
-    for target, _ in re.findall(r"\]\((?!https?:)([^)#]+)(#[^)]*)?\)", text):
-        assert (page.parent / target).exists()
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_in(target), f"{target.name} has no heading #{anchor}"
     sections = dict(re.findall(r"(?s)## datagen (\w+)\n(.*?```\n)", command_reference()))
     for command, words in re.findall(r"\bdatagen (\w+)((?: +[^\s`|#]+)*)", re.sub(r"'[^'\n]*'", "", text)):
         for flag in re.findall(r" (--[a-z-]+)", words) if command in sections else []:
@@ -55,3 +67,15 @@ def test_every_link_leads_somewhere_and_every_flag_exists(page):
 
 def test_the_command_reference_is_what_help_prints():
     assert (ROOT / "docs/commands.md").read_text(encoding="utf-8") == command_reference(), "run `make docs`"
+
+
+def test_the_api_page_is_what_the_docstrings_say():
+    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == api_reference(), "run `make docs`"
+
+
+def test_every_public_name_has_a_docstring_and_every_function_an_example():
+    # The helpers of compiled puzzles share one example, which is docs/compiled-puzzle.md.
+    for name, definition in public_objects().items():
+        assert definition.docstring, name
+        if definition.is_function and not definition.decorators:
+            assert "Args:" in definition.docstring.value and "Example:" in definition.docstring.value, name

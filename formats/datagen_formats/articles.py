@@ -30,6 +30,12 @@ class Fact(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class Article(Struct, frozen=True, kw_only=True, gc=False):
+    """One page of a corpus. Only `title` and `text` are required, and all the fields are given as keywords.
+
+    Example:
+        datagen.Article(title="Ada Marsh", text="She was born in Bree.", links=("Bree",))
+    """
+
     title: str
     url: str = ""
     text: str

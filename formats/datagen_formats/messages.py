@@ -57,7 +57,7 @@ class ToolCall(Struct, frozen=True):
 
     @property
     def arguments(self) -> dict[str, Any] | None:
-        """None unless the text is a JSON object."""
+        """The arguments as a dict, or None if the model did not write a JSON object."""
         try:
             value = msgspec.json.decode(self.function.arguments)
         except (msgspec.DecodeError, RecursionError):
@@ -80,6 +80,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
     @property
     def calls(self) -> tuple[ToolCall, ...]:
+        """The tool calls, as a tuple that is empty if there are none."""
         return self.tool_calls or ()
 
     @property

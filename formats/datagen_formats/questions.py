@@ -122,7 +122,7 @@ class Difficulty(Struct, frozen=True):
 
 
 class Question(Struct, frozen=True, kw_only=True):
-    """Only `id` and `question` are certain, since users bring questions of their own."""
+    """One question with its answer and its tree. One from your own table may have only an `id` and a `question`."""
 
     id: str
     question: str

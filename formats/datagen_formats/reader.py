@@ -20,7 +20,10 @@ _SPLIT_ORDER = {"train": 0, "rl": 1, "test": 2}
 
 @dataclass(frozen=True)
 class Dataset:
-    """A dataset folder. Wherever `config` is left out, the default config is meant; for `split`, all of them."""
+    """A finished dataset folder, as `open_dataset` and the functions that write one return it.
+
+    A method that is given no `config` reads the default config. One that is given no `split` reads all the splits.
+    """
 
     path: Path
     manifest: Manifest = field(repr=False)
@@ -39,10 +42,12 @@ class Dataset:
 
     @property
     def kind(self) -> str:
+        """What the rows are, such as `traces`, `corpus`, `questions` or `samples`."""
         return self.manifest.recipe.kind
 
     @property
     def counts(self) -> Counts:
+        """How many rows the run has `read` and `kept`, and how many it `dropped` for each reason."""
         return self.manifest.counts
 
     @property
@@ -95,12 +100,14 @@ class Dataset:
     def batches(
         self, config: str | None = None, split: str | None = None, columns: Sequence[str] | None = None
     ) -> Iterator[pa.RecordBatch]:
+        """Yield the rows as Arrow batches, with all their columns or only those that are named."""
         for shard in self.shards(config, split):
             yield from read_batches(self.file(shard), columns)
 
     def rows(
         self, config: str | None = None, split: str | None = None, columns: Sequence[str] | None = None
     ) -> Iterator[dict[str, Any]]:
+        """Yield each row as a dict. Only one batch is in memory at a time."""
         for batch in self.batches(config, split, columns):
             yield from batch.to_pylist()
 

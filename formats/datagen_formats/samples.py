@@ -30,7 +30,7 @@ Ending = Literal[
 
 
 class Sample(Struct, frozen=True, kw_only=True):
-    """One row of a dataset of samples. `SCHEMA`, below, says what each field holds."""
+    """One round of research, as a filter receives it. Its fields are the columns that docs/distill.md describes."""
 
     id: str
     question_id: str

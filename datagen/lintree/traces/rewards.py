@@ -23,7 +23,7 @@ def reward(
     free_reasoning: bool = False,
     **_: Any,
 ) -> list[float]:
-    """For each completion: 0 unless it is valid and correct, and else less the more it wrote.
+    """Score each completion: 0 unless it is valid and correct, and otherwise up to 1, with more for a shorter search.
 
     Whatever is written beyond the trace and its path, such as reasoning, counts as the number of expansions that would
     be as long. TRL's `GRPOTrainer` takes this as a reward function; the other columns that it passes are ignored.

@@ -52,13 +52,19 @@ class Corpus:
         self.as_input = Input(input_name(dataset.path), self.sha256)
         self.fictional = any(source.name == "fiction" for source in recipe.inputs)
         self.titles = Names(index / "titles")
+        """The titles. `titles[number]` gives one, and `titles.find(name)` gives its article's number or None."""
         self.category_names = Names(index / "category_names")
+        """The names of the categories, which are numbered and looked up as the titles are."""
         self.has_categories = len(self.category_names) > 0
         self.collection = "encyclopedia" if self.has_categories else "documents"
         self.links = Adjacency.load(index / "links")
+        """`links[number]` is a sorted, memory-mapped numpy array of the articles that this one links to."""
         self.backlinks = Adjacency.load(index / "backlinks")
+        """The same for the articles that link to this one."""
         self.categories = Adjacency.load(index / "categories")
+        """The same for the categories that an article is in."""
         self.members = Adjacency.load(index / "members")
+        """The same for the articles in a category."""
 
         self._schema, self._searcher = open_text_index(index / "text")
         segments = msgspec.json.decode((index / "text/meta.json").read_bytes())["segments"]

@@ -28,7 +28,15 @@ WEB = "web"
 
 
 def open_corpus(source: str | Path | Dataset | Corpus | None = None) -> Corpus:
-    """Open a corpus folder or Hub dataset. With no source, the fictional encyclopedia, which is made on first use."""
+    """Open a corpus for reading and searching.
+
+    Args:
+        source: A folder that `make_corpus` wrote, or its Hub id. The default is the fictional encyclopedia, which is
+            made on first use.
+
+    Example:
+        print(datagen.open_corpus("data/wiki").search("salted herring").hits)
+    """
     if isinstance(source, Corpus):
         return source
     if source is None or _is_keyword(source, "fiction"):

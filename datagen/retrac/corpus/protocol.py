@@ -34,7 +34,7 @@ class SearchResults:
 
     @classmethod
     def page_of(cls, hits: Sequence[Hit], query: str, page: int) -> Self:
-        """One page of a whole list of hits."""
+        """Cut one page of results out of the list of all the hits."""
         first = (page - 1) * HITS_PER_PAGE
         return cls(query, page, len(hits), tuple(hits[first : first + HITS_PER_PAGE]) if first >= 0 else ())
 
@@ -44,7 +44,9 @@ class PageUnavailable(DatagenError):
 
 
 class SearchBackend(Protocol):
-    """Both methods may block, and may be called from several threads. Finding nothing is a result, not an error.
+    """What your own search back end must have. It need not inherit from this class.
+
+    Both methods may block, and may be called from several threads. Finding nothing is a result, not an error.
 
     A back end that understands quoted phrases, `incategory:` and `linksto:` sets `has_operators = True`, and the
     teacher is then told of them. Its `collection` says what the teacher is told that it searches: `documents`, which

@@ -34,6 +34,10 @@ def read_questions(
         source: A folder that `datagen questions` made, a Hub id, or a table file.
         answer_column: The table's column of gold answers, if it has none of the usual names.
         warn: Log a warning that names the other columns, if some rows have no gold answer.
+
+    Example:
+        for question in datagen.read_questions("data/questions"):
+            print(question.question, question.answers)
     """
     path = locate(source)
     if not path.is_dir():

@@ -20,7 +20,7 @@ _ENDS_WITH_TAG = re.compile(r"</answer>[\s.*`]*(?:<confidence>[\d.%\s]*</confide
 
 
 def answer_reward(completions: Sequence[Completion], **columns: Any) -> list[float]:
-    """For each completion: 1 if it ends with the right answer and no other, and else 0.
+    """Give each completion 1 if it ends with the right answer and no other, and 0 otherwise.
 
     Only the policy's last message is graded, so nothing that a tool showed can earn a reward. There is no partial
     credit, since overlap of words would pay for listing candidates. TRL's `GRPOTrainer` takes this function as it is.

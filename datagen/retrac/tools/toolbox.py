@@ -41,6 +41,7 @@ def _built_in_tools(description: BackendDescription) -> list[dict[str, Any]]:
 
 
 TOOLS = _built_in_tools(with_operators(ENCYCLOPEDIA))
+"""The JSON schemas of `search` and `visit`, in the form of OpenAI's `tools`."""
 
 
 class Toolbox:
