@@ -1,8 +1,9 @@
 """What every training method shares: the Trainer's arguments, the order of the rows, checkpoints and the last save."""
 
+import json
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import timedelta
 from pathlib import Path
@@ -18,17 +19,10 @@ from typing_extensions import TypeVar
 
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
 from datagen.runtime.terminal import log, progress
-from datagen.train.folder import (
-    CHECKPOINTS,
-    FINISHED,
-    LogEntry,
-    TrainingRecord,
-    last_checkpoint,
-    publish,
-    seal_checkpoint,
-)
+from datagen.train.folder import CHECKPOINTS, FINISHED, publish, save_progress
 from datagen.train.muon import Muon
 from datagen.train.options import PRESETS, TINY_PRESETS, Preset, TrainOptions
+from datagen.train.record import LogEntry, TrainingRecord
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
 
@@ -37,14 +31,14 @@ Source = TypeVar("Source", default=SplitRows)
 
 _LOG_ENTRIES = 40
 _FEW_STEPS = 10
-_CALLS = "tools/call_frequency"
+# The names under which TRL logs the fields of a `LogEntry`, where they differ.
+_LOGGED_AS = {"tool_calls": "tools/call_frequency"}
 _BATCHES_SORTED_TOGETHER = 50
 # The fields that --trainer-args may not set, each with what to use instead.
 _RESERVED_FIELDS = {
     "output_dir": "--out",
     "per_device_train_batch_size": "--micro-batch-size",
     "gradient_accumulation_steps": "--batch-size",
-    "save_total_limit": "nothing: the newest checkpoint alone is kept",
 }
 
 
@@ -81,10 +75,6 @@ class TrainingJob(Generic[Source]):
         if batch % count:
             raise UsageError(f"a batch of {batch} cannot be shared by {count} processes; change --batch-size")
         micro_batch = max(size for size in range(1, min(micro_batch, batch) + 1) if batch // count % size == 0)
-        known = {field.name for field in fields(kind)}
-        # This field was renamed in transformers 5.23.
-        checkpointing = "activation_checkpointing" if "activation_checkpointing" in known else "gradient_checkpointing"
-        on_cpu = best_device().type == "cpu"
         chosen = {
             "output_dir": str(self.checkpoints),
             "per_device_train_batch_size": micro_batch,
@@ -97,11 +87,13 @@ class TrainingJob(Generic[Source]):
             "weight_decay": preset.weight_decay,
             "adam_beta2": preset.adam_beta2,
             "save_steps": preset.save_steps,
+            # The older one is there if a crash tears the newer one.
+            "save_total_limit": 2,
             "seed": self.options.seed,
-            "use_cpu": on_cpu,
+            "use_cpu": best_device().type == "cpu",
             "bf16": large and has_fast_bfloat16(),
             # Only the heuristic takes plain TrainingArguments, and it checkpoints its activations itself.
-            checkpointing: large and kind is not TrainingArguments,
+            "activation_checkpointing": large and kind is not TrainingArguments,
             "ddp_find_unused_parameters": False,
             "dataloader_pin_memory": torch.cuda.is_available(),
             "logging_steps": 1 / _LOG_ENTRIES,
@@ -112,13 +104,10 @@ class TrainingJob(Generic[Source]):
         }
         given = cast(Mapping[str, Any], self.options.trainer_args or {})
         for name in given:
-            if name in _RESERVED_FIELDS or name not in known:
-                fix = (
-                    f"use {_RESERVED_FIELDS[name]}"
-                    if name in _RESERVED_FIELDS
-                    else f"see the fields of {kind.__name__}"
-                )
-                raise UsageError(f"--trainer-args cannot set {name}; {fix}")
+            if name in _RESERVED_FIELDS:
+                raise UsageError(f"--trainer-args cannot set {name}; use {_RESERVED_FIELDS[name]}")
+            if name not in {field.name for field in fields(kind)}:
+                raise UsageError(f"--trainer-args cannot set {name}; see the fields of {kind.__name__}")
         try:
             return kind(**chosen | more | dict(given))
         except (ValueError, TypeError) as error:
@@ -132,15 +121,18 @@ class TrainingJob(Generic[Source]):
         self, trainer: Trainer, rows: int, dropped: Mapping[str, int], save: Callable[[Path], None] | None = None
     ) -> None:
         """Train from the last checkpoint, if there is one, and leave the finished model in the folder."""
-        if checkpoint := last_checkpoint(self.folder):
+        if (begun := TrainingRecord.load(self.checkpoints)) is None:
+            raise DatagenError(f"{self.folder} has no record of this run; give every process the same, shared --out")
+        if checkpoint := _last_checkpoint(self.checkpoints):
             log.info("going on from %s", checkpoint)
         trainer.remove_callback(PrinterCallback)
         self._adjust_for_short_run(trainer)
         saved = self.checkpoints / FINISHED
         try:
             with progress("training", 1000) as advance:
-                trainer.add_callback(timer := _ProgressCallback(advance))
-                trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+                reporter = _Reporter(self.folder, replace(begun, rows=rows, dropped=dict(dropped)), advance)
+                trainer.add_callback(reporter)
+                seconds = trainer.train(resume_from_checkpoint=checkpoint).metrics["train_runtime"]
             trainer.model.config.use_cache = True  # type: ignore[union-attr]
             save(saved) if save else trainer.save_model(str(saved))
         except torch.OutOfMemoryError:
@@ -151,23 +143,10 @@ class TrainingJob(Generic[Source]):
                 raise
             raise DatagenError(f"{self.checkpoints} cannot be written ({error}); make room, then run again") from None
         processes().wait_for_everyone()
-        if processes().is_main_process and (record := TrainingRecord.load(self.folder)):
+        if processes().is_main_process:
             # This file is a pickle that holds local paths, and nothing reads it.
             (saved / "training_args.bin").unlink(missing_ok=True)
-            entries: list[dict[str, Any]] = trainer.state.log_history
-            history = tuple(
-                LogEntry(entry["step"], entry["loss"], entry.get("reward"), entry.get(_CALLS))
-                for entry in entries
-                if "loss" in entry
-            )
-            if all(entry.get("frac_reward_zero_std") == 1 for entry in entries if "loss" in entry):
-                log.warning(
-                    "warning: the rollouts on each row always earned the same reward, so the model learnt nothing; "
-                    "train it by sft first, or choose rows that it solves some of the time"
-                )
-            timing = {"seconds": timer.seconds, "loading_seconds": timer.loading_seconds}
-            publish(replace(record, rows=rows, dropped=dict(dropped), history=history, **timing), saved)
-        processes().wait_for_everyone()
+            publish(self.folder, replace(reporter.record, seconds=seconds))
 
     def _adjust_for_short_run(self, trainer: Trainer) -> None:
         arguments, batches = trainer.args, len(trainer.get_train_dataloader())
@@ -213,46 +192,46 @@ class LengthGroupedTrainer(Trainer):
         return LengthGroupedSampler(rows.data["length"].to_numpy(), batch, arguments.seed)
 
 
-class _ProgressCallback(TrainerCallback):
-    """Reports progress, marks each checkpoint as whole, and times the steps and the fetching of their batches."""
+def _last_checkpoint(folder: Path) -> str | None:
+    """Return the newest checkpoint that was written to its end. The Trainer writes its state last."""
+    whole = {}
+    for path in folder.glob("checkpoint-*/trainer_state.json"):
+        with suppress(ValueError):
+            whole[json.loads(path.read_bytes())["global_step"]] = str(path.parent)
+    return whole[max(whole)] if whole else None
 
-    def __init__(self, advance: Callable[[int], None]) -> None:
-        self._advance, self._shown, self._mark = advance, 0, time.perf_counter()
-        self.seconds = self.loading_seconds = 0.0
 
-    def _lap(self) -> float:
-        """Return the seconds since the last call."""
-        before, self._mark = self._mark, time.perf_counter()
-        return self._mark - before
+class _Reporter(TrainerCallback):
+    """Passes the Trainer's log on to the terminal and to `training.json`."""
 
-    def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._lap()
-
-    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.loading_seconds += (lap := self._lap())
-        self.seconds += lap
+    def __init__(self, folder: Path, record: TrainingRecord, advance: Callable[[int], None]) -> None:
+        self.record, self._folder, self._advance, self._shown = record, folder, advance, 0
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.seconds += self._lap()
         control.should_log |= state.global_step == state.max_steps
         if state.is_world_process_zero:
             before, self._shown = self._shown, 1000 * state.global_step // state.max_steps
             self._advance(self._shown - before)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        if "loss" in logs:
-            if not math.isfinite(loss := logs["loss"]):
-                raise DatagenError(
-                    f"the loss is {loss} at step {state.global_step}; lower --learning-rate, and add --overwrite"
-                )
-            reward = f", reward {logs['reward']:.4f}" if "reward" in logs else ""
-            reward += f", {logs[_CALLS]:.2f} tool calls a rollout" if _CALLS in logs else ""
-            if state.is_world_process_zero:
-                log.info("step %d of %d: loss %.4f%s", state.global_step, state.max_steps, loss, reward)
-        self._lap()
+        if not math.isfinite(loss := logs.get("loss", 0)):
+            raise DatagenError(
+                f"the loss is {loss} at step {state.global_step}; lower --learning-rate, and add --overwrite"
+            )
+        history = tuple(
+            LogEntry(**{name: logged.get(_LOGGED_AS.get(name, name)) for name in LogEntry.__struct_fields__})
+            for logged in state.log_history
+            if "loss" in logged
+        )
+        self.record = replace(self.record, history=history)
+        if "loss" in logs and state.is_world_process_zero:
+            save_progress(self._folder, self.record)
+            measures = ", ".join(f"{name} {value:.4g}" for name, value in history[-1].measures().items())
+            log.info("step %d of %d: %s", state.global_step, state.max_steps, measures)
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        processes().wait_for_everyone()
-        if state.is_world_process_zero:
-            seal_checkpoint(Path(args.output_dir, f"checkpoint-{state.global_step}"))
-        self._lap()
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if all(logged.get("frac_reward_zero_std") == 1 for logged in state.log_history if "loss" in logged):
+            log.warning(
+                "warning: the rollouts on each row always earned the same reward, so the model learnt nothing; "
+                "train it by sft first, or choose rows that it solves some of the time"
+            )

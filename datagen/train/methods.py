@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import broadcast_object_list
 from transformers import set_seed
 
 from datagen.lintree.search.learned_heuristic import text_of
@@ -15,20 +16,22 @@ from datagen.llm.identity import digest, identity_of
 from datagen.llm.local_model import LocalModel, open_model
 from datagen.llm.model_metadata import HEURISTIC, TINY
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
-from datagen.train.folder import FITTED, TrainingPreview, TrainingRecord, claim_folder, working_folder
+from datagen.train.folder import FINISHED, FITTED, begin_run
+from datagen.train.grpo import preview_grpo, train_grpo
 from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
 from datagen.train.job import TrainingJob, processes
 from datagen.train.options import TrainOptions
+from datagen.train.record import TrainingPreview, TrainingRecord
 from datagen.train.research_grpo import preview_questions, set_call_parser, train_on_questions
 from datagen.train.research_task import ResearchTask
 from datagen.train.rows import SplitRows
-from datagen.train.trl_training import grpo_arguments, max_length, preview_sft, train_grpo, train_sft
-from datagen_formats.errors import DatagenError, UsageError
+from datagen.train.sft import preview_sft, train_sft
+from datagen_formats.errors import UsageError
+from datagen_formats.files import locked
 from datagen_formats.samples import SAMPLES
 
 # A stopped run may go on with other values of these options.
 _MAY_CHANGE = ("micro_batch_size", "save_steps", "engine")
-_TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURISTIC: reinforce_heuristic}
 
 
 def new_job(
@@ -72,28 +75,29 @@ def _open_policy(name: str, options: TrainOptions) -> LocalModel:
 
 
 def train(job: TrainingJob[Any], method: str, overwrite: bool) -> TrainingRecord:
-    """Train unless the folder is finished. A new heuristic is first fitted in a subfolder, as the method `fit`."""
-
+    """Train by the method, unless the folder already holds the model that this would give."""
+    if torch.cuda.device_count() > 1 and processes().num_processes == 1:
+        raise UsageError(
+            "several GPUs are visible; run `accelerate launch --no_python datagen train ...` to use them all, "
+            "or choose one with CUDA_VISIBLE_DEVICES"
+        )
     with ExitStack() as stack:
+        record = None
         if processes().is_main_process:
-            stack.enter_context(claim_folder(job.folder, _settings(job, method), overwrite))
+            stack.enter_context(locked(job.folder))
+            record = begin_run(job.folder, _settings(job, method), overwrite)
+        if not broadcast_object_list([record])[0].complete:
+            set_seed(job.options.seed)
+            (train_on_questions if isinstance(job.source, ResearchTask) else _TRAINERS[method])(job)
         processes().wait_for_everyone()
-        folder, job = job.folder, replace(job, folder=working_folder(job.folder))
-        if not _record(job.folder).complete:
-            if method == "heuristic" and job.model.metadata.task != "heuristic":
-                first = replace(job, source=replace(job.source, split="train"), folder=job.folder / FITTED)
-                job = replace(job, model=open_model(train(first, "fit", False).path))
-            _run_stage(job, method)
-        # Every process must read the record before the first one moves the model into place.
-        processes().wait_for_everyone()
-    processes().wait_for_everyone()
-    return _record(folder)
+    record = TrainingRecord.load(job.folder)
+    assert record is not None
+    return record
 
 
-def _record(folder: Path) -> TrainingRecord:
-    if record := TrainingRecord.load(folder):
-        return record
-    raise DatagenError(f"{folder} has no record of this run; give every process the same, shared --out")
+def preview(job: TrainingJob[Any], method: str) -> TrainingPreview:
+    """Show what the method would train on, without loading any weights."""
+    return (preview_questions if isinstance(job.source, ResearchTask) else _PREVIEWS[method])(job)
 
 
 def _settings(job: TrainingJob[Any], method: str) -> dict[str, Any]:
@@ -111,40 +115,20 @@ def _settings(job: TrainingJob[Any], method: str) -> dict[str, Any]:
     return named | options | {"data": source.as_input.sha256}
 
 
-def _run_stage(job: TrainingJob[Any], stage: str) -> None:
-    """Run one stage: `sft`, `grpo`, or the heuristic's `fit` and then its policy gradient, `heuristic`."""
-    if torch.cuda.device_count() > 1 and processes().num_processes == 1:
-        raise UsageError(
-            "several GPUs are visible; run `accelerate launch --no_python datagen train ...` to use them all, "
-            "or choose one with CUDA_VISIBLE_DEVICES"
-        )
-    set_seed(job.options.seed)
-    if isinstance(job.source, ResearchTask):
-        train_on_questions(job)
-    else:
-        _TRAINERS[stage](job)
+def _train_heuristic(job: TrainingJob) -> None:
+    """Train a heuristic by policy gradient. A new one is first fitted, by a run of its own in a subfolder."""
+    if job.model.metadata.task != HEURISTIC:
+        first = replace(job, source=replace(job.source, split="train"), folder=job.checkpoints / FINISHED / FITTED)
+        job = replace(job, model=open_model(train(first, "fit", False).path))
+        set_seed(job.options.seed)
+    reinforce_heuristic(job)
 
 
-def preview(job: TrainingJob[Any], method: str) -> TrainingPreview:
-    """Show what the method would train on, without loading any weights."""
-    source, rollouts = job.source, job.options.rollouts
-    if isinstance(source, ResearchTask):
-        return preview_questions(job)
-    if method == "sft":
-        example, counts = preview_sft(job)
-        too_long = counts.dropped.pop("too_long", 0)
-        summary = [
-            f"{counts.rows:,} rows as {counts.sequences:,} sequences: {counts.tokens:,} tokens, "
-            f"{counts.trained_tokens:,} of them trained (⟦marked⟧ above)",
-            f"{too_long:,} rows are too long: the limit is {max_length(job):,} tokens, the longest {counts.longest:,}",
-            *(f"{count:,} rows are dropped: {reason}" for reason, count in counts.dropped.items()),
-        ]
-        return TrainingPreview(example.marked(job.model.tokenizer), counts.rows, too_long, "\n".join(summary))
-    prompts = list(source.texts("prompt"))
-    if method == "grpo":
-        room = grpo_arguments(job, prompts).max_completion_length
-        example_text, attempts = f"{prompts[0]}⟦the rollout⟧", f"rollouts of at most {room:,} tokens"
-    else:
-        step = next(frontier_pairs(replace(source, split="train").texts("prompt")))
-        example_text, attempts = f"{text_of(step)}\n⟦h = {step.heuristic}⟧", "searches, after a fit to train"
-    return TrainingPreview(example_text, len(prompts), 0, f"{len(prompts):,} problems, each with {rollouts} {attempts}")
+def _preview_heuristic(job: TrainingJob) -> TrainingPreview:
+    step, rows = next(frontier_pairs(replace(job.source, split="train").texts("prompt"))), len(job.source)
+    summary = f"{rows:,} problems, each with {job.options.rollouts} searches, after a fit to train"
+    return TrainingPreview(f"{text_of(step)}\n⟦h = {step.heuristic}⟧", rows, 0, summary)
+
+
+_TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURISTIC: _train_heuristic}
+_PREVIEWS = {"sft": preview_sft, "grpo": preview_grpo, HEURISTIC: _preview_heuristic}

@@ -8,10 +8,10 @@ from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 from trl.chat_template_utils import add_response_schema, qwen3_template
 
 from datagen.retrac.rl.reward import answer_reward
-from datagen.train.folder import TrainingPreview
+from datagen.train.grpo import rollout_arguments
 from datagen.train.job import TrainingJob
+from datagen.train.record import TrainingPreview
 from datagen.train.research_task import ResearchTask
-from datagen.train.trl_training import rollout_arguments
 from datagen_formats.errors import DatagenError
 from datagen_formats.samples import SAMPLES
 

@@ -8,8 +8,8 @@ from datagen.hub.locate import locate
 from datagen.llm.model_metadata import TINY, Engine, local_metadata, model_name
 from datagen.retrac.agent.options import WikiOptions
 from datagen.runtime.options import flag, refuse_unused, require
-from datagen.train.folder import TrainingPreview, TrainingRecord
 from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
+from datagen.train.record import TrainingPreview, TrainingRecord
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS, PLAN, TRACE_CONFIGS, TRACE_KINDS

@@ -12,7 +12,7 @@ from datagen.retrac.tools.toolbox import TOOLS
 from datagen.train import methods
 from datagen.train.options import TrainOptions
 from datagen.train.rows import SplitRows
-from datagen.train.trl_training import sft_trainer
+from datagen.train.sft import sft_trainer
 from datagen_formats.manifest import Counts, Recipe
 from datagen_formats.messages import Message, ToolCall
 from datagen_formats.samples import SCHEMA, Sample

@@ -19,9 +19,10 @@ from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM
 
 import datagen
-from datagen.train.folder import TrainingRecord
+from datagen.train.grpo import grpo_arguments
 from datagen.train.job import LengthGroupedSampler
-from datagen.train.trl_training import grpo_arguments, sft_trainer
+from datagen.train.record import TrainingRecord
+from datagen.train.sft import sft_trainer
 from tests.flags import overridden
 from tests.train.made import job_of, round_of, template, weightless_model, weights, write_samples
 
@@ -78,9 +79,8 @@ def test_a_resumed_run_ends_with_the_weights_of_an_undisturbed_one(traces, stude
         datagen.train_model(traces, out=tmp_path / "resumed", **options)
     [checkpoint] = (tmp_path / "resumed").rglob("checkpoint-*")
     # What a kill in the middle of the next save leaves.
-    torn = Path(
-        shutil.copytree(checkpoint, checkpoint.with_name("checkpoint-5"), ignore=shutil.ignore_patterns("whole"))
-    )
+    torn = Path(shutil.copytree(checkpoint, checkpoint.with_name("checkpoint-5")))
+    (torn / "trainer_state.json").write_text('{"global_step": 5')
     (torn / "model.safetensors").write_bytes(b"torn")
     with pytest.raises(datagen.DatagenError, match="unfinished"):
         datagen.evaluate(traces, model=tmp_path / "resumed")
@@ -121,13 +121,15 @@ def test_a_model_stays_whole_until_the_one_that_overwrites_it_is(cli, traces):
     before, notes = weights(folder), folder / "checkpoints/notes.txt"
     notes.parent.mkdir()
     notes.write_text("mine")
+    assert "checkpoints was not written by datagen" in cli(*command, "--overwrite").err
+    notes = notes.parent.rename(folder / "mine") / notes.name
     assert cli(*command, "--overwrite", "--trainer-args", '{"optim": "none"}').code == 2
     assert TrainingRecord.load(folder).complete and weights(folder) == before
     assert cli(*command).code == 0
     secret = '{"hub_token": "k3y-Zq81-pWm0-77aa"}'
     assert cli(*command, "--seed", 1, "--overwrite", "--trainer-args", secret).code == 0
     assert weights(folder) != before and notes.read_text() == "mine"
-    assert not (folder / ".datagen-staging").exists()
+    assert [path.name for path in folder.iterdir() if path.is_dir()] == ["mine"]
     assert not any(b"Zq81" in path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 

@@ -1,5 +1,6 @@
-"""The hand-over to TRL: supervised fine-tuning on traces or samples, and GRPO on puzzles with the LinTree reward."""
+"""Supervised fine-tuning on traces or samples, by TRL's `SFTTrainer`."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -7,12 +8,10 @@ from typing import Any
 
 import datasets
 import msgspec
-from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer  # type: ignore[attr-defined]
+from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
-from datagen.lintree.traces.rewards import reward
 from datagen.llm.chat_template import keeps_reasoning
 from datagen.llm.local_model import tokens_of
-from datagen.llm.model_metadata import TINY
 from datagen.runtime.terminal import log, progress
 from datagen.train.examples import (
     SCHEMA,
@@ -24,8 +23,8 @@ from datagen.train.examples import (
 )
 from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
 from datagen.train.options import TINY_TRACES, TRACE_TOKENS, Preset
-from datagen_formats.chunking import chunks
-from datagen_formats.errors import DatagenError, UsageError
+from datagen.train.record import TrainingPreview
+from datagen_formats.errors import DatagenError
 from datagen_formats.files import write_whole
 from datagen_formats.samples import SAMPLES
 
@@ -35,15 +34,19 @@ def train_sft(job: TrainingJob) -> None:
     job.run(trainer, counts.rows, counts.dropped)
 
 
-def preview_sft(job: TrainingJob) -> tuple[TokenizedExample, TokenCounts]:
-    """Return the first example that would be trained on, and the counts of all the examples."""
+def preview_sft(job: TrainingJob) -> TrainingPreview:
     _check_template(job)
-    counts = TokenCounts()
-    examples = _examples(job, counts)
+    examples = _examples(job, counts := TokenCounts())
     first = next(examples)
-    for _ in examples:
-        pass
-    return first, counts
+    deque(examples, maxlen=0)
+    too_long = counts.dropped.pop("too_long", 0)
+    summary = [
+        f"{counts.rows:,} rows as {counts.sequences:,} sequences: {counts.tokens:,} tokens, "
+        f"{counts.trained_tokens:,} of them trained (⟦marked⟧ above)",
+        f"{too_long:,} rows are too long: the limit is {max_length(job):,} tokens, the longest {counts.longest:,}",
+        *(f"{count:,} rows are dropped: {reason}" for reason, count in counts.dropped.items()),
+    ]
+    return TrainingPreview(first.marked(job.model.tokenizer), counts.rows, too_long, "\n".join(summary))
 
 
 def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
@@ -141,68 +144,3 @@ def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:
 
 class _LengthGroupedSFTTrainer(LengthGroupedTrainer, SFTTrainer):
     """TRL's trainer, with batches that need little padding."""
-
-
-def train_grpo(job: TrainingJob) -> None:
-    # TRL strips special tokens from a completion's text. The reward is told of them, or a model could think in them
-    # at no cost.
-    added = job.model.tokenizer.added_tokens_decoder
-    special = {token: entry.content for token, entry in added.items() if entry.special}
-
-    # TRL logs the reward under the name of this function.
-    def lintree(prompts: list[str], completions: list[str], completion_ids: list[list[int]], **_: Any) -> list[float]:
-        messages = [
-            [{"content": text, "special_tokens": "".join(special.get(token, "") for token in tokens[:-1])}]
-            for text, tokens in zip(completions, completion_ids, strict=True)
-        ]
-        return reward(prompts, messages, max_expansions=job.options.max_expansions)
-
-    model, prompts = job.model, list(job.source.texts("prompt"))
-    if model.metadata.task != job.source.config:
-        log.warning(
-            "warning: with no SFT on %s traces first, %s may never earn a reward", job.source.config, model.name
-        )
-    arguments = grpo_arguments(job, prompts)
-    model.set_task(job.source.config, model.metadata.reply_tokens)
-    set_plain_text_template(model.tokenizer)
-    model.tokenizer.padding_side = "left"
-    trainer = GRPOTrainer(
-        model.load_weights(),
-        lintree,  # type: ignore[arg-type]
-        arguments,
-        train_dataset=datasets.Dataset.from_dict({"prompt": prompts}),
-        processing_class=model.tokenizer,
-    )
-    job.run(trainer, len(prompts), {})
-
-
-def grpo_arguments(job: TrainingJob, prompts: list[str]) -> GRPOConfig:
-    model, preset = job.model, job.preset("grpo")
-    longest_prompt = max(len(ids) for chunk in chunks(prompts, 512) for ids in tokens_of(model.tokenizer, chunk))
-    rollout_tokens = job.options.max_length or model.metadata.reply_tokens or preset.max_length
-    return rollout_arguments(job, preset, len(prompts), longest_prompt, rollout_tokens)
-
-
-def rollout_arguments(
-    job: TrainingJob[Any], preset: Preset, rows: int, longest_prompt: int, rollout_tokens: int, **more: Any
-) -> GRPOConfig:
-    """Build TRL's config, with as much room for a rollout as the longest prompt leaves in the model's context."""
-    model, options = job.model, job.options
-    if options.engine == "vllm" and model.name == TINY:
-        raise UsageError("vLLM loads a saved model; train the tiny one by sft first, and give its folder as --model")
-    window = model.fit_to_context(longest_prompt + rollout_tokens)
-    if window <= longest_prompt:
-        raise DatagenError(f"a prompt of {longest_prompt:,} tokens fills {model.name}; choose a longer context")
-    return job.arguments(
-        GRPOConfig,
-        preset,
-        # TRL leaves out a last batch that is not full, which could be the only one.
-        min(preset.batch_size, rows) * options.rollouts,
-        preset.micro_batch_size,
-        num_generations=options.rollouts,
-        max_completion_length=window - longest_prompt,
-        use_vllm=model.metadata.uses_vllm(options.engine),
-        vllm_mode="colocate",
-        vllm_max_model_length=window,
-        **more,
-    )

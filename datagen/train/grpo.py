@@ -1,0 +1,89 @@
+"""GRPO on puzzles with the LinTree reward, by TRL's `GRPOTrainer`."""
+
+from typing import Any
+
+import datasets
+from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
+
+from datagen.lintree.traces.rewards import reward
+from datagen.llm.local_model import tokens_of
+from datagen.llm.model_metadata import TINY
+from datagen.runtime.terminal import log
+from datagen.train.job import TrainingJob
+from datagen.train.options import Preset
+from datagen.train.record import TrainingPreview
+from datagen.train.sft import set_plain_text_template
+from datagen_formats.chunking import chunks
+from datagen_formats.errors import DatagenError, UsageError
+
+
+def train_grpo(job: TrainingJob) -> None:
+    # TRL strips special tokens from a completion's text. The reward is told of them, or a model could think in them
+    # at no cost.
+    added = job.model.tokenizer.added_tokens_decoder
+    special = {token: entry.content for token, entry in added.items() if entry.special}
+
+    # TRL logs the reward under the name of this function.
+    def lintree(prompts: list[str], completions: list[str], completion_ids: list[list[int]], **_: Any) -> list[float]:
+        messages = [
+            [{"content": text, "special_tokens": "".join(special.get(token, "") for token in tokens[:-1])}]
+            for text, tokens in zip(completions, completion_ids, strict=True)
+        ]
+        return reward(prompts, messages, max_expansions=job.options.max_expansions)
+
+    model, prompts = job.model, list(job.source.texts("prompt"))
+    if model.metadata.task != job.source.config:
+        log.warning(
+            "warning: with no SFT on %s traces first, %s may never earn a reward", job.source.config, model.name
+        )
+    arguments = grpo_arguments(job, prompts)
+    model.set_task(job.source.config, model.metadata.reply_tokens)
+    set_plain_text_template(model.tokenizer)
+    model.tokenizer.padding_side = "left"
+    trainer = GRPOTrainer(
+        model.load_weights(),
+        lintree,  # type: ignore[arg-type]
+        arguments,
+        train_dataset=datasets.Dataset.from_dict({"prompt": prompts}),
+        processing_class=model.tokenizer,
+    )
+    job.run(trainer, len(prompts), {})
+
+
+def preview_grpo(job: TrainingJob) -> TrainingPreview:
+    prompts = list(job.source.texts("prompt"))
+    room = grpo_arguments(job, prompts).max_completion_length
+    summary = f"{len(prompts):,} problems, each with {job.options.rollouts} rollouts of at most {room:,} tokens"
+    return TrainingPreview(f"{prompts[0]}⟦the rollout⟧", len(prompts), 0, summary)
+
+
+def grpo_arguments(job: TrainingJob, prompts: list[str]) -> GRPOConfig:
+    model, preset = job.model, job.preset("grpo")
+    longest_prompt = max(len(ids) for chunk in chunks(prompts, 512) for ids in tokens_of(model.tokenizer, chunk))
+    rollout_tokens = job.options.max_length or model.metadata.reply_tokens or preset.max_length
+    return rollout_arguments(job, preset, len(prompts), longest_prompt, rollout_tokens)
+
+
+def rollout_arguments(
+    job: TrainingJob[Any], preset: Preset, rows: int, longest_prompt: int, rollout_tokens: int, **more: Any
+) -> GRPOConfig:
+    """Build TRL's config, with as much room for a rollout as the longest prompt leaves in the model's context."""
+    model, options = job.model, job.options
+    if options.engine == "vllm" and model.name == TINY:
+        raise UsageError("vLLM loads a saved model; train the tiny one by sft first, and give its folder as --model")
+    window = model.fit_to_context(longest_prompt + rollout_tokens)
+    if window <= longest_prompt:
+        raise DatagenError(f"a prompt of {longest_prompt:,} tokens fills {model.name}; choose a longer context")
+    return job.arguments(
+        GRPOConfig,
+        preset,
+        # TRL leaves out a last batch that is not full, which could be the only one.
+        min(preset.batch_size, rows) * options.rollouts,
+        preset.micro_batch_size,
+        num_generations=options.rollouts,
+        max_completion_length=window - longest_prompt,
+        use_vllm=model.metadata.uses_vllm(options.engine),
+        vllm_mode="colocate",
+        vllm_max_model_length=window,
+        **more,
+    )
