@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from textwrap import shorten
 from typing import Self
 
 import yaml
@@ -91,6 +92,7 @@ def push(
         refuse_leaks(upload)
         for _ in range(_ATTEMPTS):
             repo = Repo.read(api, repo_id)
+            _refuse_bad_header(api, repo, upload, name)
             if repo.commit is None and not dry_run:
                 api.create_repo(repo_id, repo_type="dataset", private=not public, exist_ok=True)
                 repo = Repo.read(api, repo_id)
@@ -150,6 +152,9 @@ class Repo:
             digest = sha256_of(content) if isinstance(content, Path) else hashlib.sha256(content).hexdigest()
             return file.lfs.sha256 == digest
         blob = content.read_bytes() if isinstance(content, Path) else content
+        if file.xet_hash:
+            # A repo on Xet V2 storage gives no sha256.
+            return file.size == len(blob) and file.xet_hash == _xet_hash(blob)
         return file.blob_id == hashlib.sha1(b"blob %d\0" % len(blob) + blob, usedforsecurity=False).hexdigest()
 
     def refuse_name_clash(self, new: RepoDataset) -> None:
@@ -240,6 +245,32 @@ def _refuse_unsound(dataset: Dataset) -> None:
             f"{dataset.path} is not valid ({place}{first.code}: {first.message}), and nothing was pushed; "
             f"`datagen validate {dataset.path}` lists every error"
         )
+
+
+def _refuse_bad_header(api: HfApi, repo: Repo, upload: Upload, name: str | None) -> None:
+    """Have the Hub check the card's YAML, such as its licence id. A commit would do so only after the upload."""
+    dataset = upload.dataset
+    folder = repo.folder_for(name or name_of(dataset.manifest), may_be_top=name is None)
+    header, _ = split_card(repo.card_with(RepoDataset(folder, upload.manifest()), [], dataset))
+    try:
+        api._validate_yaml(join_card(header, ""), repo_type="dataset")
+    except ValueError as error:
+        if not isinstance(error.__cause__, HfHubHTTPError):
+            raise
+        # The first line is the client's own heading, and the Hub lists every licence that it knows.
+        said = shorten(str(error).partition("\n- ")[2], 200)
+        raise DatagenError(
+            f"the Hub refuses the card's header ({said}), and nothing was pushed; "
+            f"correct it at the top of {dataset.path / CARD}"
+        ) from None
+
+
+def _xet_hash(content: bytes) -> str:
+    from hf_xet import hash_files
+
+    with NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(content)
+        return str(hash_files([file.name])[0].hash)
 
 
 def _config_names(header: Header) -> set[str]:

@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
+from hf_xet import hash_files
+
 from tests.loopback import Handler, LoopbackServer
 
 WRITER, READER = "hf_may_write", "hf_may_read"
@@ -36,7 +38,7 @@ class Hub(LoopbackServer):
         super().__init__(_Handler)
         self.folder, self.repos, self.requests, self.uploads, self.before = folder, {}, [], [], {}
         folder.mkdir(parents=True, exist_ok=True)
-        self.url = self.origin
+        self.url, self.xet_v2 = self.origin, False
 
     def files(self, name):
         repo = self.repos[name]
@@ -121,6 +123,10 @@ class _Handler(Handler):
         return {"url": f"{self.owner.url}/datasets/{name}"}
 
     def accept(self):
+        licenses = re.findall(r"^license: (.+)$", json.loads(self.body)["content"], re.MULTILINE)
+        if any(" " in license for license in licenses):
+            self.status = 400
+            return {"errors": [{"message": '"license" must be one of [apache-2.0, mit, cc0-1.0, other]'}]}
         return {}
 
     def preupload(self, name):
@@ -182,6 +188,8 @@ class _Handler(Handler):
     def entry(self, path, digest):
         file = self.owner.folder / digest
         size = file.stat().st_size
+        if path.endswith(".parquet") and self.owner.xet_v2:
+            return {"type": "file", "size": size, "oid": digest[:40], "xetHash": hash_files([str(file)])[0].hash}
         if path.endswith(".parquet"):
             lfs = {"oid": digest, "size": size, "pointerSize": 130}
             return {"type": "file", "size": size, "oid": digest[:40], "lfs": lfs}

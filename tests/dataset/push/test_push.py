@@ -273,3 +273,20 @@ def test_traces_of_every_kind_of_puzzle_are_pushed_whole(cli, hub, load_dataset,
     assert cli("traces", *PLUGIN, *SOURCES[puzzle], "--train", 8, "--rl", 0, "--test", 0, "--out", "d").code == 0
     assert cli("push", "d", REPO, *PLUGIN).code == 0
     assert load_dataset(REPO)["train"].to_list() == list(datagen.open_dataset("d").rows(split="train"))
+
+
+def test_a_licence_that_the_hub_does_not_know_is_found_before_anything_is_made_or_sent(cli, hub):
+    card = blocks("blocks").path / "README.md"
+    card.write_text(card.read_text().replace("license: cc0-1.0", "license: Apache 2"))
+    run = cli("push", "blocks", REPO)
+    assert (run.code, hub.repos, hub.uploads) == (1, {}, [])
+    assert '("license" must be one of' in run.err
+    card.write_text(card.read_text().replace("license: Apache 2", "license: apache-2.0"))
+    assert cli("push", "blocks", REPO).code == 0
+
+
+def test_unchanged_shards_are_known_on_storage_that_gives_no_sha256(cli, hub):
+    hub.xet_v2 = True
+    datagen.push(blocks("first"), REPO)
+    assert datagen.push("first", REPO).added == {}
+    assert "explicit/train-00000.parquet" in datagen.push(blocks("second", seed=1), REPO).added
