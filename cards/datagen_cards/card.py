@@ -129,7 +129,8 @@ def _loading(dataset: Dataset, splits: Table, location: CardLocation) -> Iterato
     yield table(
         splits.header, [[location.prefix + name, *rows] for name, *rows in splits.rows if name in dataset.configs]
     )
-    yield from kinds.kind_of(dataset.manifest).loading
+    kind = kinds.kind_of(dataset.manifest)
+    yield from filter(None, (kind.advice, *kind.loading))
 
 
 def _example(dataset: Dataset) -> Iterator[str]:

@@ -26,6 +26,9 @@ _UNIQUENESS = (
     "An answer is unique within the corpus and under the tree's predicates. A larger corpus may hold a second one, "
     "and a model's wording can weaken a clue."
 )
+UNTRIED_TEMPLATE = (
+    "Some chat templates drop calls or reasoning; `datagen convert --to messages --tokenizer NAME` checks for that."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +76,8 @@ class DatasetKind:
     papers: tuple[str, ...] = ()
     export: str = ""
     """For a shape that `convert --to` gives, a sentence about it. The rest of the card is that of the original kind."""
+    advice: str = ""
+    """What the trainer that reads this shape must be told. The card and `convert` both say it."""
     loading: tuple[str, ...] = ()
     """Paragraphs of Markdown that follow the card's code for loading the rows."""
 
@@ -134,12 +139,25 @@ KINDS = {
         check_options=("max_expansions",),
         view="datagen_cards.reading:conversation_view",
         export="Here each row is a conversation in the `messages` shape that TRL reads.",
+        advice="In TRL's `SFTConfig`, set `assistant_only_loss=True` and `max_length=None`, or it trains on every "
+        "message and cuts each conversation at 1,024 tokens.",
+        loading=(UNTRIED_TEMPLATE,),
+    ),
+    "rendered": DatasetKind(
+        columns=("text", "input_ids", "labels"),
+        example_columns=("text",),
+        export="Here each row is one training sequence for one model: the text that its chat template writes, the "
+        "tokens, and `labels` as the loss mask. A conversation may give several.",
+        advice="Train with the tokenizer that the rows were rendered for. In TRL's `SFTConfig`, set "
+        "`max_length=None`, or it cuts each row at 1,024 tokens.",
     ),
     "sharegpt": DatasetKind(
         columns=("conversations",),
         recognised_by_columns=True,
         view="datagen_cards.reading:conversation_view",
         export="Here each row is a conversation in the `sharegpt` shape that LLaMA-Factory reads.",
+        advice="In LLaMA-Factory, set `cutoff_len` to hold the longest conversation. At its default of 2,048 tokens, "
+        "long rows lose their ends, where the answers are.",
         loading=(
             "In LLaMA-Factory's `dataset_info.json`, the dataset's entry needs:",
             '```json\n{"formatting": "sharegpt", '
@@ -169,6 +187,7 @@ KINDS = {
         check_options=("max_expansions",),
         example_columns=("prompt", "chosen", "rejected"),
         export="Here each row pairs a problem's best and worst trace, in the shape that TRL's DPO trainer reads.",
+        advice="In TRL's `DPOConfig`, set `max_length=None`, or it cuts each trace at 1,024 tokens.",
     ),
     "tree": DatasetKind(
         columns=("tree",),
@@ -179,10 +198,9 @@ KINDS = {
         columns=("data_source", "prompt", "reward_model"),
         example_columns=("prompt", "reward_model"),
         export="Here each row is only the prompt and what its reward needs, in the shape that verl reads.",
-        loading=(
-            "Give verl the Parquet shards as `data.train_files` and `data.val_files`. With datagen installed, "
-            "`reward.custom_reward_function.path=pkg://datagen` scores the rollouts.",
-        ),
+        advice="In verl, set `reward.custom_reward_function.path=pkg://datagen`, and raise `data.max_prompt_length` "
+        "and `data.max_response_length`, which are both 512 by default.",
+        loading=("Give verl the Parquet shards as `data.train_files` and `data.val_files`.",),
     ),
     "corpus": DatasetKind(
         columns=("title", "text"),

@@ -72,6 +72,19 @@ def convert(
     instruct: Annotated[
         bool, Option("--instruct", help="Add the puzzle's rules to each prompt, and put the search in <think>.")
     ] = False,
+    tokenizer: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For messages: refuse if this model's chat template drops calls or reasoning."),
+    ] = None,
+    chat_template: Annotated[
+        str | None, Option(help="A Jinja file, or `hermes`, in place of the template of --tokenizer.")
+    ] = None,
+    render: Annotated[
+        bool, Option("--render", help="Write the template's text, its tokens and its loss mask in place of messages.")
+    ] = False,
+    drop_reasoning: Annotated[
+        bool, Option("--drop-reasoning", help="For messages and sharegpt: leave out the assistant's reasoning.")
+    ] = False,
     seed: Annotated[int, Option(help="Decides what --drop drops.")] = 0,
     collection: Annotated[
         Literal["encyclopedia", "documents", "web"] | None,
@@ -87,6 +100,7 @@ def convert(
 
     \b
     datagen convert data/samples --to sharegpt --split train --out train.jsonl
+    datagen convert data/samples --to messages --tokenizer Qwen/Qwen3-8B --render --out data/rendered
     datagen convert data/blocks --shards parquet --out data/blocks-parquet
     datagen convert outputs.jsonl --to explicit --skip-invalid --out explicit.jsonl
     datagen convert data/blocks --to messages --instruct --drop 0.5 --out data/blocks-chat
@@ -103,6 +117,10 @@ def convert(
         arguments=arguments,
         drop=drop,
         instruct=instruct,
+        tokenizer=tokenizer,
+        chat_template=chat_template,
+        render=render,
+        drop_reasoning=drop_reasoning,
         seed=seed,
         collection=collection,
         skip_invalid=skip_invalid,
@@ -117,6 +135,8 @@ def convert(
             say(f"  ambiguous steps: {done.ambiguous:,}" + how * bool(done.ambiguous))
         for reason, count in done.skipped.items():
             say(f"  skipped {count:,}: {reason}")
+        if done.advice and done.rows:
+            say(done.advice)
     if not done.rows:
         raise DatagenError(why_empty(source, to))
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class TokenizedExample:
 
     tokens: NDArray[np.int32]
     labels: NDArray[np.int32]
+    lost: frozenset[str] = frozenset()
+    """What the chat template left out of the trained turns."""
 
     def marked(self, tokenizer: Any) -> str:
         """Return the text, with the trained parts between ⟦ and ⟧."""
@@ -46,6 +48,8 @@ class TokenCounts:
 
     rows: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
+    lost: Counter[str] = field(default_factory=Counter)
+    """For each part of a turn that the chat template leaves out, the rows that lose it."""
     sequences: int = 0
     tokens: int = 0
     trained_tokens: int = 0
@@ -69,6 +73,7 @@ class TokenCounts:
                 self.dropped["too_long"] += 1
                 continue
             self.rows += 1
+            self.lost.update({part for example in row for part in example.lost})
             for example in row:
                 trained = int(np.count_nonzero(example.labels != IGNORED))
                 self.sequences += 1
@@ -98,21 +103,29 @@ def encode_traces(tokenizer: Any, rows: Iterable[dict[str, Any]], keep_failed: b
 def encode_samples(tokenizer: Any, rows: Iterable[dict[str, Any]]) -> Iterator[Encoded]:
     """Tokenize conversations with the chat template. Only the assistant's turns are trained."""
 
-    def written(row: dict[str, Any]) -> list[Transcript]:
+    def written(row: dict[str, Any]) -> list[Transcript] | str:
         try:
-            return transcripts(tokenizer, read_conversation(row["messages"]), row["tools"])
-        except (ChatTemplateError, ValueError):
-            return []
+            messages = read_conversation(row["messages"])
+            return transcripts(tokenizer, messages, row.get("tools")) or "the assistant says nothing"
+        except ChatTemplateError as error:
+            return f"the chat template {error}"
+        except ValueError:
+            return "the messages or the tools cannot be read"
 
     for chunk in chunks(map(written, rows), 16):
-        texts = [transcript.text for row in chunk for transcript in row]
-        encodings = iter(tokenizer(texts, add_special_tokens=False, verbose=False).encodings if texts else ())
-        for row in chunk:
-            yield [_labelled(transcript, next(encodings)) for transcript in row] or "unfit_for_template"
+        examples = iter(labelled(tokenizer, [each for row in chunk if not isinstance(row, str) for each in row]))
+        yield from (row if isinstance(row, str) else [*islice(examples, len(row))] for row in chunk)
+
+
+def labelled(tokenizer: Any, written: Sequence[Transcript]) -> list[TokenizedExample]:
+    """Tokenize transcripts, and label the assistant's turns in them."""
+    texts = [transcript.text for transcript in written]
+    encodings = tokenizer(texts, add_special_tokens=False, verbose=False).encodings if texts else ()
+    return [_labelled(*pair) for pair in zip(written, encodings, strict=True)]
 
 
 def _labelled(transcript: Transcript, encoding: Any) -> TokenizedExample:
-    """Label the assistant's turns by their place in the text, so that role marks in a page cannot pass for a turn."""
+    """Label the turns by their place in the text, so that role marks in a page cannot pass for a turn."""
     tokens = np.array(encoding.ids, np.int32)
     labels = np.full_like(tokens, IGNORED)
     for start, end in transcript.trained:
@@ -120,7 +133,7 @@ def _labelled(transcript: Transcript, encoding: Any) -> TokenizedExample:
         first = next(token for at in range(start, end) if (token := encoding.char_to_token(at)) is not None)
         turn = slice(first, encoding.char_to_token(end - 1) + 1)
         labels[turn] = tokens[turn]
-    return TokenizedExample(tokens, labels)
+    return TokenizedExample(tokens, labels, transcript.lost)
 
 
 def write_arrow(path: Path, schema: pa.Schema, rows: Iterable[tuple[Any, ...]]) -> None:

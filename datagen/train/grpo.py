@@ -12,7 +12,6 @@ from datagen.runtime.terminal import log
 from datagen.train.job import TrainingJob
 from datagen.train.options import Preset
 from datagen.train.record import TrainingPreview
-from datagen.train.sft import set_plain_text_template
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import DatagenError, UsageError
 
@@ -38,7 +37,6 @@ def train_grpo(job: TrainingJob) -> None:
         )
     arguments = grpo_arguments(job, prompts)
     model.set_task(job.source.config, model.metadata.reply_tokens)
-    set_plain_text_template(model.tokenizer)
     model.tokenizer.padding_side = "left"
     trainer = GRPOTrainer(
         model.load_weights(),

@@ -11,7 +11,7 @@ from accelerate.utils import broadcast_object_list
 from transformers import set_seed
 
 from datagen.lintree.search.learned_heuristic import text_of
-from datagen.llm.chat_template import HERMES, set_tool_template
+from datagen.llm.chat_template import HERMES, set_plain_text_template, set_template
 from datagen.llm.identity import digest, identity_of
 from datagen.llm.local_model import LocalModel, open_model
 from datagen.llm.model_metadata import HEURISTIC, TINY
@@ -52,7 +52,9 @@ def new_job(
     if model.metadata.task == HEURISTIC != method:
         raise UsageError(f"{name} is a heuristic, which writes no text; give another --model, or --method heuristic")
     if source.dataset.kind == SAMPLES:
-        set_tool_template(model.tokenizer, name, options.chat_template or (HERMES if name == TINY else None))
+        set_template(model.tokenizer, name, options.chat_template or (HERMES if name == TINY else None))
+    elif method in ("sft", "grpo"):
+        set_plain_text_template(model.tokenizer)
     return TrainingJob(source, model, options, folder)
 
 
@@ -69,7 +71,7 @@ def _open_policy(name: str, options: TrainOptions) -> LocalModel:
     model = open_model(name)
     if model.metadata.task not in (None, SAMPLES):
         raise UsageError(f"{name} was trained on puzzles; give a chat model, or one that was trained on samples")
-    set_tool_template(model.tokenizer, name, options.chat_template)
+    set_template(model.tokenizer, name, options.chat_template)
     set_call_parser(model.tokenizer, name)
     return model
 

@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
-from typing import Any
 
 import datasets
 import msgspec
 from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
-from datagen.llm.chat_template import keeps_reasoning
-from datagen.llm.local_model import tokens_of
 from datagen.runtime.terminal import log, progress
 from datagen.train.examples import (
     SCHEMA,
@@ -35,7 +31,6 @@ def train_sft(job: TrainingJob) -> None:
 
 
 def preview_sft(job: TrainingJob) -> TrainingPreview:
-    _check_template(job)
     examples = _examples(job, counts := TokenCounts())
     first = next(examples)
     deque(examples, maxlen=0)
@@ -51,7 +46,6 @@ def preview_sft(job: TrainingJob) -> TrainingPreview:
 
 def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
     """Tokenize the rows and load the weights. Return the trainer, ready to start, and the counts of the rows."""
-    _check_template(job)
     preset, counts = _sft_preset(job), _tokenize_to_disk(job)
     if job.source.dataset.kind == SAMPLES:
         job.model.set_task(SAMPLES)
@@ -87,27 +81,6 @@ def _sft_preset(job: TrainingJob) -> Preset:
     return job.preset(SAMPLES if job.source.dataset.kind == SAMPLES else "traces")
 
 
-def set_plain_text_template(tokenizer: Any) -> None:
-    """Give the tokenizer a chat template that passes the user's message through unchanged.
-
-    Traces are trained with no chat marks, and with this template a chat server adds none either.
-    """
-    opening = tokenizer.decode(tokens_of(tokenizer, [""])[0])
-    tokenizer.chat_template = opening + "{{ messages[-1]['content'] }}"
-
-
-def _check_template(job: TrainingJob) -> None:
-    """Set the template for traces. For samples, warn if the template would leave the teacher's reasoning out."""
-    if job.source.dataset.kind != SAMPLES:
-        set_plain_text_template(job.model.tokenizer)
-        return
-    messages = (message for row in islice(job.source.rows("messages"), 100) for message in row["messages"])
-    if any(message["reasoning_content"] for message in messages) and not keeps_reasoning(job.model.tokenizer):
-        log.warning(
-            "warning: the chat template leaves out the teacher's reasoning; to train on it, use --chat-template hermes"
-        )
-
-
 def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExample]:
     """Yield the examples of the rows that fit, and add every row to `counts`. It is an error if none fits."""
     source, tokenizer = job.source, job.model.tokenizer
@@ -117,6 +90,13 @@ def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExampl
         rows = encode_traces(tokenizer, source.rows("prompt", "completion", "solved"), job.options.keep_failed)
     with progress("tokenizing", len(source)) as advance:
         yield from counts.keep(rows, max_length(job), advance)
+    for part, count in counts.lost.items():
+        log.warning(
+            "warning: the chat template leaves out %s in %d rows; to train on it, give --chat-template a Jinja file, "
+            "or hermes",
+            part,
+            count,
+        )
     if not counts.rows and counts.dropped["too_long"]:
         raise DatagenError(
             f"every row of {source.dataset.path} is over {max_length(job):,} tokens, up to {counts.longest:,}; "
@@ -125,7 +105,8 @@ def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExampl
     if not counts.rows and counts.dropped["failed_search"]:
         raise DatagenError(f"every search in {source.dataset.path} failed; to train on them, add --keep-failed")
     if not counts.rows:
-        raise DatagenError(f"no row of {source.dataset.path} fits the chat template; run `datagen validate` on it")
+        [(reason, _)] = counts.dropped.most_common(1)
+        raise DatagenError(f"no row of {source.dataset.path} can be trained on: {reason}; fix the rows or the template")
 
 
 def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:

@@ -14,7 +14,7 @@ from verl.trainer.ppo.reward import get_custom_reward_fn
 from verl.utils.dataset.rl_dataset import RLHFDataset, collate_fn
 
 import datagen
-from datagen.llm.chat_template import HERMES, set_tool_template
+from datagen.llm.chat_template import HERMES, set_template
 from datagen.llm.tiny_model import chat_tokenizer
 
 TOOLS_FILE = """
@@ -36,7 +36,7 @@ def made(tmp_path_factory):
     datagen.convert(questions, folder / "questions.parquet", to="verl", split="train")
     shards = datagen.open_dataset(datagen.convert(traces, folder / "puzzles", to="verl").path)
     tokenizer = chat_tokenizer(row["question"] for row in questions.rows())
-    set_tool_template(tokenizer, "tiny", HERMES)
+    set_template(tokenizer, "tiny", HERMES)
     config = {"max_prompt_length": 4096, "function_tool_path": str(tools), "filter_overlong_prompts_workers": None}
     files = [str(folder / "questions.parquet"), *(str(shards.file(shard)) for shard in shards.shards())]
     rows = RLHFDataset(files, tokenizer, OmegaConf.create(config))

@@ -1,6 +1,7 @@
 """Samples and models that are written by hand, so that each test knows what should be trained."""
 
 import json
+import re
 from pathlib import Path
 
 import trl
@@ -56,6 +57,8 @@ def weightless_model(folder, chat_template, chatml=True):
     """A model's folder that fails as soon as its weights are asked for."""
     tokenizer = chat_tokenizer(["some text"])
     tokenizer.chat_template = chat_template
+    marks = set(re.findall(r"<[|｜][\w▁]+[|｜]?>|<\w+\|>", chat_template or "")) - {"<|im_start|>"}
+    tokenizer.add_tokens(sorted(marks), special_tokens=True)
     tokenizer.save_pretrained(folder)
     tiny_config(tokenizer).save_pretrained(folder)
     if not chatml:

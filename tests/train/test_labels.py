@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 import datagen
-from datagen.llm.chat_template import transcripts
+from datagen.llm.chat_template import set_template, transcripts
 from datagen.llm.tiny_model import trace_tokenizer
 from datagen.retrac.tools.toolbox import TOOLS
 from datagen_formats.messages import Function, ToolCall
@@ -90,7 +90,7 @@ def test_a_template_with_no_generation_marks_is_masked_all_the_same(cli, samples
     run = cli("train", samples, "--model", weightless_model("model", template("qwen2_5")), "--dry-run")
     assert all(mark in marked(run.out) for mark in TRAINED)
     assert not any(mark in marked(run.out) for mark in UNTRAINED)
-    assert "leaves out the teacher's reasoning" in run.err
+    assert "leaves out the reasoning in 1 rows" in run.err
 
 
 @pytest.mark.parametrize("text", [template("smollm2"), None], ids=["ignores tools", "missing"])
@@ -112,7 +112,7 @@ def test_smollm2_keeps_its_calls_and_its_trace_boundary(cli, samples, traces, sm
 @pytest.mark.parametrize(
     ("text", "fault"),
     [
-        (template("smollm2"), "leaves out tools"),
+        (template("smollm2"), "leaves out tool calls"),
         ("{% if %}", "fails"),
         ("{{ tools }}{{ messages }}{% if add_generation_prompt %}go{% endif %}", "after other text"),
         ("{{ tools }}{% for message in messages %}{{ message }}{% endfor %}", "would not learn to stop"),
@@ -167,7 +167,7 @@ def test_a_call_whose_arguments_are_not_json_drops_its_sample(tmp_path):
     broken = round_of(arguments=ToolCall("call00001", Function("search", '{"query": ')))
     preview = datagen.train_model(write_samples(tmp_path / "s", broken, round_of()), model="tiny", dry_run=True)
     assert preview.rows == 1
-    assert "1 rows are dropped: unfit_for_template" in preview.summary
+    assert "1 rows are dropped: the chat template cannot write arguments that are not JSON" in preview.summary
 
 
 def test_a_server_gives_a_trained_model_its_training_prompt(traces, student):
@@ -192,3 +192,28 @@ def test_the_tiny_tokenizer_spends_one_token_on_each_value():
         " sid=1",
         " A=(4,3)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "after_call", "after_answer"),
+    [
+        ("gptoss", "<|call|>", "<|return|>"),
+        ("glm4_7", "<|observation|>", "<|user|>"),
+        ("deepseekv3_v4", "<｜end▁of▁sentence｜>", "<｜end▁of▁sentence｜>"),
+        ("mistral_nemo", "</s>", "</s>"),
+        ("gemma4_v10", "<|tool_response>", "<turn|>"),
+        ("llama3_1", "<|eot_id|>", "<|eot_id|>"),
+    ],
+)
+def test_each_turn_ends_with_the_token_that_its_model_stops_at(tmp_path, name, after_call, after_answer):
+    tokenizer = AutoTokenizer.from_pretrained(weightless_model(tmp_path, template(name), chatml=False))
+    tokenizer.add_special_tokens({"bos_token": "<s>", "eos_token": "</s>"})
+    set_template(tokenizer, name)
+    messages = round_of(arguments=ToolCall.of("call_0_0", "search", query=["FIRST-QUERY"]))
+    written = transcripts(tokenizer, messages, json.dumps(TOOLS))
+    turns = [each.text[start:end] for each in written for start, end in each.trained]
+    endings = (after_call, after_call, after_answer, after_answer)
+    assert all(mark in turn and turn.endswith(end) for mark, turn, end in zip(TRAINED, turns, endings, strict=True))
+    assert not any(mark in turn for mark in UNTRAINED for turn in turns)
+    assert all("THE-QUESTION" in each.text for each in written)
+    assert tokenizer.eos_token == after_answer

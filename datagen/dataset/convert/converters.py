@@ -49,6 +49,8 @@ class ConvertedColumns:
     """One for each field that the converter writes."""
     refused: Mapping[int, Finding] = field(default_factory=dict)
     ambiguous: int = 0
+    origins: Sequence[int] | None = None
+    """Where a row may give several, the position of the row that each one in `arrays` came from."""
 
     def refusal(self, row: int, place: str) -> str:
         """Say why a row was refused. `place` is how the message names that row."""
@@ -79,10 +81,11 @@ class Converter:
             first = self.apply(columns)
             arrays = {item.name: array for item, array in zip(self.writes, first.arrays, strict=True)}
             second = later.apply({**columns, **arrays})
+            if second.origins is not None:
+                arrays = {name: array.take(pa.array(second.origins, pa.int64())) for name, array in arrays.items()}
             arrays |= {item.name: array for item, array in zip(later.writes, second.arrays, strict=True)}
-            return ConvertedColumns(
-                [arrays[item.name] for item in writes], {**second.refused, **first.refused}, first.ambiguous
-            )
+            refused = {**second.refused, **first.refused}
+            return ConvertedColumns([arrays[item.name] for item in writes], refused, first.ambiguous, second.origins)
 
         return Converter((*self.reads, *later.reads), (*self.drops, *later.drops), writes, apply)
 
@@ -90,7 +93,9 @@ class Converter:
 UNCHANGED = Converter((), (), (), lambda columns: ConvertedColumns(()))
 
 
-def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool = False) -> Converter | None:
+def converter_for(
+    to: str, names: Collection[str], arguments: str, as_chat: bool = False, drop_reasoning: bool = False
+) -> Converter | None:
     """The converter to the format `to` for rows with these columns, or None if they hold nothing to convert.
 
     `arguments` is `auto`, `objects` or `text`. With `as_chat`, a trace is written as one assistant message.
@@ -116,11 +121,14 @@ def converter_for(to: str, names: Collection[str], arguments: str, as_chat: bool
                 read,
                 read,
                 list(sharegpt.SCHEMA),
-                partial(_convert_conversations, sharegpt.to_sharegpt, sharegpt.SCHEMA),
+                partial(_convert_conversations, sharegpt.to_sharegpt, sharegpt.SCHEMA, drop_reasoning),
             )
         schema = pa.schema([_messages_field(arguments), *[_TOOLS] * ("tools" in names)])
         return Converter(
-            read, read, list(schema), partial(_convert_conversations, partial(_for_trl, arguments), schema)
+            read,
+            read,
+            list(schema),
+            partial(_convert_conversations, partial(_for_trl, arguments), schema, drop_reasoning),
         )
     if pair := next((pair for pair in _PAIRS if set(pair) <= set(names)), None):
         # TRL takes a row with a `prompt` for another format, so the pair must go.
@@ -163,7 +171,7 @@ def trace_texts(cells: pa.Array | list[Any]) -> pa.Array:
 
     if not isinstance(cells, list) and cells.type == pa.string():
         return cells
-    return _strings([None if cell is None else text_in(cell) for cell in _values(cells)])
+    return _strings([None if cell is None else text_in(cell) for cell in values_of(cells)])
 
 
 def _pairs_as_chats(to: str, names: tuple[str, str], columns: Columns) -> ConvertedColumns:
@@ -183,14 +191,22 @@ def _pairs_as_chats(to: str, names: tuple[str, str], columns: Columns) -> Conver
 
 
 def _convert_conversations(
-    convert: Callable[[Sequence[Message], str | None], dict[str, Any]], schema: pa.Schema, columns: Columns
+    convert: Callable[[Sequence[Message], str | None], dict[str, Any]],
+    schema: pa.Schema,
+    drop_reasoning: bool,
+    columns: Columns,
 ) -> ConvertedColumns:
     rows: list[dict[str, Any]] = []
     refused = {}
-    for at, (messages, tools) in enumerate(zip(_values(columns["messages"]), _values(columns["tools"]), strict=True)):
+    for at, (messages, tools) in enumerate(
+        zip(values_of(columns["messages"]), values_of(columns["tools"]), strict=True)
+    ):
         try:
             text = tools if isinstance(tools, str | None) else storable_json(tools).decode()
-            rows.append(convert(_conversation(messages, isinstance(columns["messages"], list)), text))
+            conversation = _conversation(messages, isinstance(columns["messages"], list))
+            if drop_reasoning:
+                conversation = [msgspec.structs.replace(each, reasoning_content=None) for each in conversation]
+            rows.append(convert(conversation, text))
             continue
         except UnconvertibleError as error:
             refused[at] = Finding(at, None, *error.args)
@@ -246,7 +262,7 @@ def _messages_field(arguments: str) -> pa.Field:
     return column("messages", pa.list_(message), "The conversation; `datasets` loads call arguments as objects.")
 
 
-def _values(cells: pa.Array | list[Any]) -> list[Any]:
+def values_of(cells: pa.Array | list[Any]) -> list[Any]:
     return cells if isinstance(cells, list) else list(cells.to_pylist())
 
 
@@ -254,7 +270,7 @@ def _texts(columns: Columns, name: str) -> pa.Array:
     cells = columns[name]
     if not isinstance(cells, list) and not pa.types.is_nested(cells.type):
         return cells.cast(pa.string())
-    if any(isinstance(cell, list | dict) for cell in _values(cells)):
+    if any(isinstance(cell, list | dict) for cell in values_of(cells)):
         raise UsageError(f"the column {name} holds lists or objects; it must hold plain text")
     return _strings(cells)
 

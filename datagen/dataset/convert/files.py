@@ -7,7 +7,7 @@ import itertools
 import json
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 from msgspec.structs import replace
 
-from datagen.dataset.convert.converters import ConvertedColumns, Converter
+from datagen.dataset.convert.converters import Columns, Converter
 from datagen.runtime.options import arguments_for
 from datagen.runtime.terminal import progress
 from datagen.runtime.workers import cores, start_workers
@@ -57,6 +57,8 @@ class InputFile:
     split: str = "train"
     number: int | None = None
     """The number of the shard that the file becomes in a folder. A table has none, since it may need several."""
+    repeats: Collection[int] = ()
+    """The positions of the rows that are left out because an earlier one says the same."""
     rows: int = 0
     ambiguous: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
@@ -77,49 +79,58 @@ class InputFile:
         """The converted rows. `schema` is this file's or, among shards, that of any of them."""
         written = [item.name for item in self.converter.writes]
         passing = pa.schema(item for item in schema if item.name not in written and not (self.label and item == _SPLIT))
-        for block, change in self._converted_blocks():
+        for block, changed in self._converted_blocks():
             batch = self._to_arrow(block, passing) if isinstance(block, list) else block
-            arrays = {name: batch[name] for name in passing.names} | dict(zip(written, change.arrays, strict=True))
+            arrays = {name: batch[name] for name in passing.names} | dict(zip(written, changed, strict=True))
             if self.label:
                 arrays["split"] = pa.repeat(self.label, len(block))
-            batch = pa.RecordBatch.from_arrays([arrays[name] for name in schema.names], schema=schema)
-            yield batch.filter([at not in change.refused for at in range(len(block))]) if change.refused else batch
+            yield pa.RecordBatch.from_arrays([arrays[name] for name in schema.names], schema=schema)
 
     def lines(self) -> Iterator[bytes]:
         """The converted rows as JSONL. Rows from text never pass through Arrow, which would give them one shape."""
         if self.is_columnar:
             yield from map(batch_lines, self.batches(self.schema()))
             return
-        for rows, change in self._converted_blocks():
+        for rows, changed in self._converted_blocks():
             new: Iterable[Row] = itertools.repeat({})
-            if change.arrays:
-                batch = pa.RecordBatch.from_arrays(change.arrays, schema=pa.schema(self.converter.writes))
+            if changed:
+                batch = pa.RecordBatch.from_arrays(changed, schema=pa.schema(self.converter.writes))
                 new = map(json.loads, batch_lines(batch).splitlines())
-            pairs = (pair for at, pair in enumerate(zip(rows, new, strict=False)) if at not in change.refused)
-            yield row_lines(self._merged(*pair) for pair in pairs)
+            yield row_lines(map(self._merged, rows, new))
 
     def _merged(self, old: Row, new: Row) -> Row:
         names = (name for name in self.converter.order(list(old)) if name in old or new[name] is not None)
         return {name: new[name] if name in new else old[name] for name in names}
 
-    def _converted_blocks(self) -> Iterator[tuple[Any, ConvertedColumns]]:
-        """Yield each block, which is an Arrow batch or a list of dicts, with the converter's result for it."""
-        start, reads = self.first_row, self.converter.reads
+    def columns_read(self, block: Any) -> Columns:
+        """The columns of a block that the converter reads."""
+        reads = self.converter.reads
+        if isinstance(block, list):
+            return {name: [row.get(name) for row in block] for name in reads}
+        return {name: block[name] if name in block.schema.names else pa.nulls(len(block)) for name in reads}
+
+    def _converted_blocks(self) -> Iterator[tuple[Any, Sequence[pa.Array]]]:
+        """Yield each block, which is an Arrow batch or a list of dicts, with the new columns of its rows."""
+        start = 0
         for block in self.blocks():
-            if isinstance(block, list):
-                columns = {name: [row.get(name) for row in block] for name in reads}
-            else:
-                columns = {name: block[name] if name in block.schema.names else pa.nulls(len(block)) for name in reads}
-            change = self.converter.apply(columns)
+            change, length = self.converter.apply(self.columns_read(block)), len(block)
             if change.refused and not self.skip_invalid:
                 at = min(change.refused)
-                refusal = change.refusal(at, f"{self.place}, row {start + at}")
+                refusal = change.refusal(at, f"{self.place}, row {self.first_row + start + at}")
                 raise DatagenError(f"{refusal}; fix it, or leave such rows out with --skip-invalid")
-            self.rows += len(block) - len(change.refused)
+            repeated = (at for at in range(length) if start + at in self.repeats) if self.repeats else ()
+            left_out = dict.fromkeys(repeated, "repeated_prompt")
+            left_out |= {at: refusal.code for at, refusal in change.refused.items()}
+            arrays = change.arrays
+            if left_out or change.origins is not None:
+                origins = range(length) if change.origins is None else change.origins
+                kept = [at for at, origin in enumerate(origins) if origin not in left_out]
+                arrays, block = [_take(each, kept) for each in arrays], _take(block, [origins[at] for at in kept])
+            self.rows += len(block)
             self.ambiguous += change.ambiguous
-            self.skipped.update(refusal.code for refusal in change.refused.values())
-            start += len(block)
-            yield block, change
+            self.skipped.update(left_out.values())
+            start += length
+            yield block, arrays
 
     def unchanged_fields(self) -> Sequence[pa.Field]:
         """The Arrow fields of the columns that the converter does not remove."""
@@ -147,6 +158,10 @@ def column_names(path: Path, most_rows: int | None) -> list[str]:
     if path.suffix.lower() in COLUMNAR:
         return list(read_schema(path).names) if any(block_lengths(path)) else []
     return list(dict.fromkeys(name for row in itertools.islice(read_rows(path), most_rows) for name in row))
+
+
+def _take(rows: Any, positions: list[int]) -> Any:
+    return [rows[at] for at in positions] if isinstance(rows, list) else rows.take(pa.array(positions, pa.int64()))
 
 
 def _blocks(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -196,6 +211,7 @@ def _recipe(source: Dataset | Path, options: dict[str, Any]) -> Recipe:
     flags = arguments_for(options)
     # A target such as `messages` is a kind of its own. `explicit` and `implicit` leave the kind as it is.
     to = options.get("to", "")
+    to = "rendered" if options.get("render") else to
     to = "thinned" if "drop" in options and to not in kinds.KINDS else to
     if isinstance(source, Path):
         return Recipe(

@@ -18,8 +18,11 @@ from datagen.dataset.convert.converters import (
 )
 from datagen.dataset.convert.files import InputFile, column_names, write_folder
 from datagen.hub.locate import locate
-from datagen.runtime.options import refuse_unused
+from datagen.llm.identity import public_name
+from datagen.llm.model_metadata import model_name
+from datagen.runtime.options import refuse_unused, require
 from datagen.runtime.terminal import log, progress
+from datagen_cards.kinds import KINDS, TABLE, UNTRIED_TEMPLATE
 from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.jsonl import row_lines
 from datagen_formats.lintree.schema import FORMATS, PLAN, PREFERENCE
@@ -44,6 +47,8 @@ class Conversion:
     """Steps of implicit traces that had more than one possible parent."""
     skipped: dict[str, int]
     """The rows that were left out, by reason."""
+    advice: str = ""
+    """What the trainer that reads this format must be told."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,10 @@ class _Request:
     seed: int
     skip_invalid: bool
     collection: str | None
+    tokenizer: str | None
+    chat_template: str | None
+    render: bool
+    drop_reasoning: bool
 
     @property
     def is_export(self) -> bool:
@@ -76,6 +85,10 @@ def convert(
     arguments: Arguments = "auto",
     drop: float | str | None = None,
     instruct: bool = False,
+    tokenizer: str | Path | None = None,
+    chat_template: str | Path | None = None,
+    render: bool = False,
+    drop_reasoning: bool = False,
     seed: int = 0,
     collection: Literal["encyclopedia", "documents", "web"] | None = None,
     skip_invalid: bool = False,
@@ -94,6 +107,11 @@ def convert(
             would change a number.
         drop: Thin this share of the traces at random, or give the shares of the four levels as "0.1,0.1,0.2,0.05".
         instruct: For chat formats and preference pairs, add the puzzle's rules and put each search into think tags.
+        tokenizer: For `to="messages"`, the Hub id or folder of the model to be trained. The conversion is refused if
+            its chat template would leave out calls or reasoning.
+        chat_template: A Jinja file, or `hermes`, in place of that model's own template.
+        render: Write the text that the template gives, its tokens and its loss mask, in place of the messages.
+        drop_reasoning: For chat formats, leave out the assistant's reasoning.
         seed: Decides what `drop` drops.
         collection: For questions in verl's format, what the system prompt says the tools search.
         skip_invalid: Leave out and count the rows that cannot be converted, instead of stopping at the first.
@@ -102,7 +120,11 @@ def convert(
     Example:
         datagen.convert("data/samples", "train.jsonl", to="sharegpt", split="train")
     """
-    request = _Request(to, shards, config, split, arguments, drop, instruct, seed, skip_invalid, collection)
+    tokenizer, chat_template = (model_name(name) if name else None for name in (tokenizer, chat_template))
+    template_options = (tokenizer, chat_template, render, drop_reasoning)
+    request = _Request(
+        to, shards, config, split, arguments, drop, instruct, seed, skip_invalid, collection, *template_options
+    )
     path, out = locate(source), Path(out).expanduser()
     _check(request, path, out)
     if path.is_file() and path.suffix.lower() not in READABLE:
@@ -124,6 +146,14 @@ def _check(request: _Request, path: Path, out: Path) -> None:
             raise UsageError(f"--{name} {getattr(request, name)} is unknown; use {', '.join(get_args(choices))}")
     if request.arguments != "auto" and request.to != "messages":
         refuse_unused("without --to messages", {"arguments": request.arguments})
+    if request.to != "messages":
+        refuse_unused("without --to messages", {"tokenizer": request.tokenizer})
+    if not request.tokenizer:
+        refuse_unused("without --tokenizer", {"chat_template": request.chat_template, "render": request.render or None})
+    if request.render and request.arguments != "auto":
+        refuse_unused("with --render", {"arguments": request.arguments})
+    if request.to not in CHAT_TARGETS:
+        refuse_unused("without --to messages or sharegpt", {"drop_reasoning": request.drop_reasoning or None})
     if request.to in ("tree", PLAN, "preference", "verl"):
         refuse_unused(f"with --to {request.to}", {"drop": request.drop})
     if request.drop is None:
@@ -161,6 +191,10 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         inputs = [_table_input(source, request, arguments, to_jsonl=suffix == ".jsonl")]
     if request.to == "preference":
         inputs = list(_paired(inputs))
+    elif request.to == "verl":
+        from datagen.dataset.convert.verl import mark_repeats
+
+        mark_repeats(inputs)
     files = [file for file in inputs if file.config == inputs[0].config]
     if suffix in WRITABLE:
         with output_file(out, "--out", overwrite) as partial:
@@ -170,11 +204,25 @@ def _convert(path: Path, out: Path, request: _Request, overwrite: bool, argument
         skipped = sum((file.skipped for file in files), Counter[str]())
     else:
         options = {name: value for name, value in vars(request).items() if value not in (None, False, "auto")}
+        options |= {name: public_name(options[name]) for name in ("tokenizer", "chat_template") if name in options}
         shard_format = request.shards or ("parquet" if request.to == "verl" else "arrow")
         made = write_folder(source, inputs, out, shard_format, options, overwrite)
         inherited = source.counts.dropped if isinstance(source, Dataset) else {}
         rows, skipped = made.counts.kept, Counter(made.counts.dropped) - Counter(inherited)
-    return Conversion(out, rows, sum(file.ambiguous for file in files), dict(skipped))
+    return Conversion(out, rows, sum(file.ambiguous for file in files), dict(skipped), _advice(request))
+
+
+def _advice(request: _Request) -> str:
+    """Say what the trainer that reads the export needs. The card of a folder says the same."""
+    kind = KINDS.get("rendered" if request.render else request.to or "", TABLE)
+    if request.chat_template:
+        from datagen.llm.chat_template import template_file
+
+        use = "Serve the trained model with the chat template" if request.render else "Set its `chat_template_path` to"
+        return f"{kind.advice} {use} {template_file(request.chat_template)}."
+    if request.to == "messages" and not request.tokenizer:
+        return f"{kind.advice} {UNTRIED_TEMPLATE}"
+    return kind.advice
 
 
 def why_empty(source: str | Path, to: str | None) -> str:
@@ -283,13 +331,21 @@ def _converter(
     as_chat = bool(firsts) and isinstance(firsts[0], list)
     if is_export and not {"prompt", "completion"} <= set(names):
         raise UsageError(f"this export is for traces, with a prompt and a completion; {place} has {', '.join(names)}")
-    converter = (
-        converter_for(to, names, arguments, as_chat) if to and to in (*TRACE_TARGETS, *CHAT_TARGETS) else UNCHANGED
-    )
+    converter: Converter | None = UNCHANGED
+    if to and to in (*TRACE_TARGETS, *CHAT_TARGETS):
+        converter = converter_for(to, names, "text" if request.render else arguments, as_chat, request.drop_reasoning)
     if converter is None:
         needs = "completion" if to in TRACE_TARGETS else "messages, or prompt and completion, or question and answer"
         raise UsageError(f"--to {to} needs the columns {needs}; {place} has {', '.join(names)}")
-    return _with_exports(converter, request, names, str(firsts), as_chat) if is_export else converter
+    if is_export:
+        converter = _with_exports(converter, request, names, str(firsts), as_chat)
+    if request.tokenizer:
+        require("train", "--tokenizer")
+        from datagen.dataset.convert.templates import TemplateExport
+
+        template = TemplateExport.open(request.tokenizer, request.chat_template)
+        converter = converter.then(template.renderer() if request.render else template.checker())
+    return converter
 
 
 def _with_exports(

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from datagen.dataset.convert.converters import Columns, ConvertedColumns, Converter
+from datagen.dataset.convert.files import InputFile
 from datagen.dataset.validate.findings import Finding
 from datagen.llm.identity import digest
 from datagen.retrac.corpus.descriptions import ENCYCLOPEDIA
@@ -89,6 +90,24 @@ def verl_converter(names: Sequence[str], place: str, collection: str) -> Convert
         return ConvertedColumns(batch.columns, refused)
 
     return Converter(reads, tuple(names), list(SCHEMA), apply)
+
+
+def mark_repeats(files: Sequence[InputFile]) -> None:
+    """Mark each row that would repeat an earlier one of its split, as the samples of one problem do.
+
+    verl makes its own rollouts, so a repeated prompt would only weigh more than the others. The files are read here in
+    order, before they are converted side by side.
+    """
+    seen: set[tuple[str, int]] = set()
+    for file in files:
+        file.repeats = repeats = set[int]()
+        changes = (file.converter.apply(file.columns_read(block)) for block in file.blocks())
+        batches = (pa.RecordBatch.from_arrays(change.arrays, schema=SCHEMA) for change in changes)
+        rows = (row for batch in batches for row in batch.select(["prompt", "reward_model"]).to_pylist())
+        for at, row in enumerate(rows):
+            if (key := (file.split, hash(str(row)))) in seen:
+                repeats.add(at)
+            seen.add(key)
 
 
 def _question_row(row: dict[str, Any], collection: str) -> _Converted:

@@ -92,7 +92,7 @@ def _load_tokenizer(name: str | Path) -> Any:
 
     try:
         tokenizer = AutoTokenizer.from_pretrained(name)
-        chat_template.set_tool_template(tokenizer, str(name))
+        chat_template.set_template(tokenizer, str(name))
     except (OSError, ValueError, DatagenError) as error:
         # The trainer's own advice, after the semicolon, is about its flags.
         cause = re.split("[\n;]", str(error).strip())[0]

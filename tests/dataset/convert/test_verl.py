@@ -1,6 +1,7 @@
 """`convert --to verl`, and the function that scores its rows."""
 
 import json
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -84,3 +85,19 @@ def test_a_row_that_could_not_be_scored_is_refused(cli, tmp_path, row, code):
 def test_rows_from_elsewhere_are_not_scored_in_silence():
     with pytest.raises(datagen.DatagenError, match="not openai/gsm8k"):
         datagen.compute_score("openai/gsm8k", "4", "4")
+
+
+@pytest.mark.parametrize("out", ["rows.jsonl", "rows"])
+def test_a_problem_with_several_samples_gives_one_prompt(tmp_path, out):
+    options = {"samples": 3, "search_temperature": 1.0, "train": 6, "rl": 0, "test": 0, "workers": 1}
+    traces = datagen.make_traces("navigation", size=5, out=tmp_path / "traces", **options)
+    done = datagen.convert(traces, tmp_path / out, to="verl")
+    assert (done.rows, done.skipped) == (6, {"repeated_prompt": traces.counts.kept - 6})
+    assert traces.counts.kept > 6
+
+
+def test_a_question_that_a_table_repeats_gives_one_prompt(cli):
+    rows = [{"id": str(id), "question": question, "answer": "a"} for id, question in enumerate(("A?", "B?", "A?"))]
+    Path("asked.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    cli("convert", "asked.jsonl", "--to", "verl", "--out", "rows.parquet")
+    assert [row["extra_info"]["id"] for row in pq.read_table("rows.parquet").to_pylist()] == ["0", "1"]
