@@ -19,7 +19,7 @@ from transformers.utils import logging
 
 from datagen.hub.locate import locate
 from datagen.llm.model_metadata import METADATA_KEY, TINY, ModelMetadata, local_metadata, metadata_in
-from datagen.llm.tiny_model import tiny_config
+from datagen.llm.tiny_model import speed_up_on_cpu, tiny_config
 from datagen_formats.errors import DatagenError
 
 
@@ -35,9 +35,13 @@ class LocalModel:
     def load_weights(self, auto_class: Any = AutoModelForCausalLM, dtype: torch.dtype = torch.float32) -> Any:
         """Return the network. The default is float32, because bfloat16 rounds away updates as small as 1e-5."""
         if self.name == TINY:
-            return auto_class.from_config(self.config)
-        with loading(self.name):
-            return auto_class.from_pretrained(self.name, config=self.config, dtype=dtype)
+            network = auto_class.from_config(self.config)
+        else:
+            with loading(self.name):
+                network = auto_class.from_pretrained(self.name, config=self.config, dtype=dtype)
+        if self.metadata.tiny:
+            speed_up_on_cpu(network)
+        return network
 
     def fit_to_context(self, tokens: int) -> int:
         """Return `tokens`, or the length of the model's context if that is shorter."""

@@ -3,9 +3,11 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import datasets
 import msgspec
+from transformers import Trainer
 from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
 from datagen.runtime.terminal import log, progress
@@ -62,7 +64,7 @@ def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
         dataset_kwargs={"skip_prepare_dataset": True},
     )
     network = job.model.load_weights()
-    trainer = _LengthGroupedSFTTrainer(
+    trainer = (_TinySFTTrainer if job.model.metadata.tiny else _LengthGroupedSFTTrainer)(
         network,
         arguments,
         train_dataset=datasets.Dataset.from_file(str(job.checkpoints / "examples.arrow")),
@@ -125,3 +127,12 @@ def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:
 
 class _LengthGroupedSFTTrainer(LengthGroupedTrainer, SFTTrainer):
     """TRL's trainer, with batches that need little padding."""
+
+
+class _TinySFTTrainer(_LengthGroupedSFTTrainer):
+    """Uses the model's own loss. TRL's saves memory on a large vocabulary, but takes a third of this model's time."""
+
+    def compute_loss(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
+        # Attention is causal and the padding is on the right, so it needs no mask.
+        inputs = {"input_ids": inputs["input_ids"], "labels": inputs["labels"], "use_cache": False}
+        return Trainer.compute_loss(self, model, inputs, *arguments, **keywords)
