@@ -10,6 +10,7 @@ from datagen.cli.common import AsJson, Seed, say, say_json, takes
 from datagen.cli.traces import SCORER_HELP
 from datagen.lintree.search.settings import STRATEGIES, SearchOptions
 from datagen.llm.options import ServerOptions
+from datagen.runtime.terminal import aligned
 
 if TYPE_CHECKING:
     from datagen.lintree.search.calibration import Calibration
@@ -130,6 +131,4 @@ def _format_number(value: float | None, form: str) -> str:
 
 def _say_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Print a table whose first two columns hold names, aligned left, and whose other columns hold figures."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in (header, *rows):
-        say("  ".join(cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at]) for at, cell in enumerate(row)))
+    say("\n".join(aligned([header, *rows], names=2)))

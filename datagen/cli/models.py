@@ -1,6 +1,7 @@
 """The commands that train a model and score it: `train` and `eval`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -78,8 +79,11 @@ def train(
 def eval(
     dataset: Annotated[str, Argument(metavar="DIR", help="A folder or Hub id of traces, or a question set.")],
     model: Annotated[
-        str | None,
-        Option(help="A folder, a Hub id, a server's name for it, or `tiny` (untrained); by default, the rules."),
+        list[str] | None,
+        Option(
+            help="A folder, a Hub id, a server's name for it, or `tiny` (untrained); by default, the rules. "
+            "Repeat it to print several models side by side."
+        ),
     ] = None,
     teacher: Annotated[
         str | None, Option(metavar="FILE.py:NAME", help="Questions: your own teacher, to score in place of a model.")
@@ -102,26 +106,36 @@ def eval(
 
     \b
     datagen eval data/navigation --model data/models/sft --constrain
+    datagen eval data/navigation --model data/models/sft --model data/models/grpo --runs 8
     datagen eval data/blocks --model Qwen/Qwen3-8B --base-url http://localhost:8000/v1 --limit 100
     datagen eval data/questions --model data/models/student --rounds 8
     """
+    from datagen.evaluation.report import side_by_side
     from datagen.evaluation.run import evaluate
+    from datagen.llm.model_metadata import local_metadata, model_name
 
-    report = evaluate(
-        dataset,
-        model=model,
-        teacher=teacher,
-        tools=tools,
-        config=config,
-        split=split,
-        limit=limit,
-        brief=brief,
-        max_tokens=max_tokens,
-        out=out,
-        overwrite=overwrite,
-        **options,
-    )
+    models: list[str | None] = [*dict.fromkeys(model)] if model else [None]
+    # A folder that holds no model is reported before the models ahead of it are scored.
+    for name in filter(None, models):
+        local_metadata(model_name(name))
+    reports = [
+        evaluate(
+            dataset,
+            model=name,
+            teacher=teacher,
+            tools=tools,
+            config=config,
+            split=split,
+            limit=limit,
+            brief=brief,
+            max_tokens=max_tokens,
+            out=out / re.sub(r"[^\w-]+", "-", name).strip("-") if out and name and len(models) > 1 else out,
+            overwrite=overwrite,
+            **options,
+        )
+        for name in models
+    ]
     if as_json:
-        say_json(report)
+        say_json(reports if len(reports) > 1 else reports[0])
     else:
-        say("\n".join(report.lines()))
+        say("\n".join(side_by_side(reports) if len(reports) > 1 else reports[0].lines()))

@@ -35,7 +35,7 @@ class ResearchOptions(Options):
     answer_column: Annotated[str | None, "Questions: a table's column of gold answers, if oddly named."] = None
     rounds: Annotated[int, "Questions: the rounds on each."] = 8
     runs: Annotated[
-        int | None, "Questions: independent one-round runs, for votes and pass rates; by default, as many."
+        int | None, "Independent attempts at each row, for pass@k and votes; by default 1, or as many as --rounds."
     ] = None
     workers: Annotated[int | None, "Questions: cores to use; by default, all."] = None
     ray: Annotated[str | None, "Questions: run on the Ray cluster at this address."] = None

@@ -57,6 +57,12 @@ class ResearchReport(Struct, frozen=True):
                 yield f"{n:>3}{shares}{scores[0].tokens:>12,.0f}{scores[0].calls:>8.1f}"
         yield f"each question's pass rate: datagen show {self.outputs}"
 
+    def figures(self) -> dict[str, str]:
+        """The figures that are printed beside those of other models, by name."""
+        return {"questions": f"{self.questions:,}"} | {
+            name: f"{each.accuracy:.1%}" for name, each in self.scores.items()
+        }
+
 
 class _ScoredAnswer(Struct, frozen=True):
     answer: Tokens | None

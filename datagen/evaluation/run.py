@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from datagen.evaluation.options import EvalOptions, ResearchOptions
+from datagen.evaluation.report import TraceReport
 from datagen.evaluation.solvers import TraceEvaluation, metadata_of
-from datagen.evaluation.traces import TraceReport, evaluate_traces
+from datagen.evaluation.traces import evaluate_traces
 from datagen.hub.locate import locate
 from datagen.llm.model_metadata import Engine, model_name
 from datagen.llm.options import ServerOptions
@@ -105,6 +106,8 @@ def evaluate(
         brief: For traces, whether the rules and an example come before each problem. By default, they do for a
             model that was not trained on the format.
         max_tokens: The most tokens in one reply.
+        runs: The independent attempts at each problem or question. For traces the default is one, and more give
+            `pass_at`.
 
     Returns:
         A `TraceReport` for traces, and a `ResearchReport` for questions.
@@ -124,13 +127,14 @@ def evaluate(
     research = {key: value for group in _ONLY_FOR_QUESTIONS for key, value in group.take(arguments).changed().items()}
 
     if data and data.kind in ("traces", "thinned"):
-        refuse_unused("on traces", research | {"teacher": teacher, "tool": tools or None})
+        refuse_unused("on traces", research | {"runs": None, "teacher": teacher, "tool": tools or None})
+        at_least(1, runs=runs)
         metadata, formats = metadata_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
         config = config or (metadata.task if metadata.task in formats else None) or formats[0]
         if config not in formats:
             raise UsageError(f"{path} has no config {config!r} of traces; use {' or '.join(formats)}")
         problems = SplitRows(data, config, split or "test", limit, one_per_problem=True)
-        return evaluate_traces(TraceEvaluation(problems, name, metadata, options, server), out, overwrite)
+        return evaluate_traces(TraceEvaluation(problems, name, metadata, options, server, runs or 1), out, overwrite)
 
     from datagen.evaluation.questions import evaluate_questions
 

@@ -35,8 +35,8 @@ from datagen_formats.messages import Message
 _UNTRAINED_TOKENS = 256
 
 Advance = Callable[[int], None]
-CompletePrompts = Callable[[Sequence[str], int, Advance], list[str]]
-"""Takes prompts, the number of their part (which seeds any sampling) and a progress callback. Returns the traces."""
+CompletePrompts = Callable[[Sequence[str], int, int, Advance], list[str]]
+"""Takes prompts, the numbers of their part and run (which seed any sampling) and a progress callback."""
 
 _CANDIDATES = 64
 
@@ -69,9 +69,17 @@ class TraceEvaluation:
     metadata: ModelMetadata
     options: EvalOptions
     server: ServerOptions
+    runs: int = 1
+    """The attempts at each problem. Several are sampled, by default at a temperature of 1."""
 
     def __post_init__(self) -> None:
         options, served = self.options, bool(self.server.base_url or self.server.vllm_args)
+        if self.runs > 1 and self.metadata.task == HEURISTIC:
+            raise UsageError("a search by a heuristic is the same in every run; give a --model that writes traces")
+        if self.runs > 1 and self.server.temperature == 0:
+            raise UsageError(f"at --temperature 0 all {self.runs} attempts would be the same; raise it, or drop it")
+        if self.runs > 1 and self.server.temperature is None:
+            object.__setattr__(self, "server", replace(self.server, temperature=1.0))
         if self.metadata.task == HEURISTIC and (options.constrain or options.brief or self.server.changed()):
             raise UsageError("a heuristic writes no text; drop the options for decoding, or give another --model")
         if (served or options.engine == "vllm") and options.constrain:
@@ -127,9 +135,9 @@ class TraceEvaluation:
         optional = ["temperature"] if self.server.temperature is None else []
         with CachedChatClient(self.model, server, out, optional=optional) as chats:
 
-            def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
+            def solve(prompts: Sequence[str], part: int, run: int, advance: Advance) -> list[str]:
                 chat = ([Message("user", ask(prompt))] for prompt in prompts)
-                replies = chats.ask(chat, draw=self.options.seed, advance=advance)
+                replies = chats.ask(chat, draw=self.options.seed + (run << 32), advance=advance)
                 # A server's reasoning parser mistakes a trace that has no </think> for reasoning.
                 return [reply.text or reply.message.reasoning_content or "" for reply in replies]
 
@@ -144,7 +152,7 @@ class TraceEvaluation:
 
             scorer = load_scorer(Path(self.model))
 
-        def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
+        def solve(prompts: Sequence[str], part: int, run: int, advance: Advance) -> list[str]:
             texts: list[str] = []
             for group in chunks(prompts, SEARCHES_PER_BATCH):
                 # The one expansion past the budget shows in the trace that the search ran out.
@@ -173,10 +181,10 @@ class TraceEvaluation:
         torch.manual_seed(options.seed)
         decoder = Decoder(model, self.server.temperature or 0.0, self.server.top_p, options.constrain)
 
-        def solve(prompts: Sequence[str], part: int, advance: Advance) -> list[str]:
-            torch.manual_seed(int(digest((options.seed, part))[:8], 16))
+        def solve(prompts: Sequence[str], part: int, run: int, advance: Advance) -> list[str]:
+            torch.manual_seed(int(digest((options.seed + (run << 32), part))[:8], 16))
             texts: list[str] = []
-            for batch in chunks(prompts, options.batch_size or (128 if self.metadata.tiny else 16)):
+            for batch in chunks(prompts, options.batch_size or (256 if self.metadata.tiny else 16)):
                 cursors = [
                     start_of_trace(each, explicit, options.max_expansions) for each in batch if options.constrain
                 ]

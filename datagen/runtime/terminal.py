@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 log = logging.getLogger("datagen")
@@ -30,3 +30,12 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
         task = bars.add_task(escape(printable(label)), total=total)
         yield lambda steps: bars.advance(task, steps)
+
+
+def aligned(rows: Sequence[Sequence[str]], names: int) -> list[str]:
+    """Lay out a table as lines. The first `names` columns are aligned left, and the figures after them right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(cell.ljust(widths[at]) if at < names else cell.rjust(widths[at]) for at, cell in enumerate(row))
+        for row in rows
+    ]

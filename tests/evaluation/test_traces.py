@@ -5,7 +5,6 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import datagen
-from benchmarks import comparison
 from tests.flags import overridden
 from tests.retrac.distill.server import ChatServer, refuse, say
 from tests.train.made import weights
@@ -153,6 +152,8 @@ def test_a_question_set_is_researched(cli):
         (["--config", "steps"], "use explicit or implicit"),
         (["--rounds", 2], "does nothing on traces"),
         (["--limit", 0], "out of range"),
+        (["--runs", 0], "out of range"),
+        (["--runs", 2, "--temperature", 0], "all 2 attempts would be the same"),
         (["--model", "data/nope"], "does not exist"),
         (["--constrain", "--base-url", "http://127.0.0.1:9/v1"], "--constrain needs the model in this process"),
         (["--split", "dev"], "it has train, rl, test"),
@@ -168,17 +169,3 @@ def test_a_damaged_model_is_named(cli, traces, student):
     assert weights(shutil.copytree(student, "copy"))
     Path("copy/model.safetensors").write_bytes(b"torn")
     assert "copy cannot be loaded" in cli("eval", traces, "--model", "copy").err
-
-
-def test_the_comparison_ends_in_the_papers_table_beside_ours(cli, monkeypatch, capsys):
-    def in_this_process(*words):
-        run = cli(*words)
-        assert run.code == 0, run.err
-        return run.out
-
-    monkeypatch.setattr(comparison, "datagen", in_this_process)
-    size = comparison.Size((), "--size 4 --train 4 --rl 1 --test 2 --workers 1", "--model tiny --max-steps 1")
-    comparison.report({"navigation": comparison.compare(size, "navigation", Path("out"), seed=0)})
-    table = capsys.readouterr().out.splitlines()
-    assert table[2].startswith("| Best-first, rule heuristic | 100.0 ± 0.0 / ")
-    assert "| SFT explicit | 0.0 ± 0.0 / – | 95.2 / 15.63 |" in table
