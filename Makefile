@@ -2,7 +2,7 @@ PYTHON ?= python3
 SIZE ?= tiny
 BIN := .venv/bin
 
-.PHONY: data test wheel docs fuzz comparison test-mediawiki test-vllm test-llamacpp test-teacher test-ray test-faults
+.PHONY: data test test-all tokenizer wheel docs fuzz comparison test-mediawiki test-vllm test-llamacpp test-teacher test-ray test-faults
 
 data: .venv/installed
 	$(BIN)/datagen traces --domain blocks
@@ -12,7 +12,13 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile -rfEs
+
+test-all: tokenizer
+	DATAGEN_TEST_SLOW=1 $(MAKE) test
+
+tokenizer: .venv/installed-dev
+	HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/hf download HuggingFaceTB/SmolLM2-135M-Instruct --include '*.json'
 
 wheel: .venv/installed-dev
 	tests/install.sh

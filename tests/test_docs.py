@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import datagen
 from tests.api_reference import anchor_of, api_reference, public_objects
 from tests.command_reference import command_reference
 
@@ -44,8 +45,25 @@ def test_a_pages_examples_run(page, tmp_path):
 
 def test_the_new_puzzle_is_the_one_that_is_tested_and_takes_thirty_lines():
     puzzle = (ROOT / "tests/lintree/puzzles/python/jugs.py").read_text(encoding="utf-8")
-    assert puzzle in examples(ROOT / "docs/new-puzzle.md")[0][1]
+    assert puzzle in examples(ROOT / "docs/guides/puzzle.md")[0][1]
     assert len([line for line in puzzle.splitlines() if line]) <= 30
+
+
+@pytest.mark.parametrize("page", sorted((ROOT / "docs/guides").glob("*.md")), ids=name_of)
+def test_a_guide_has_examples_that_run_and_800_words_at_most(page):
+    assert examples(page) and len(page.read_text(encoding="utf-8").split()) <= 800
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    pages = {str(page.relative_to(ROOT / "docs")) for page in (ROOT / "docs").rglob("*.md")} - {"README.md"}
+    assert {page for page in pages if f"]({page})" not in index} == set()
+
+
+def test_the_readmes_trace_is_one_that_datagen_generates():
+    shown = re.search(r"(?s)```text\n(.*?)\n```", (ROOT / "README.md").read_text(encoding="utf-8"))[1]
+    rows = datagen.stream_traces("navigation", size=4, min_backtracks=1, limit=30)
+    assert shown in {row["prompt"] + row["completion"] for row in rows}
 
 
 def test_each_extension_takes_twenty_lines_at_most():

@@ -17,7 +17,7 @@ QUANTITIES = ("year", "number")
 
 
 class EntityKind(Struct, frozen=True, forbid_unknown_fields=True):
-    """A kind of thing, such as a band or a river. docs/questions.md describes each key."""
+    """A kind of thing, such as a band or a river. docs/facts.md describes each key."""
 
     name: str
     noun: str
@@ -37,7 +37,7 @@ class EntityKind(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Relation(Struct, frozen=True, forbid_unknown_fields=True):
-    """What some infobox fields mean. docs/questions.md describes each key."""
+    """What some infobox fields mean. docs/facts.md describes each key."""
 
     name: str
     fields: tuple[str, ...]
@@ -194,5 +194,5 @@ def read_relation_table(path: str | Path | None) -> RelationTable:
         return relation_table(Path(path).expanduser().read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, re.error, RecursionError) as error:
         raise DatagenError(
-            f"--relations {path} cannot be used ({error}); docs/questions.md shows the form of this TOML file"
+            f"--relations {path} cannot be used ({error}); docs/facts.md shows the form of this TOML file"
         ) from None
