@@ -16,36 +16,49 @@ from datagen.runtime.terminal import log
 from datagen.train.options import Method, TrainOptions
 
 
-@takes(TrainOptions, WikiOptions)
+@takes(TrainOptions, WikiOptions, without=("lora",))
 def train(
-    dataset: Annotated[str, Argument(metavar="DIR", help="A folder or Hub id of traces, samples or questions.")],
-    config: Annotated[str | None, Option(help="For traces, explicit or implicit; by default, the model's.")] = None,
-    method: Annotated[Method, Option(help="heuristic trains a scorer for the search.")] = "sft",
-    model: Annotated[
-        str | None, Option(help="A Hub id, a folder, or `tiny` for a small new one; by default, the paper's.")
+    dataset: Annotated[
+        str, Argument(metavar="PATH", help="A folder or Hub id of traces, samples or questions, or a table file.")
+    ],
+    config: Annotated[
+        str | None, Option(help="For traces, explicit or implicit. The default is the format that the model knows.")
     ] = None,
-    split: Annotated[str | None, Option(help="By default train, but rl for grpo on traces.")] = None,
+    method: Annotated[
+        Method, Option(help="sft imitates the rows, grpo learns from rewards, and heuristic guides a search.")
+    ] = "sft",
+    model: Annotated[
+        str | None, Option(help="A Hub id, a folder, or `tiny` for a small new model. The default is the paper's.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(help="The split to train on: by default train, or rl for RL on traces.")
+    ] = None,
     corpus: CorpusFlag = None,
     tools: ToolFlags = None,
     answer_column: AnswerColumn = None,
-    out: Annotated[Path | None, Option(help="The folder to write; by default, one under data/models/.")] = None,
+    out: Annotated[Path | None, Option(help="The folder for the model. The default is under data/models/.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model that is already in the folder.")] = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Print one example with its trained tokens marked, and count the long rows.")
+        bool, Option("--dry-run", help="Train nothing. Show one example, count the tokens and estimate the memory.")
     ] = False,
+    lora: Annotated[
+        bool | None,
+        Option("--lora/--no-lora", help="Train LoRA adapters. The default is to do so if 80 GB would not be enough."),
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Train a model on traces, on distilled samples, or by GRPO on questions.
+    """Train a model on traces, on conversations, or by GRPO on questions.
 
-    Settings that are left out are the papers', or those that suit the tiny model. The same command goes on from its
-    last checkpoint.
+    A setting that you leave out takes the papers' value, or one that suits the tiny model. If a run stops, the same
+    command goes on from its last checkpoint.
 
     \b
-    datagen train data/navigation --model tiny --out data/models/sft
+    datagen train data/navigation --model tiny --eval-steps 500 --out data/models/sft
     datagen train data/navigation --method grpo --model data/models/sft
+    datagen train data/samples --dry-run
+    datagen train chats.jsonl --model Qwen/Qwen3-8B --lora
     datagen train data/questions --method grpo --corpus data/wiki
-    accelerate launch --no_python datagen train data/samples
     """
     from datagen.train.run import train_model
 
@@ -65,6 +78,7 @@ def train(
         out=out,
         overwrite=overwrite,
         dry_run=dry_run,
+        lora=lora,
         **options,
     )
     if is_first and as_json:

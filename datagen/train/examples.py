@@ -57,6 +57,7 @@ class TokenCounts:
     """The most trained tokens in one sequence."""
     longest: int = 0
     """The tokens in the longest sequence, counting the rows that were dropped."""
+    longest_kept: int = 0
 
     def keep(
         self, rows: Iterable[Encoded], max_length: int, advance: Callable[[int], None]
@@ -72,7 +73,7 @@ class TokenCounts:
             if length > max_length:
                 self.dropped["too_long"] += 1
                 continue
-            self.rows += 1
+            self.rows, self.longest_kept = self.rows + 1, max(self.longest_kept, length)
             self.lost.update({part for example in row for part in example.lost})
             for example in row:
                 trained = int(np.count_nonzero(example.labels != IGNORED))

@@ -20,7 +20,8 @@ from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import HEURISTIC
 from datagen.runtime.terminal import progress
 from datagen.train.examples import write_arrow
-from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
+from datagen.train.job import LengthGroupedTrainer, TrainingJob
+from datagen.train.launch import processes
 from datagen.train.options import Preset, TrainOptions
 from datagen_formats.chunking import chunks
 
@@ -131,7 +132,7 @@ class _PolicyGradientTrainer(Trainer):
         seeds = np.random.SeedSequence([options.seed, self.state.global_step]).generate_state(options.rollouts)
         search = partial(solve_many, scorer=score_once, temperature=1.0, max_expansions=options.max_expansions)
         rollouts = [search(inputs["prompt"], seed=seed) for seed in seeds.tolist()]
-        rewards = torch.tensor([[_reward(solution) for solution in rollout] for rollout in rollouts])
+        rewards = torch.tensor([[_reward(solution, options) for solution in rollout] for rollout in rollouts])
         self._rewards.append(self.accelerator.gather(rewards.mean().to(self.args.device)).mean().item())
 
         places = {step: place for place, step in enumerate(values)}
@@ -149,5 +150,5 @@ class _PolicyGradientTrainer(Trainer):
         super().log(logs, start_time)
 
 
-def _reward(solution: Solution) -> float:
-    return float(solved_reward(solution.expansions)) if solution.plans else 0.0
+def _reward(solution: Solution, options: TrainOptions) -> float:
+    return float(solved_reward(solution.expansions, options.penalty, options.decay)) if solution.plans else 0.0

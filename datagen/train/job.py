@@ -5,47 +5,46 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, cast
 
 import numpy as np
 import torch
-from accelerate import PartialState
 from msgspec.structs import replace
+from peft import get_peft_model
 from safetensors import SafetensorError
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import PrinterCallback, Trainer, TrainingArguments
 from typing_extensions import TypeVar
 
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
 from datagen.runtime.terminal import log, progress
-from datagen.train.folder import CHECKPOINTS, FINISHED, publish, save_progress
+from datagen.train.callbacks import Reporter, SolveRate
+from datagen.train.folder import CHECKPOINTS, FINISHED, publish
+from datagen.train.launch import FSDP_COMMAND, processes, uses_fsdp
+from datagen.train.lora import ADAPTER, lora_config, merge_adapter
+from datagen.train.memory import GB, GPU_BYTES, ROLLOUT_BYTES, ModelShape, describe
 from datagen.train.muon import Muon
 from datagen.train.options import PRESETS, TINY_PRESETS, Preset, TrainOptions
-from datagen.train.record import LogEntry, TrainingRecord
+from datagen.train.record import TrainingPreview, TrainingRecord
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import DatagenError, UsageError
+from datagen_formats.lintree.schema import PLAN
 
 Arguments = TypeVar("Arguments", bound=TrainingArguments)
 Source = TypeVar("Source", default=SplitRows)
 
 _LOG_ENTRIES = 40
 _FEW_STEPS = 10
-# The names under which TRL logs the fields of a `LogEntry`, where they differ.
-_LOGGED_AS = {"tool_calls": "tools/call_frequency"}
 _BATCHES_SORTED_TOGETHER = 50
 # The fields that --trainer-args may not set, each with what to use instead.
 _RESERVED_FIELDS = {
     "output_dir": "--out",
     "per_device_train_batch_size": "--micro-batch-size",
     "gradient_accumulation_steps": "--batch-size",
+    "fsdp": f"`{FSDP_COMMAND}`",
+    "deepspeed": "a config file of `accelerate launch`",
 }
-
-
-def processes() -> Any:
-    """Return accelerate's view of this process, which is alone or one of those that `accelerate launch` started."""
-    # The others wait while the first one tokenizes, which on a large set of samples outlasts the usual timeout.
-    return PartialState(cpu=best_device().type == "cpu", timeout=timedelta(hours=12))
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,50 @@ class TrainingJob(Generic[Source]):
         """The folder for the checkpoints, and for all else that only an unfinished run needs."""
         return self.folder / CHECKPOINTS
 
+    @cached_property
+    def shape(self) -> ModelShape:
+        return ModelShape.of(self.model.config)
+
+    @property
+    def lora_rank(self) -> int | None:
+        return self.options.lora_rank if self.options.lora else None
+
     def preset(self, stage: str) -> Preset:
-        return (TINY_PRESETS if self.model.metadata.tiny else PRESETS)[stage].overridden_by(self.options)
+        if self.model.metadata.tiny:
+            return TINY_PRESETS[stage].overridden_by(self.options)
+        return (PRESETS[stage].for_lora() if self.options.lora else PRESETS[stage]).overridden_by(self.options)
+
+    def memory(self, tokens: int, rollout_bytes: int = 0) -> dict[str, int]:
+        """Estimate the bytes on each GPU by their use, with this many tokens in a micro-batch."""
+        parts = self.shape.training_bytes(tokens, self.lora_rank, processes().num_processes, uses_fsdp())
+        return parts | ({"rollouts": rollout_bytes} if rollout_bytes else {})
+
+    def with_memory(self, preview: TrainingPreview, tokens: int, rollout_bytes: int = 0) -> TrainingPreview:
+        """Add the estimate of memory to the result of a dry run."""
+        if self.model.metadata.tiny:
+            return preview
+        parts = self.memory(tokens, rollout_bytes)
+        how = f"LoRA of rank {self.lora_rank}" if self.lora_rank else "all weights trained"
+        lines = [preview.summary, f"with {how}, each GPU needs {describe(parts)}"]
+        if sum(self.shape.training_bytes(tokens, None).values()) + rollout_bytes > GPU_BYTES:
+            sharded = sum(self.shape.training_bytes(tokens, None, 8, sharded=True).values()) + rollout_bytes
+            lines.append(f"to train all weights under FSDP, each of 8 GPUs would need about {sharded / GB:.1f} GB")
+        return replace(preview, summary="\n".join(lines), memory_bytes=sum(parts.values()))
+
+    def network(self, arguments: TrainingArguments) -> Any:
+        """Load the language model. With LoRA its weights are frozen, so they need no more than bfloat16."""
+        if not self.lora_rank:
+            return self.model.load_weights()
+        frozen = self.model.load_weights(dtype=torch.bfloat16 if arguments.bf16 else torch.float32)
+        return get_peft_model(frozen, lora_config(self.lora_rank))
+
+    def watch_solve_rate(self, trainer: Trainer, max_tokens: int) -> None:
+        """Have the test problems solved as often as `--eval-steps` asks."""
+        if steps := self.options.eval_steps:
+            source = cast(SplitRows, self.source)
+            prompts = sorted(source.test_problems(self.options.eval_limit).texts("prompt"), key=len)
+            batch = max(1, min(64, ROLLOUT_BYTES // self.shape.cache_bytes(max_tokens, not self.lora_rank)))
+            trainer.add_callback(SolveRate(self.model, prompts, steps, max_tokens, batch, source.config == PLAN))
 
     def arguments(self, kind: type[Arguments], preset: Preset, batch: int, micro_batch: int, **more: Any) -> Arguments:
         """Build the Trainer's arguments, as an instance of the class `kind`.
@@ -74,7 +115,7 @@ class TrainingJob(Generic[Source]):
         count, large = processes().num_processes, not self.model.metadata.tiny
         if batch % count:
             raise UsageError(f"a batch of {batch} cannot be shared by {count} processes; change --batch-size")
-        micro_batch = max(size for size in range(1, min(micro_batch, batch) + 1) if batch // count % size == 0)
+        micro_batch = largest_divisor(batch // count, micro_batch)
         chosen = {
             "output_dir": str(self.checkpoints),
             "per_device_train_batch_size": micro_batch,
@@ -96,6 +137,8 @@ class TrainingJob(Generic[Source]):
             "activation_checkpointing": large and kind is not TrainingArguments,
             "ddp_find_unused_parameters": False,
             "dataloader_pin_memory": torch.cuda.is_available(),
+            # Between micro-batches, FSDP would otherwise keep the gradients whole on every GPU.
+            "accelerator_config": {"gradient_accumulation_kwargs": {"sync_each_batch": uses_fsdp()}},
             "logging_steps": 1 / _LOG_ENTRIES,
             "logging_first_step": True,
             "logging_nan_inf_filter": False,
@@ -115,7 +158,8 @@ class TrainingJob(Generic[Source]):
 
     def optimizers(self, network: torch.nn.Module, preset: Preset) -> tuple[Any, None]:
         """Return the Trainer's optimiser and scheduler for a supervised stage. For None, it makes its usual one."""
-        return Muon(network.named_parameters(), preset.learning_rate) if self.model.metadata.tiny else None, None
+        is_new = self.model.metadata.tiny and not self.lora_rank
+        return Muon(network.named_parameters(), preset.learning_rate) if is_new else None, None
 
     def run(
         self, trainer: Trainer, rows: int, dropped: Mapping[str, int], save: Callable[[Path], None] | None = None
@@ -130,13 +174,13 @@ class TrainingJob(Generic[Source]):
         saved = self.checkpoints / FINISHED
         try:
             with progress("training", 1000) as advance:
-                reporter = _Reporter(self.folder, replace(begun, rows=rows, dropped=dict(dropped)), advance)
+                reporter = Reporter(self.folder, replace(begun, rows=rows, dropped=dict(dropped)), advance)
                 trainer.add_callback(reporter)
                 seconds = trainer.train(resume_from_checkpoint=checkpoint).metrics["train_runtime"]
             trainer.model.config.use_cache = True  # type: ignore[union-attr]
-            save(saved) if save else trainer.save_model(str(saved))
+            save(saved) if save else self._save(trainer, saved)
         except torch.OutOfMemoryError:
-            raise DatagenError("the GPU ran out of memory; lower --micro-batch-size, and the run goes on") from None
+            raise DatagenError(f"the GPU ran out of memory; {self._how_to_save_memory(trainer.args)}") from None
         except (SafetensorError, RuntimeError) as error:
             # For a full disk, safetensors and torch raise these errors and not OSError.
             if isinstance(error, RuntimeError) and "inline_container" not in str(error):
@@ -146,7 +190,24 @@ class TrainingJob(Generic[Source]):
         if processes().is_main_process:
             # This file is a pickle that holds local paths, and nothing reads it.
             (saved / "training_args.bin").unlink(missing_ok=True)
+            if not any(saved.glob("*.safetensors")):
+                raise DatagenError(f"the trainer saved no whole model; its checkpoints are in {self.checkpoints}")
+            reporter.record.save_plots(saved)
             publish(self.folder, replace(reporter.record, seconds=seconds))
+
+    def _save(self, trainer: Trainer, folder: Path) -> None:
+        if trainer.is_fsdp_enabled:
+            # With any other type, the Trainer writes nothing.
+            trainer.accelerator.state.fsdp_plugin.set_state_dict_type("FULL_STATE_DICT")
+        trainer.save_model(str(folder / ADAPTER if self.lora_rank else folder))
+        if self.lora_rank and processes().is_main_process:
+            merge_adapter(self.model, cast(Any, trainer.model), folder)
+
+    def _how_to_save_memory(self, arguments: TrainingArguments) -> str:
+        if arguments.per_device_train_batch_size > 1:
+            return "lower --micro-batch-size, and the run goes on"
+        smaller = "lower --max-length" if self.lora_rank else "add --lora, lower --max-length"
+        return f"{smaller}, or use more GPUs with `{FSDP_COMMAND}`"
 
     def _adjust_for_short_run(self, trainer: Trainer) -> None:
         arguments, batches = trainer.args, len(trainer.get_train_dataloader())
@@ -192,6 +253,10 @@ class LengthGroupedTrainer(Trainer):
         return LengthGroupedSampler(rows.data["length"].to_numpy(), batch, arguments.seed)
 
 
+def largest_divisor(number: int, most: int) -> int:
+    return max(size for size in range(1, min(most, number) + 1) if number % size == 0)
+
+
 def _last_checkpoint(folder: Path) -> str | None:
     """Return the newest checkpoint that was written to its end. The Trainer writes its state last."""
     whole = {}
@@ -199,39 +264,3 @@ def _last_checkpoint(folder: Path) -> str | None:
         with suppress(ValueError):
             whole[json.loads(path.read_bytes())["global_step"]] = str(path.parent)
     return whole[max(whole)] if whole else None
-
-
-class _Reporter(TrainerCallback):
-    """Passes the Trainer's log on to the terminal and to `training.json`."""
-
-    def __init__(self, folder: Path, record: TrainingRecord, advance: Callable[[int], None]) -> None:
-        self.record, self._folder, self._advance, self._shown = record, folder, advance, 0
-
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        control.should_log |= state.global_step == state.max_steps
-        if state.is_world_process_zero:
-            before, self._shown = self._shown, 1000 * state.global_step // state.max_steps
-            self._advance(self._shown - before)
-
-    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
-        if not math.isfinite(loss := logs.get("loss", 0)):
-            raise DatagenError(
-                f"the loss is {loss} at step {state.global_step}; lower --learning-rate, and add --overwrite"
-            )
-        history = tuple(
-            LogEntry(**{name: logged.get(_LOGGED_AS.get(name, name)) for name in LogEntry.__struct_fields__})
-            for logged in state.log_history
-            if "loss" in logged
-        )
-        self.record = replace(self.record, history=history)
-        if "loss" in logs and state.is_world_process_zero:
-            save_progress(self._folder, self.record)
-            measures = ", ".join(f"{name} {value:.4g}" for name, value in history[-1].measures().items())
-            log.info("step %d of %d: %s", state.global_step, state.max_steps, measures)
-
-    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if all(logged.get("frac_reward_zero_std") == 1 for logged in state.log_history if "loss" in logged):
-            log.warning(
-                "warning: the rollouts on each row always earned the same reward, so the model learnt nothing; "
-                "train it by sft first, or choose rows that it solves some of the time"
-            )

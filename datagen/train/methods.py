@@ -1,12 +1,11 @@
 """Starts a training job, and hands it to the trainer or the dry run of its method. This module imports torch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from accelerate.utils import broadcast_object_list
 from transformers import set_seed
 
@@ -16,34 +15,41 @@ from datagen.llm.identity import digest, identity_of
 from datagen.llm.local_model import LocalModel, open_model
 from datagen.llm.model_metadata import HEURISTIC, TINY
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
+from datagen.runtime.options import refuse_unused
+from datagen.runtime.terminal import log
 from datagen.train.folder import FINISHED, FITTED, begin_run
 from datagen.train.grpo import preview_grpo, train_grpo
 from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
-from datagen.train.job import TrainingJob, processes
-from datagen.train.options import TrainOptions
+from datagen.train.job import TrainingJob
+from datagen.train.launch import check_launch, processes
+from datagen.train.memory import GPU_BYTES, ROLLOUT_BYTES
+from datagen.train.options import PRESETS, TrainOptions
 from datagen.train.record import TrainingPreview, TrainingRecord
 from datagen.train.research_grpo import preview_questions, set_call_parser, train_on_questions
 from datagen.train.research_task import ResearchTask
-from datagen.train.rows import SplitRows
 from datagen.train.sft import preview_sft, train_sft
+from datagen.train.tables import TEXT, Rows
+from datagen_formats.conversations import read_conversation
 from datagen_formats.errors import UsageError
 from datagen_formats.files import locked
 from datagen_formats.samples import SAMPLES
 
 # A stopped run may go on with other values of these options.
-_MAY_CHANGE = ("micro_batch_size", "save_steps", "engine")
+_MAY_CHANGE = ("micro_batch_size", "save_steps", "engine", "eval_steps", "eval_limit")
 
 
 def new_job(
-    source: SplitRows | ResearchTask, name: str, options: TrainOptions, folder: Path, method: str
+    source: Rows | ResearchTask, name: str, options: TrainOptions, folder: Path, method: str
 ) -> TrainingJob[Any]:
     """Open the model called `name`, without its weights, and check that the method can train it on these rows."""
     if isinstance(source, ResearchTask):
-        return TrainingJob(source, _open_policy(name, options), options, folder)
+        return _choose_lora(TrainingJob(source, _open_policy(name, options), options, folder), "research")
 
     def new_tokenizer() -> Any:
-        if source.dataset.kind == SAMPLES:
+        if source.config == SAMPLES:
             return chat_tokenizer(_texts_of_samples(source))
+        if source.config == TEXT:
+            return chat_tokenizer(source.texts("prompt", "completion"))
         if method == HEURISTIC:
             return trace_tokenizer(map(text_of, frontier_pairs(replace(source, split="train").texts("prompt"))))
         return trace_tokenizer(source.texts("prompt", "completion"))
@@ -51,17 +57,39 @@ def new_job(
     model = open_model(name, new_tokenizer)
     if model.metadata.task == HEURISTIC != method:
         raise UsageError(f"{name} is a heuristic, which writes no text; give another --model, or --method heuristic")
-    if source.dataset.kind == SAMPLES:
-        set_template(model.tokenizer, name, options.chat_template or (HERMES if name == TINY else None))
+    if source.config == SAMPLES:
+        choice = options.chat_template or (HERMES if name == TINY else None)
+        set_template(model.tokenizer, name, choice, source.has_calls)
     elif method in ("sft", "grpo"):
         set_plain_text_template(model.tokenizer)
-    return TrainingJob(source, model, options, folder)
+    job = TrainingJob(source, model, options, folder)
+    if method == "sft":
+        return _choose_lora(job, SAMPLES if source.config == SAMPLES else "traces")
+    return _choose_lora(job, method) if method == "grpo" else job
 
 
-def _texts_of_samples(source: SplitRows) -> Iterator[str]:
+def _choose_lora(job: TrainingJob[Any], stage: str) -> TrainingJob[Any]:
+    """Unless the user has chosen, train by LoRA where all the weights would not fit the GPUs that the defaults are for.
+
+    The GPU at hand has no say, nor has an option that a resumed run may change, so a command always gives one model.
+    """
+    options = job.options
+    if (lora := options.lora) is None and not job.model.metadata.tiny:
+        tokens = options.max_length or job.model.fit_to_context(PRESETS[stage].max_length)
+        rollouts = ROLLOUT_BYTES if stage in ("grpo", "research") else 0
+        if lora := sum(job.memory(PRESETS[stage].micro_batch_size * tokens, rollouts).values()) > GPU_BYTES:
+            log.info("all weights of %s would not fit an 80 GB GPU, so it is trained by LoRA", job.model.name)
+    if lora and job.model.name == TINY:
+        raise UsageError("--lora adapts weights that are already trained; drop it, or give another --model")
+    if not lora:
+        refuse_unused("without --lora", options.changed("lora_rank"))
+    return replace(job, options=replace(options, lora=lora or None))
+
+
+def _texts_of_samples(source: Rows) -> Iterator[str]:
     for row in source.rows("messages", "tools"):
-        yield row["tools"] or ""
-        yield from (message["content"] for message in row["messages"])
+        yield str(row.get("tools") or "")
+        yield from (message.content for message in read_conversation(row["messages"]))
 
 
 def _open_policy(name: str, options: TrainOptions) -> LocalModel:
@@ -78,11 +106,7 @@ def _open_policy(name: str, options: TrainOptions) -> LocalModel:
 
 def train(job: TrainingJob[Any], method: str, overwrite: bool) -> TrainingRecord:
     """Train by the method, unless the folder already holds the model that this would give."""
-    if torch.cuda.device_count() > 1 and processes().num_processes == 1:
-        raise UsageError(
-            "several GPUs are visible; run `accelerate launch --no_python datagen train ...` to use them all, "
-            "or choose one with CUDA_VISIBLE_DEVICES"
-        )
+    check_launch(can_shard=method in ("sft", "grpo") and not job.model.metadata.tiny)
     with ExitStack() as stack:
         record = None
         if processes().is_main_process:
@@ -104,10 +128,8 @@ def preview(job: TrainingJob[Any], method: str) -> TrainingPreview:
 
 def _settings(job: TrainingJob[Any], method: str) -> dict[str, Any]:
     """Return all that decides the weights. A rerun may go on from a checkpoint only if these are the same."""
-    source, options = (
-        job.source,
-        {name: value for name, value in job.options.changed().items() if name not in _MAY_CHANGE},
-    )
+    source = job.source
+    options = {name: value for name, value in job.options.changed().items() if name not in _MAY_CHANGE}
     if job.options.chat_template:
         options["chat_template"] = digest(job.model.tokenizer.chat_template)[:8]
     if isinstance(source, ResearchTask):
@@ -132,5 +154,14 @@ def _preview_heuristic(job: TrainingJob) -> TrainingPreview:
     return TrainingPreview(f"{text_of(step)}\n⟦h = {step.heuristic}⟧", rows, 0, summary)
 
 
-_TRAINERS = {"sft": train_sft, "grpo": train_grpo, "fit": fit_heuristic, HEURISTIC: _train_heuristic}
-_PREVIEWS = {"sft": preview_sft, "grpo": preview_grpo, HEURISTIC: _preview_heuristic}
+_TRAINERS: dict[str, Callable[[TrainingJob[Any]], None]] = {
+    "sft": train_sft,
+    "grpo": train_grpo,
+    "fit": fit_heuristic,
+    HEURISTIC: _train_heuristic,
+}
+_PREVIEWS: dict[str, Callable[[TrainingJob[Any]], TrainingPreview]] = {
+    "sft": preview_sft,
+    "grpo": preview_grpo,
+    HEURISTIC: _preview_heuristic,
+}

@@ -15,29 +15,39 @@ Method = Literal["sft", "grpo", "heuristic"]
 
 DEFAULT_MODELS = {"traces": "Qwen/Qwen3-0.6B", "samples": "Qwen/Qwen3-4B-Instruct-2507"}
 TRACE_TOKENS = 16_384
+EVAL_BUDGET = 200
+"""The most expansions of a search that counts as solved when a model is scored."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(Options):
     """How to train. An option that is None takes its value from the stage's `Preset`."""
 
-    limit: Annotated[int | None, "Train on the first N rows of each split."] = None
-    epochs: Annotated[float | None, "Passes over the rows."] = None
-    max_steps: Annotated[int | None, "Take this many steps instead."] = None
+    limit: Annotated[int | None, "Train on only the first N rows of the split."] = None
+    epochs: Annotated[float | None, "How many times to go through the rows."] = None
+    max_steps: Annotated[int | None, "Take exactly this many steps, in place of --epochs."] = None
     learning_rate: Annotated[float | None, "The peak learning rate."] = None
-    batch_size: Annotated[int | None, "Rows in one step, over all processes; in RL, problems or questions."] = None
-    micro_batch_size: Annotated[int | None, "Sequences in memory at once, in each process."] = None
-    max_length: Annotated[int | None, "Drop rows of more tokens; for grpo, the most tokens in a rollout."] = None
-    rollouts: Annotated[int, "RL: the attempts at each problem or question."] = 8
-    max_expansions: Annotated[int, "RL on traces: a longer search earns nothing."] = 500
-    max_turns: Annotated[int, "Questions: the most assistant turns in a rollout."] = LoopOptions.max_turns
-    max_tool_chars: Annotated[int, "Questions: the most characters in one tool result."] = LoopOptions.max_tool_chars
-    page_chars: Annotated[int, "Questions: the most characters that `visit` shows of a page."] = LoopOptions.page_chars
-    prompts: Annotated[str | Path | None, "Questions: a folder of prompt files that replace the built-in ones."] = None
-    engine: Annotated[Engine, "grpo: what writes the rollouts; auto is vLLM where it is installed."] = "auto"
-    chat_template: Annotated[str | None, "Research: a Jinja file, or `hermes`, in place of the model's own."] = None
-    keep_failed: Annotated[bool, "sft: also train on the searches that failed, which end in NO_PLAN."] = False
-    save_steps: Annotated[int | None, "Steps between checkpoints."] = None
+    batch_size: Annotated[int | None, "The rows, problems or questions in one step, over all GPUs."] = None
+    micro_batch_size: Annotated[int | None, "The sequences that each GPU holds at once. It only bounds memory."] = None
+    max_length: Annotated[int | None, "sft drops a row with more tokens than this; grpo stops a rollout there."] = None
+    lora: bool | None = None
+    lora_rank: Annotated[int, "The rank of the LoRA adapters."] = 32
+    eval_steps: Annotated[int | None, "For puzzles, measure the solve rate on the test split every N steps."] = None
+    eval_limit: Annotated[int, "The most test problems that --eval-steps tries."] = 200
+    rollouts: Annotated[int, "For RL, the attempts at each problem or question."] = 8
+    max_expansions: Annotated[int, "For RL on puzzles, a search with more expansions earns nothing."] = 500
+    penalty: Annotated[float, "For RL on puzzles, what the first expansion costs: the reward's λ."] = 0.005
+    decay: Annotated[float, "For RL on puzzles, the factor on the cost of each further one: the reward's γ."] = 0.99
+    max_turns: Annotated[int, "For questions, the most assistant turns in a rollout."] = LoopOptions.max_turns
+    max_tool_chars: Annotated[int, "For questions, the most characters in a tool's result."] = (
+        LoopOptions.max_tool_chars
+    )
+    page_chars: Annotated[int, "For questions, the most characters that `visit` shows."] = LoopOptions.page_chars
+    prompts: Annotated[str | Path | None, "For questions, a folder of prompts that replace the built-in ones."] = None
+    engine: Annotated[Engine, "For grpo, what writes the rollouts. auto takes vLLM where it is installed."] = "auto"
+    chat_template: Annotated[str | None, "A Jinja file, or `hermes`, in place of the model's chat template."] = None
+    keep_failed: Annotated[bool, "For sft, also train on the searches that failed, which end in NO_PLAN."] = False
+    save_steps: Annotated[int | None, "Save a checkpoint every N steps."] = None
     trainer_args: Annotated[
         str | Mapping[str, Any] | None, "More fields of TRL's config as JSON, such as '{\"max_grad_norm\": 0.5}'."
     ] = None
@@ -46,6 +56,12 @@ class TrainOptions(Options):
     def __post_init__(self) -> None:
         counts = ("limit", "max_steps", "batch_size", "micro_batch_size", "max_length", "max_expansions", "save_steps")
         at_least(1, **{name: getattr(self, name) for name in counts})
+        at_least(1, lora_rank=self.lora_rank, eval_steps=self.eval_steps, eval_limit=self.eval_limit)
+        if not (0 < self.decay < 1 and 0 <= self.penalty < 1 - self.decay):
+            raise UsageError(
+                f"with --penalty {self.penalty} and --decay {self.decay}, a solved problem could earn nothing; "
+                "keep the decay between 0 and 1, and the penalty from 0 to below 1 minus the decay"
+            )
         at_least(1e-12, epochs=self.epochs, learning_rate=self.learning_rate)
         at_least(2, rollouts=self.rollouts, max_turns=self.max_turns)
         check_seed_and_engine(self.seed, self.engine)
@@ -79,6 +95,10 @@ class Preset:
     """The share of the steps over which the learning rate rises from 0."""
     weight_decay: float = 0.0
     adam_beta2: float = 0.999
+
+    def for_lora(self) -> "Preset":
+        """Adapters learn best at about ten times the rate that suits all the weights."""
+        return replace(self, learning_rate=10 * self.learning_rate)
 
     def overridden_by(self, options: TrainOptions) -> "Preset":
         return replace(self, **options.changed(*vars(self)))

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from datagen.llm.model_metadata import TRAINING_RECORD
+from datagen_cards.plots import line_plot
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import write_whole
 
@@ -18,8 +19,15 @@ class LogEntry(Struct, frozen=True, omit_defaults=True):
     step: int
     loss: float
     reward: float | None = None
+    solve_rate: float | None = None
+    """The share of the rollouts on puzzles that earned a reward."""
+    expansions: float | None = None
+    """The mean number of expansions in those rollouts."""
     tool_calls: float | None = None
     """The mean number of calls in a rollout on a question."""
+    test_solve_rate: float | None = None
+    """With `--eval-steps`, the share of the test problems that the model solved at this step."""
+    test_expansions: float | None = None
 
     def measures(self) -> dict[str, float]:
         """Return the values that were measured, by their names in plain words."""
@@ -68,6 +76,15 @@ class TrainingRecord(Struct, frozen=True, kw_only=True):
                 curves.setdefault(name, []).append((entry.step, value))
         return curves
 
+    def save_plots(self, folder: Path) -> None:
+        """Draw a plot of each measure over the steps. The test's solve rate shares one with that of the rollouts."""
+        plots: dict[str, dict[str, list[tuple[int, float]]]] = {}
+        for name, curve in self.curves().items():
+            plots.setdefault(name.removeprefix("test "), {})[name] = curve
+        for name, series in plots.items():
+            plot = line_plot(series, title=f"{name.capitalize()} in training", x_label="step", y_label=name)
+            (folder / f"{name.replace(' ', '-')}.svg").write_text(plot, encoding="utf-8")
+
     def lines(self) -> list[str]:
         return [
             f"{self.path}: {self.history[-1].step:,} steps on {self.rows:,} rows",
@@ -84,6 +101,8 @@ class TrainingPreview(Struct, frozen=True):
     rows: int
     too_long: int
     summary: str
+    memory_bytes: int | None = None
+    """The estimated peak on each GPU, for `sft` and `grpo` on a pretrained model."""
 
     def lines(self) -> list[str]:
         return [self.example, "", self.summary]

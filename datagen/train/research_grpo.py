@@ -8,7 +8,7 @@ from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 from trl.chat_template_utils import add_response_schema, qwen3_template
 
 from datagen.retrac.rl.reward import answer_reward
-from datagen.train.grpo import rollout_arguments
+from datagen.train.grpo import rollout_arguments, with_memory
 from datagen.train.job import TrainingJob
 from datagen.train.record import TrainingPreview
 from datagen.train.research_task import ResearchTask
@@ -24,7 +24,7 @@ def train_on_questions(job: TrainingJob[ResearchTask]) -> None:
     # TRL warns that its interface for environments may change, which concerns this module and not its users.
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     trainer = GRPOTrainer(
-        model.load_weights(),
+        job.network(arguments),
         answer_reward,  # type: ignore[arg-type]
         arguments,
         train_dataset=datasets.Dataset.from_list(task.rows),
@@ -35,13 +35,14 @@ def train_on_questions(job: TrainingJob[ResearchTask]) -> None:
 
 
 def preview_questions(job: TrainingJob[ResearchTask]) -> TrainingPreview:
-    task, room = job.source, _arguments(job).max_completion_length
+    task, arguments = job.source, _arguments(job)
+    room = arguments.max_completion_length
     summary = (
         f"{len(task.rows):,} questions, each with {job.options.rollouts} rollouts of at most "
         f"{job.options.max_turns} turns and {room:,} tokens, results included\n{task.guessing}"
     )
     example = f"{_prompt_text(job, task.rows[0])}⟦the rollout, without the tools' results⟧"
-    return TrainingPreview(example, len(task.rows), 0, summary)
+    return with_memory(job, TrainingPreview(example, len(task.rows), 0, summary), arguments)
 
 
 def set_call_parser(tokenizer: Any, model_name: str) -> None:

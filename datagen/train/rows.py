@@ -1,15 +1,17 @@
 """The rows that a model is trained on or scored on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from datagen.hub.locate import input_name
 from datagen.llm.identity import digest
-from datagen_formats.errors import DatagenError
+from datagen_formats.errors import DatagenError, UsageError
 from datagen_formats.manifest import Input
 from datagen_formats.reader import Dataset
+from datagen_formats.samples import SAMPLES
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,19 @@ class SplitRows:
             dataset.count_problems(config, self.split) if self.one_per_problem else dataset.splits(config)[self.split]
         )
         return min(rows, self.limit or rows)
+
+    @property
+    def path(self) -> Path:
+        return self.dataset.path
+
+    @property
+    def has_calls(self) -> bool:
+        return self.config == SAMPLES
+
+    def test_problems(self, limit: int) -> Self:
+        if not self.dataset.splits(self.config).get("test"):
+            raise UsageError(f"{self.path} has no test split for --eval-steps to score; make one, or drop the option")
+        return replace(self, split="test", limit=limit, one_per_problem=True)
 
     @property
     def as_input(self) -> Input:

@@ -11,6 +11,7 @@ from datagen.runtime.options import flag, refuse_unused, require
 from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
 from datagen.train.record import TrainingPreview, TrainingRecord
 from datagen.train.rows import SplitRows
+from datagen.train.tables import Rows, TableRows, holds_examples
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS, PLAN, TRACE_CONFIGS, TRACE_KINDS
 from datagen_formats.questions import QUESTIONS
@@ -22,11 +23,12 @@ if TYPE_CHECKING:
     from datagen.retrac.tools.functions import ToolSource
     from datagen.train.research_task import ResearchTask
 
+_TABLE_KINDS = ("table", "messages")
 # The options that have no effect on each method.
 _UNUSED = {
-    "sft": ("rollouts", "max_expansions", "engine"),
+    "sft": ("rollouts", "max_expansions", "penalty", "decay", "engine"),
     "grpo": ("chat_template", "keep_failed"),
-    "heuristic": ("chat_template", "engine", "max_length", "keep_failed"),
+    "heuristic": ("chat_template", "engine", "max_length", "keep_failed", "lora", "lora_rank", "eval_steps"),
 }
 
 
@@ -50,8 +52,14 @@ def train_model(
     batch_size: int | None = TrainOptions.batch_size,
     micro_batch_size: int | None = TrainOptions.micro_batch_size,
     max_length: int | None = TrainOptions.max_length,
+    lora: bool | None = TrainOptions.lora,
+    lora_rank: int = TrainOptions.lora_rank,
+    eval_steps: int | None = TrainOptions.eval_steps,
+    eval_limit: int = TrainOptions.eval_limit,
     rollouts: int = TrainOptions.rollouts,
     max_expansions: int = TrainOptions.max_expansions,
+    penalty: float = TrainOptions.penalty,
+    decay: float = TrainOptions.decay,
     max_turns: int = TrainOptions.max_turns,
     max_tool_chars: int = TrainOptions.max_tool_chars,
     page_chars: int = TrainOptions.page_chars,
@@ -76,7 +84,8 @@ def train_model(
     left out take the papers' values, or values that suit the tiny model.
 
     Args:
-        dataset: A folder or Hub id of traces, of distilled samples or of questions, or a table of questions.
+        dataset: A folder or Hub id of traces, of distilled samples or of questions, a mix of any one kind, or a
+            table with `messages`, with `prompt` and `completion`, or with questions.
         config: For traces, `explicit` or `implicit`. The default is the format that the model already knows.
         method: `sft`, `grpo`, or `heuristic` to train a scorer for the search.
         model: A Hub id, a folder, or `tiny` for a small new model. The default is the paper's model.
@@ -86,7 +95,9 @@ def train_model(
         tools: For questions, functions that may be called beside `search` and `visit`.
         out: The folder for the model, by default one under `data/models/`.
         overwrite: Replace the model that is already in that folder, once the new one is whole.
-        dry_run: Train nothing, and return one example with its trained tokens marked.
+        dry_run: Train nothing. Return one example with its trained tokens marked, and the memory that is needed.
+        lora: Train low-rank adapters and merge them in at the end. By default this is done for a model that would
+            not fit an 80 GB GPU otherwise.
 
     Returns:
         A `TrainingRecord`, whose `path` is the model's folder, or for a dry run a `TrainingPreview`.
@@ -100,29 +111,35 @@ def train_model(
         raise UsageError(f"there is no method {method!r}; use {', '.join(_UNUSED)}")
     if options.max_steps:
         refuse_unused("beside --max-steps", options.changed("epochs"))
+    if not options.eval_steps:
+        refuse_unused("without --eval-steps", options.changed("eval_limit"))
     data = Dataset.open(path) if path.is_dir() else None
-    source: SplitRows | ResearchTask
-    if data is None or QUESTIONS in (config, data.default_config):
+    if data is None or data.kind in _TABLE_KINDS:
+        are_questions = not holds_examples(data or path, method)
+    else:
+        are_questions = QUESTIONS in (config, data.default_config)
+    source: Rows | ResearchTask
+    if are_questions:
         source = _questions(path, options, arguments)
         name = model_name(model) if model else DEFAULT_MODELS[SAMPLES]
-        default_out = Path("data/models", f"{path.resolve().stem if data is None else path.resolve().name}-grpo")
     else:
-        _check_method(data, method, options)
         for_questions = {"corpus": corpus, "tool": tools or None, "answer_column": answer_column}
         for_questions |= WikiOptions.take(arguments).changed()
-        refuse_unused(
-            f"on {data.kind}", for_questions | options.changed("max_turns", "max_tool_chars", "page_chars", "prompts")
-        )
-        if method == "heuristic" and split:
-            raise UsageError("--method heuristic takes the train split and then the rl split; drop --split")
-        name = model_name(model) if model else _default_model(data, config, method)
-        config = _config(data, config, method, name)
-        source = SplitRows(
-            data, config, split or ("train" if method == "sft" else "rl"), options.limit, method != "sft"
-        )
-        default_out = _default_out(data, config, method)
+        for_questions |= options.changed("max_turns", "max_tool_chars", "page_chars", "prompts")
+        refuse_unused(f"on {data.kind if data else 'this table'}", for_questions)
+        if unused := options.changed(*_UNUSED[method]):
+            raise UsageError(f"{flag(min(unused))} does nothing for --method {method}; drop it")
+        if data is None or data.kind in _TABLE_KINDS:
+            source = TableRows.open(data or path, method, config, split, options.limit)
+            name = model_name(model) if model else _default_model(path, source.config, method)
+        else:
+            _check_method(data, method, options, split)
+            name = model_name(model) if model else _default_model(path, config or data.default_config, method)
+            config, split = _config(data, config, method, name), split or ("train" if method == "sft" else "rl")
+            source = SplitRows(data, config, split, options.limit, method != "sft")
+        _check_rows(source, options)
     require("train", "datagen train")
-    folder = Path(out).expanduser() if out else default_out
+    folder = Path(out).expanduser() if out else _default_out(path, source.config, method)
     if Path(name).is_dir() and Path(name).resolve().is_relative_to(folder.resolve()):
         raise UsageError(f"writing {folder} would replace the model that it starts from; use another --out")
 
@@ -139,15 +156,18 @@ def _questions(path: Path, options: TrainOptions, arguments: Mapping[str, Any]) 
 
     if arguments["method"] != "grpo":
         raise UsageError(
-            f"{path} is read as questions, which have no text to imitate; use --method grpo, "
-            "or give a folder from `datagen traces` or `datagen distill`"
+            f"{path} has no text to imitate; for questions use --method grpo, "
+            "or give rows with `messages`, or with `prompt` and `completion`"
         )
     config = None if arguments["config"] == QUESTIONS else arguments["config"]
-    refuse_unused("on questions", options.changed("max_expansions", "keep_failed") | {"config": config})
+    refuse_unused(
+        "on questions",
+        options.changed("max_expansions", "penalty", "decay", "keep_failed", "eval_steps") | {"config": config},
+    )
     return load_research_task(path, options, arguments)
 
 
-def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:
+def _check_method(data: Dataset, method: str, options: TrainOptions, split: str | None) -> None:
     if data.kind not in (*TRACE_KINDS, SAMPLES):
         raise UsageError(f"{data.path} holds {data.kind}; give a folder of traces, samples or questions")
     if data.kind == SAMPLES and method != "sft":
@@ -158,10 +178,21 @@ def _check_method(data: Dataset, method: str, options: TrainOptions) -> None:
         raise UsageError(f"the reward needs a search, and {data.path} holds plans alone; give a folder of traces")
     if "solved" not in data.column_types():
         refuse_unused(f"on {data.path}, which holds no failed search", options.changed("keep_failed"))
-    if unused := options.changed(*_UNUSED[method]):
-        raise UsageError(f"{flag(min(unused))} does nothing for --method {method}; drop it")
-    if options.chat_template and data.kind != SAMPLES:
-        raise UsageError("traces are trained as plain text; drop --chat-template")
+    if method == "heuristic" and split:
+        raise UsageError("--method heuristic takes the train split and then the rl split; drop --split")
+
+
+def _check_rows(source: Rows, options: TrainOptions) -> None:
+    if options.chat_template and source.config != SAMPLES:
+        raise UsageError("a prompt and its completion are trained as plain text; drop --chat-template")
+    if options.eval_steps and source.config not in TRACE_CONFIGS:
+        raise UsageError(f"--eval-steps solves puzzles, and {source.path} holds none; drop it, and run `datagen eval`")
+    if options.eval_steps:
+        source.test_problems(options.eval_limit)
+    if isinstance(source, SplitRows) and (options.eval_steps or source.one_per_problem):
+        from datagen.lintree.puzzles.registry import require_puzzle_of
+
+        require_puzzle_of(source.dataset)
 
 
 def _config(data: Dataset, config: str | None, method: str, model: str) -> str:
@@ -174,14 +205,14 @@ def _config(data: Dataset, config: str | None, method: str, model: str) -> str:
     return config
 
 
-def _default_model(data: Dataset, config: str | None, method: str) -> str:
+def _default_model(path: Path, config: str, method: str) -> str:
     if method != "grpo":
-        return DEFAULT_MODELS[SAMPLES if data.kind == SAMPLES else "traces"]
-    if not (folder := _default_out(data, config or data.default_config, "sft")).exists():
+        return DEFAULT_MODELS[SAMPLES if config == SAMPLES else "traces"]
+    if not (folder := _default_out(path, config, "sft")).exists():
         raise UsageError("GRPO goes on from SFT; run --method sft first, or give that model as --model")
     return str(folder)
 
 
-def _default_out(data: Dataset, config: str, method: str) -> Path:
+def _default_out(path: Path, config: str, method: str) -> Path:
     words = [config, method] if config in FORMATS and method != "heuristic" else [method]
-    return Path("data/models", "-".join([data.path.resolve().name, *words]))
+    return Path("data/models", "-".join([path.resolve().name if path.is_dir() else path.stem, *words]))

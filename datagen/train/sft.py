@@ -19,20 +19,22 @@ from datagen.train.examples import (
     encode_traces,
     write_arrow,
 )
-from datagen.train.job import LengthGroupedTrainer, TrainingJob, processes
+from datagen.train.job import LengthGroupedTrainer, TrainingJob, largest_divisor
+from datagen.train.launch import processes
 from datagen.train.options import TINY_TRACES, TRACE_TOKENS, Preset
 from datagen.train.record import TrainingPreview
+from datagen.train.tables import Rows
 from datagen_formats.errors import DatagenError
 from datagen_formats.files import write_whole
 from datagen_formats.samples import SAMPLES
 
 
-def train_sft(job: TrainingJob) -> None:
+def train_sft(job: TrainingJob[Rows]) -> None:
     trainer, counts = sft_trainer(job)
     job.run(trainer, counts.rows, counts.dropped)
 
 
-def preview_sft(job: TrainingJob) -> TrainingPreview:
+def preview_sft(job: TrainingJob[Rows]) -> TrainingPreview:
     examples = _examples(job, counts := TokenCounts())
     first = next(examples)
     deque(examples, maxlen=0)
@@ -43,16 +45,19 @@ def preview_sft(job: TrainingJob) -> TrainingPreview:
         f"{too_long:,} rows are too long: the limit is {max_length(job):,} tokens, the longest {counts.longest:,}",
         *(f"{count:,} rows are dropped: {reason}" for reason, count in counts.dropped.items()),
     ]
-    return TrainingPreview(first.marked(job.model.tokenizer), counts.rows, too_long, "\n".join(summary))
+    preset = _sft_preset(job)
+    preview = TrainingPreview(first.marked(job.model.tokenizer), counts.rows, too_long, "\n".join(summary))
+    return job.with_memory(preview, largest_divisor(preset.batch_size, preset.micro_batch_size) * counts.longest_kept)
 
 
-def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
+def sft_trainer(job: TrainingJob[Rows]) -> tuple[SFTTrainer, TokenCounts]:
     """Tokenize the rows and load the weights. Return the trainer, ready to start, and the counts of the rows."""
     preset, counts = _sft_preset(job), _tokenize_to_disk(job)
-    if job.source.dataset.kind == SAMPLES:
+    reply_tokens = min(TRACE_TOKENS, 2 * counts.most_trained)
+    if job.source.config == SAMPLES:
         job.model.set_task(SAMPLES)
     else:
-        job.model.set_task(job.source.config, min(TRACE_TOKENS, 2 * counts.most_trained))
+        job.model.set_task(job.source.config, reply_tokens)
         if job.model.metadata.tiny and job.options.epochs is None:
             preset = replace(preset, epochs=min(preset.epochs, max(1, round(TINY_TRACES / counts.rows))))
     arguments = job.arguments(
@@ -63,7 +68,7 @@ def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
         max_length=None,
         dataset_kwargs={"skip_prepare_dataset": True},
     )
-    network = job.model.load_weights()
+    network = job.network(arguments)
     trainer = (_TinySFTTrainer if job.model.metadata.tiny else _LengthGroupedSFTTrainer)(
         network,
         arguments,
@@ -71,22 +76,23 @@ def sft_trainer(job: TrainingJob) -> tuple[SFTTrainer, TokenCounts]:
         processing_class=job.model.tokenizer,
         optimizers=job.optimizers(network, preset),
     )
+    job.watch_solve_rate(trainer, reply_tokens)
     return trainer, counts
 
 
-def max_length(job: TrainingJob) -> int:
+def max_length(job: TrainingJob[Rows]) -> int:
     """The most tokens in a row. A longer row is dropped."""
     return job.options.max_length or job.model.fit_to_context(_sft_preset(job).max_length)
 
 
-def _sft_preset(job: TrainingJob) -> Preset:
-    return job.preset(SAMPLES if job.source.dataset.kind == SAMPLES else "traces")
+def _sft_preset(job: TrainingJob[Rows]) -> Preset:
+    return job.preset(SAMPLES if job.source.config == SAMPLES else "traces")
 
 
-def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExample]:
+def _examples(job: TrainingJob[Rows], counts: TokenCounts) -> Iterator[TokenizedExample]:
     """Yield the examples of the rows that fit, and add every row to `counts`. It is an error if none fits."""
     source, tokenizer = job.source, job.model.tokenizer
-    if source.dataset.kind == SAMPLES:
+    if source.config == SAMPLES:
         rows = encode_samples(tokenizer, source.rows("messages", "tools"))
     else:
         rows = encode_traces(tokenizer, source.rows("prompt", "completion", "solved"), job.options.keep_failed)
@@ -101,17 +107,17 @@ def _examples(job: TrainingJob, counts: TokenCounts) -> Iterator[TokenizedExampl
         )
     if not counts.rows and counts.dropped["too_long"]:
         raise DatagenError(
-            f"every row of {source.dataset.path} is over {max_length(job):,} tokens, up to {counts.longest:,}; "
+            f"every row of {source.path} is over {max_length(job):,} tokens, up to {counts.longest:,}; "
             "raise --max-length, or choose a model with a longer context"
         )
     if not counts.rows and counts.dropped["failed_search"]:
-        raise DatagenError(f"every search in {source.dataset.path} failed; to train on them, add --keep-failed")
+        raise DatagenError(f"every search in {source.path} failed; to train on them, add --keep-failed")
     if not counts.rows:
         [(reason, _)] = counts.dropped.most_common(1)
-        raise DatagenError(f"no row of {source.dataset.path} can be trained on: {reason}; fix the rows or the template")
+        raise DatagenError(f"no row of {source.path} can be trained on: {reason}; fix the rows or the template")
 
 
-def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:
+def _tokenize_to_disk(job: TrainingJob[Rows]) -> TokenCounts:
     """Tokenize the rows once, in the first process. The other processes and any resumed run read the result."""
     path = job.checkpoints / "examples.json"
     if processes().is_main_process and not path.exists():
@@ -127,6 +133,13 @@ def _tokenize_to_disk(job: TrainingJob) -> TokenCounts:
 
 class _LengthGroupedSFTTrainer(LengthGroupedTrainer, SFTTrainer):
     """TRL's trainer, with batches that need little padding."""
+
+    def compute_loss(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
+        # Attention is causal and the padding is on the right, so no real token sees it. Masking it all the same would
+        # take a byte for each pair of tokens, and rule out the fastest kernel.
+        if "attention_mask" in inputs:
+            inputs["attention_mask"].fill_(1)
+        return super().compute_loss(model, inputs, *arguments, **keywords)  # type: ignore[no-untyped-call]
 
 
 class _TinySFTTrainer(_LengthGroupedSFTTrainer):
