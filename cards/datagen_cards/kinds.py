@@ -94,7 +94,7 @@ KINDS = {
         example_columns=("prompt", "completion"),
         statistics="datagen_cards.statistics:block_counts",
         title="{puzzle} search traces",
-        about="Each row is a {puzzle} problem, every step of a search that solved it, and the plan that the search "
+        about="Each row is a problem, every step of a search that solved it, and the plan that the search "
         "found. In the explicit format each line names the node that it expands; the implicit format is the same "
         "search without those names.",
         column_notes={

@@ -207,7 +207,7 @@ class ChatClient:
         """Classify an HTTP error. Raise at once if sending the request again cannot help."""
         text, cause = body.decode(errors="replace"), f"HTTP {status}: {self._quote(body)}"
         # Some services check a model's call themselves, and send a bad one back inside an error.
-        if isinstance(written := failures.error_in(body).get("failed_generation"), str):
+        if (written := failures.unparsed_generation(body)) is not None:
             message = Message("assistant", self._secrets.redact(written))
             return Reply(message, cut=True, finish_reason="malformed_function_call")
         if failures.is_moderated(status, text):

@@ -85,6 +85,14 @@ def error_in(body: bytes) -> dict[str, Any]:
     return {}
 
 
+def unparsed_generation(body: bytes) -> str | None:
+    """What the model wrote, if the error says that the server could not parse it. llama.cpp does not send that text."""
+    error = error_in(body)
+    if isinstance(written := error.get("failed_generation"), str):
+        return written
+    return "" if "output that does not match the expected" in str(error.get("message")) else None
+
+
 def advice_on(text: str, extra_fields: Iterable[str], key_variable: str) -> str | None:
     """What to change in the command, if a server's error names a field that one of our flags sets."""
     rules = [

@@ -1,5 +1,6 @@
 """Runs units of work on this machine's cores or on a Ray cluster, and gives the results back in order."""
 
+import gc
 import logging
 import os
 import pickle
@@ -87,7 +88,7 @@ def start_workers(count: int | None = None, *, processes: bool = False, ray: str
         # Unlike the standard pool, loky's does not run the user's script again in each worker.
         from loky import ProcessPoolExecutor
 
-        workers = Workers(ProcessPoolExecutor(local, initializer=_end_with_parent, initargs=(os.getpid(),)), local)
+        workers = Workers(ProcessPoolExecutor(local, initializer=_start_process, initargs=(os.getpid(),)), local)
     else:
         workers = Workers(ThreadPoolExecutor(local, initializer=_remember_stop_event, initargs=(stopping,)), local)
     try:
@@ -113,6 +114,12 @@ def stop_if_unwanted() -> None:
     """
     if hasattr(_this_thread, "stopping") and _this_thread.stopping.is_set():
         raise CancelledError
+
+
+def _start_process(parent: int) -> None:
+    # Workers keep large caches, which the collector would otherwise walk again and again.
+    gc.set_threshold(100_000)
+    _end_with_parent(parent)
 
 
 def _end_with_parent(parent: int) -> None:

@@ -52,7 +52,11 @@ class VarietyFilter:
 
 
 def _relations(tree: Tree) -> str:
-    return " ".join(filter(None, [tree.relation, *(clue.relation for node in tree.nodes for clue in node.clues)]))
+    """A clue from prose has a phrase in place of a relation."""
+    clues = (clue for node in tree.nodes for clue in node.clues)
+    return " ".join(
+        filter(None, [tree.relation, *(clue.relation or (clue.child and clue.phrase) or "" for clue in clues)])
+    )
 
 
 def _fingerprint(tree: Tree) -> set[int]:

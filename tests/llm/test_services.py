@@ -103,6 +103,7 @@ def test_a_failure_that_comes_with_status_200_is_asked_again(distill, server, fa
     "bad_call",
     [
         services.error(400, "tool_use_failed", "Failed to call a function.", failed_generation="search(river)"),
+        services.error(500, "server_error", "The model produced output that does not match the expected format"),
         say(None, "MALFORMED_FUNCTION_CALL"),
     ],
 )

@@ -31,10 +31,11 @@ print(snapshot_download('$model', allow_patterns=['*.json', '*.safetensors', '*.
 fi
 [ "${1:-}" != install ] || exit 0
 
+# The two banned tokens open a code fence. The model would put its calls in one, which the server cannot parse.
 serve() {
     exec "$place/build/bin/llama-server" --offline --model "$place/model.gguf" --alias "$model" \
         --host 127.0.0.1 --port "$port" --ctx-size 16384 --parallel 1 --threads "$(nproc)" \
-        --jinja --chat-template-file tests/servers/teacher.jinja
+        --logit-bias 74694-inf --logit-bias 55375-inf --jinja --chat-template-file tests/servers/teacher.jinja
 }
 [ "${1:-}" != serve ] || serve
 

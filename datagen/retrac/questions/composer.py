@@ -5,12 +5,14 @@ other node gets a sentence of its own, and is afterwards "that singer", or "the 
 """
 
 import re
+from collections import Counter
+from itertools import takewhile
 from random import Random
 
 from datagen.retrac.corpus.relations import RelationTable
 from datagen.retrac.corpus.words import indefinite
 from datagen.retrac.questions.clues import CLUE_TYPES
-from datagen.retrac.questions.wording import listed, sentence, span
+from datagen.retrac.questions.wording import PREPOSITION, listed, qualifier, sentence, span, with_object
 from datagen_formats.questions import Clue, Node, Tree
 
 _NESTED_PHRASES = 2
@@ -26,9 +28,18 @@ def noun_phrase(node: Node, verb_phrase: str, definite: bool) -> str:
     if len(node.clues) == 1 and (copula := _COPULA.match(verb_phrase)):
         return verb_phrase[copula.end() :]
     head = f"the {node.noun or 'article'}" if definite else indefinite(node.noun)
-    is_object = node.clues[0].wording.startswith("{}")
-    pronoun = ("whom" if node.is_person else "which") if is_object else "who" if node.is_person else "that"
-    return f"{head} {pronoun} {verb_phrase}"
+    if not _is_object(node):
+        return f"{head} {'who' if node.is_person else 'that'} {verb_phrase}"
+    # "The city to which Wagner moved in the 1840s" keeps the preposition away from the date.
+    clause, _, last = verb_phrase.rpartition(" ")
+    if re.fullmatch(PREPOSITION, last):
+        return f"{head} {last} {'whom' if node.is_person else 'which'} {clause}{qualifier(node.clues[0])}"
+    return f"{head} {'whom' if node.is_person else 'that'} {verb_phrase}{qualifier(node.clues[0])}"
+
+
+def _is_object(node: Node) -> bool:
+    """Whether the node's one clue has the child as its subject, as a clue from the child's prose does."""
+    return node.clues[0].wording.startswith("{}")
 
 
 def _can_merge(node: Node) -> bool:
@@ -40,6 +51,17 @@ def _can_merge(node: Node) -> bool:
     return bool(is_alike or one.wording == other.wording) and all(
         "{} as a" not in each.wording or _PLURAL_SLOT.search(each.wording) for each in node.clues
     )
+
+
+def _shared_verb(one: str, other: str) -> str:
+    """The opening words that the second wording need not repeat: "held office" before "during the reign of {}"."""
+    shared = [
+        word for word, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one.split(), other.split(), strict=False))
+    ]
+    while shared and re.fullmatch(rf"{PREPOSITION}|the|an?|\{{\}}", shared[-1]):
+        shared = shared[:-1]
+    follows = other.split()[len(shared) :]
+    return f"{' '.join(shared)} " if len(shared) > 1 and re.fullmatch(rf"{PREPOSITION}|an?", follows[0]) else ""
 
 
 def compose_link_question(tree: Tree) -> str:
@@ -66,15 +88,16 @@ class Composer:
         tree = self._tree
         own_sentence = [index for index in tree.hidden if index not in self._inline and (index or tree.wording)]
         sentences = [sentence(self._introduce(index)) for index in own_sentence]
-        if tree.wording:
-            question = tree.wording.format(*map(self._refer_to, tree.roots))
-        else:
-            noun = self._nodes[0].noun
-            other = "other " * any(self._nodes[index].noun == noun for index in self._introduced)
-            says_noun = noun != "person" and (self._says_noun(0) or " the " not in self._nodes[0].clues[0].wording[:8])
-            asks = f"which {other}{noun}" if says_noun else "who" if self._nodes[0].is_person else "what"
-            question = f"{asks} {self._verb_phrases(0)}?"
+        question = tree.wording.format(*map(self._refer_to, tree.roots)) if tree.wording else self._ask_for_root()
         return " ".join([*sentences, question[:1].upper() + question[1:]])
+
+    def _ask_for_root(self) -> str:
+        root, clue = self._nodes[0], self._nodes[0].clues[0]
+        which = f"which {'other ' * any(self._nodes[each].noun == root.noun for each in self._introduced)}{root.noun}"
+        if _is_object(root):
+            return f"{with_object(clue, self._refer_to(clue.child), which)}?"
+        says_noun = root.noun != "person" and (self._says_noun(0) or " the " not in clue.wording[:8])
+        return f"{which if says_noun else 'who' if root.is_person else 'what'} {self._verb_phrases(0)}?"
 
     def _plan(self) -> None:
         """Decide which nodes stand inside another's sentence, so that "that singer" can mean only one of them."""
@@ -83,8 +106,8 @@ class Composer:
             self._inline = set()
             for root in self._tree.roots:
                 if self._tree.wording:
-                    # Words that follow the slot would be hard to find after anything but one plain clause.
-                    is_plain = self._nodes[root].clues[0].wording.endswith("{}")
+                    # In "Where was a singer who married X born?", the last word is too far from its subject.
+                    is_plain = self._tree.second_root and self._nodes[root].clues[0].wording.endswith("{}")
                     relative_clauses = int(is_plain or self._tree.wording.endswith("{}?"))
                     self._place(root, _NESTED_PHRASES // len(self._tree.roots), relative_clauses, apart)
                 else:
@@ -98,8 +121,9 @@ class Composer:
         introduced = (
             index for index in self._tree.hidden if index not in self._inline and (index or self._tree.wording)
         )
-        nouns = {self._nodes[index].noun for index in introduced}
-        return [index for index in self._inline if self._says_noun(index) and self._nodes[index].noun in nouns]
+        nouns = Counter(self._nodes[index].noun for index in introduced)
+        # "A successor of X" does not say "person", but a reader counts it once there is a "first" and a "second".
+        return [index for index in self._inline if nouns[self._nodes[index].noun] > (not self._says_noun(index))]
 
     def _place(self, index: int, room: int, relative_clauses: int, apart: set[int]) -> None:
         """Put a node inline if the sentence has room for one more noun phrase, and go on to its children."""
@@ -121,7 +145,9 @@ class Composer:
         for clue in node.clues:
             if clue.child:
                 ends_with_slot = clue.wording.endswith("{}")
-                self._place(clue.child, room * (clue is last), relative_clauses * ends_with_slot, apart)
+                # "Had a deputy of X as a deputy" is a riddle, so such a slot holds only a name or "that person".
+                has_room = clue is last and "{} as a" not in clue.wording
+                self._place(clue.child, room * has_room, relative_clauses * ends_with_slot, apart)
 
     def _can_be_inline(self, index: int) -> bool:
         node = self._nodes[index]
@@ -143,11 +169,11 @@ class Composer:
             self._introduced.append(index)
             return f"{subject} {self._verb_phrases(index)}"
         # "X was born in a certain town" reads better than "A town is the birthplace of X".
-        # A clue from prose has no relation, and its wording already has the child as its subject.
-        wordings = self._table.relations[clue.relation].forward if clue.relation else [f"{clue.wording[3:]} {{}}"]
-        child, forward = self._refer_to(clue.child), self._rng.choice(wordings)
+        child, thing = self._refer_to(clue.child), subject if earlier else f"a certain {node.noun}"
         self._introduced.append(index)
-        return f"{child} {forward.replace('{}', subject if earlier else f'a certain {node.noun}')}"
+        if _is_object(node):
+            return with_object(clue, child, thing)
+        return f"{child} {self._rng.choice(self._table.relations[clue.relation].forward).replace('{}', thing)}"
 
     def _verb_phrases(self, index: int) -> str:
         last = self._last_clue[index]
@@ -158,6 +184,8 @@ class Composer:
             return _PLURAL_SLOT.sub(r"{} as \1s", last.wording).replace("{}", f"both {listed(names)}")
         if len(clues) == 2 and last.wording == f"{clues[0].wording.removesuffix(span(clues[0]))}in {{}}":
             return f"{phrases[0]} in {names[1]}"
+        if len(clues) == 2:
+            phrases[1] = phrases[1].removeprefix(_shared_verb(clues[0].wording, last.wording))
         is_tangled = any(mark in phrase for phrase in phrases[:-1] for mark in (" and ", ", "))
         return f"{', '.join(phrases[:-1])}, and {phrases[-1]}" if is_tangled else listed(phrases)
 

@@ -4,9 +4,10 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -29,15 +30,21 @@ _QUALIFIER = re.compile(r" \((?:[Tt]he )?((?:[^()]* )?([a-z]+))\)")
 _PROPER_ADJECTIVE = re.compile(r"\w+(?:ian|can|ish|ese|nch|ern)\b|Latin|Celtic|Brit|Euro|Afro|Chicago|Detroit|.+[A-Z]")
 
 
-class Edges(NamedTuple):
-    """An entity's facts in one relation and direction."""
+class Edges:
+    """An entity's facts in one relation and direction. A hub has thousands, so they are read only when needed."""
 
-    sure: dict[int, int]
-    """The other entity or the quantity, with the place of that fact in its subject's infobox."""
-    possible: set[int]
+    def __init__(self, rows: NDArray[Any]) -> None:
+        self._rows = rows
 
+    @cached_property
+    def sure(self) -> dict[int, int]:
+        """The other entity or the quantity, with the place of that fact in its subject's infobox."""
+        others, places = self._rows["other"].tolist(), self._rows["fact"].tolist()
+        return dict(compress(zip(others, places, strict=True), self._rows["sure"].tolist()))
 
-_NO_EDGES = Edges({}, set())
+    @cached_property
+    def possible(self) -> set[int]:
+        return set(self._rows["other"].tolist())
 
 
 class FactGraph:
@@ -53,6 +60,7 @@ class FactGraph:
         self.frequencies = dict(zip(table.relations, np.load(folder / "frequencies.npy").tolist(), strict=True))
         self._kind_names, self._relation_names = ["", *table.kinds], [*table.relations, "mentions"]
         self._relation_numbers = {name: number for number, name in enumerate(table.relations)}
+        self._no_edges = Edges(self._edges[:0])
         self.article = lru_cache(_CACHED_ARTICLES)(corpus.article)
         self.all_edges = lru_cache(CACHED_ENTITIES)(self._read_edges)
         self._shown_on = lru_cache(CACHED_ENTITIES)(self._find_shown)
@@ -90,7 +98,7 @@ class FactGraph:
 
     def edges(self, entity: int, relation: str, outgoing: bool) -> Edges:
         """An entity's values for a relation or, if not `outgoing`, the subjects that have it as their value."""
-        return self.all_edges(entity).get((relation, outgoing), _NO_EDGES)
+        return self.all_edges(entity).get((relation, outgoing), self._no_edges)
 
     def has_edges(self, entities: Any, relation: str, outgoing: bool) -> Any:
         """Whether an entity, or each of an array of them, has any fact in this relation and direction."""
@@ -150,14 +158,13 @@ class FactGraph:
         return self._pages + pageless if pageless is not None and is_exact else number
 
     def _read_edges(self, entity: int) -> dict[tuple[str, bool], Edges]:
-        found: dict[tuple[str, bool], Edges] = {}
-        rows = self._edges[self._offsets[entity] : self._offsets[entity + 1]].tolist()
-        for relation, outgoing, other, sure, fact in rows:
-            if (edges := found.get(key := (self._relation_names[relation], outgoing))) is None:
-                edges = found[key] = Edges({}, set())
-            edges.possible.add(other)
-            if sure:
-                edges.sure.setdefault(other, fact)
+        rows = self._edges[self._offsets[entity] : self._offsets[entity + 1]]
+        keys, found, start = 2 * rows["relation"] + rows["outgoing"], {}, 0
+        while start < len(rows):
+            key = keys.item(start)
+            stop = int(keys.searchsorted(key, "right"))
+            found[self._relation_names[key >> 1], bool(key & 1)] = Edges(rows[start:stop])
+            start = stop
         return found
 
     def _find_shown(self, entity: int) -> set[int]:

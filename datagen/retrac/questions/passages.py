@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datagen_formats.articles import Article, Fact
 
 PASSAGE_CHARS = 400
+OPENING_CHARS = 6000
 _SENTENCE_END = re.compile(r"(?<![ .][A-Z])(?<! St)(?<! Mr)(?<! Dr)[.!?](?= +[A-Z\"“])|\n")
 
 
@@ -36,10 +37,13 @@ def passages_with(name: str, text: str) -> Iterator[str]:
             yield sentence_at(text, at, len(name))
 
 
-def definition_of(text: str) -> str:
-    """The sentence near the top of an article that says what its subject is."""
-    found = re.search(r" (?:is|was|are|were) (?:an?|the|one of) ", text[:3000])
-    return sentence_at(text, found.start() if found else 0, 1)
+def definition_of(name: str, text: str) -> str:
+    """The sentence near the top of an article that says what its subject is, without its brackets, or else nothing."""
+    own = "|".join(re.escape(word) for word in name.split() if word[0].isupper()) or re.escape(name)
+    sentences = sentences_of(re.sub(r" ?\([^()]*\)", "", text[:OPENING_CHARS]))
+    # A table that has been flattened into one line has a long run of words before any such verb, or footnote marks.
+    defining = re.compile(rf"[^^]{{0,40}}\b(?:{own})\b[^^]{{0,200}}? (?:is|was|are|were) (?:an?|the|one of) [^^]*")
+    return next((sentence[:PASSAGE_CHARS] for sentence in sentences if defining.fullmatch(sentence)), "")
 
 
 def sentence_at(text: str, at: int, length: int) -> str:

@@ -1,12 +1,12 @@
-"""Clues from prose. A program finds the sentence behind a link and proves the clue; a model only words it.
+"""Clues from prose. A program finds the sentence behind a link and proves the clue, and a model words it.
 
 `statements.py` asks that model. Until it has, these clues carry the few words that stand before the link.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
 from random import Random
 
 from msgspec.structs import replace
@@ -16,75 +16,65 @@ from datagen.retrac.corpus.words import words
 from datagen.retrac.questions.clues import NO_CHILD, ClueType, Matches
 from datagen.retrac.questions.graph import CACHED_ENTITIES, FactGraph
 from datagen.retrac.questions.link_clues import LinkClue
-from datagen.retrac.questions.passages import definition_of, passages_with
+from datagen.retrac.questions.passages import OPENING_CHARS, definition_of
+from datagen.retrac.questions.prose_facts import (
+    ONE_VALUED,
+    PRONOUNS,
+    SUBJECT_NOUNS,
+    Statement,
+    own_name,
+    statements_in,
+)
+from datagen.retrac.questions.wording import GAP, qualifier
 from datagen.retrac.tools.tool_text import Page
-from datagen_formats.articles import Article, without_qualifier
+from datagen_formats.articles import Article
 from datagen_formats.questions import Clue
 
-_SENTENCE_CHARS = range(20, 300)
-_PREPOSITION = (
-    "(?:in|on|at|of|to|by|with|from|for|into|under|against|during|near|after|before|through|over|about|between"
-    "|along|alongside|across|around|within|throughout)"
-)
-_MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
-_PRONOUNS = ("he", "she", "it", "He", "She", "It")
-_SUBJECT_NOUNS = {"city", "town", "country", "island", "river", "lake", "state", "company", "band", "film", "novel"}
-_NAME = r"[A-Z][\w.'’-]*(?: [A-Z][\w.'’-]*)*"
-# A clause's subject, at most four words, and then the verb or the preposition that takes the link as its object.
-_CLAUSE = re.compile(
-    rf"(?:^|(?<=, )|(?<=\d )|(?<= and ))"
-    rf"(?=(?:[Tt]he )?(?P<subject>{_NAME}|(?<=[Tt]he )[a-z]+|he|she|it)(?: \([^()]*\))?"
-    rf"(?: (?!who |which |that |not? |never )[\w'’-]+,?){{0,4}}?"
-    rf" (?P<phrase>[a-z]{{3,}} {_PREPOSITION}|[a-z]{{3,}}ed|won|wrote|led|met|includes|borders)(?: the)?$)"
-)
-_STANDS_ALONE = re.compile(rf"\s?[,.;)]| \(| (?:{_PREPOSITION}|and|where|which|who|as|when) ")
-_LIST_GOES_ON = re.compile(r"(?:,(?: [^,.]{1,30},)*(?: [^,.]{1,30})?)? (?:and|or) (?:the )?[A-Z]")
 
-
-@lru_cache(CACHED_ENTITIES)
-def _stated_links(graph: FactGraph, entity: int) -> dict[int, Clue]:
-    """For each link that a page's subject leads straight to in a sentence: that sentence, and the words before it.
-
-    A small model states other links wrongly as often as not, and each one that it is asked about is paid for.
-    """
-    article, found = graph.article(entity), {}
-    subjects = {*without_qualifier(article.title).split(), *_PRONOUNS} - {"The", "the", "of"}
-    # A page about a city also calls its subject "the city".
-    subjects |= _SUBJECT_NOUNS.intersection(words(definition_of(article.text)))
-    for child in filter(graph.is_usable, graph.corpus.links[entity].tolist() if _has_proper_name(article) else ()):
-        name = without_qualifier(graph.title(child))
-        places = ((each, one) for each in (name, name.lower()) for one in islice(passages_with(each, article.text), 10))
-        for written, passage in places:
-            before, _, after = passage.partition(f" {written}")
-            is_whole = len(passage) in _SENTENCE_CHARS and passage.endswith(".") and _STANDS_ALONE.match(after)
-            clauses = _CLAUSE.finditer(before) if is_whole else ()
-            if clause := next((each for each in clauses if subjects.issuperset(each["subject"].split())), None):
-                found[child] = Clue("", phrase=clause["phrase"], evidence=passage)
-                break
-    return found
+def pronoun_of(article: Article) -> str:
+    """Whether the article mostly says "he", "she" or "it"."""
+    counts = Counter(words(article.text[:OPENING_CHARS]))
+    return max(reversed(PRONOUNS), key=lambda pronoun: sum(counts[form] for form in PRONOUNS[pronoun]))
 
 
 def _has_proper_name(article: Article) -> bool:
     """A page about a concept writes its title in lower case in mid-sentence. Its links seldom state a fact."""
-    last = without_qualifier(article.title).split()[-1]
-    in_mid_sentence = re.findall(rf"(?<=\w ){re.escape(last)}\b", article.text[:5000], re.IGNORECASE)
-    return sum(word[0].isupper() for word in in_mid_sentence) >= 0.75 * len(in_mid_sentence)
+    last = own_name(article.title).rpartition(" ")[2]
+    in_mid_sentence = re.findall(rf"(?<=\w ){re.escape(last)}\b", article.text[:OPENING_CHARS], re.IGNORECASE)
+    return sum(word[:1].isupper() for word in in_mid_sentence) >= 0.75 * len(in_mid_sentence)
 
 
-def _objects_of(phrase: str, text: str, links: Iterable[str]) -> list[str]:
-    """What follows the phrase at each place in the text: one link's title, or "" for anything else but a date."""
-    names = sorted(((without_qualifier(link), link) for link in links), key=lambda pair: -len(pair[0]))
-    objects = []
-    for found in re.finditer(rf"\b{re.escape(phrase)} (?!\d|{_MONTH} )(?:the )?", text):
-        name, link = next(
-            (pair for pair in names if text.startswith((pair[0], pair[0].lower()), found.end())), ("", "")
-        )
-        objects.append("" if _LIST_GOES_ON.match(text, found.end() + len(name)) else link)
-    return objects
+@lru_cache(CACHED_ENTITIES)
+def _statements(graph: FactGraph, entity: int) -> list[Statement]:
+    article = graph.article(entity)
+    return list(statements_in(article.text, article.title, article.links)) if _has_proper_name(article) else []
+
+
+@lru_cache(CACHED_ENTITIES)
+def _stated_links(graph: FactGraph, entity: int) -> dict[int, Clue]:
+    """A clue for each link of which the page states a fact about its own subject. One-valued facts are preferred."""
+    article, found = graph.article(entity), dict[int, Clue]()
+    statements = [each for each in _statements(graph, entity) if each.link]
+    definition = definition_of(own_name(article.title), article.text) if statements else ""
+    meaning_others = {*PRONOUNS, *SUBJECT_NOUNS} - {pronoun_of(article), *words(definition)}
+    for each in sorted(statements, key=lambda each: (each.phrase not in ONE_VALUED, not each.year)):
+        child = graph.find(each.link)
+        if child not in (None, entity) and graph.is_usable(child) and each.subject.lower() not in meaning_others:
+            clue = Clue("", phrase=each.phrase, evidence=each.sentence)
+            if each.year and each.phrase not in ONE_VALUED:
+                clue = replace(clue, unit="year", low=each.year // 10 * 10, high=each.year // 10 * 10 + 9)
+            found.setdefault(child, clue)
+    return found
+
+
+def _objects(clue: Clue, statements: Iterable[Statement]) -> list[str]:
+    """The links of the statements that could be this clue's. One with no year could be of any decade."""
+    alike = (each for each in statements if each.phrase == clue.phrase)
+    return [each.link for each in alike if not (clue.unit and each.year) or clue.low <= each.year <= clue.high]
 
 
 class StatementClue(LinkClue):
-    """The node's own text says something of the child: "volunteered for the Royal Navy".
+    """The node's own text says something of the child: "joined the Royal Navy in the 1750s".
 
     Any page that links to the child is a rival, whatever it says of it.
     """
@@ -96,7 +86,11 @@ class StatementClue(LinkClue):
         return ((replace(clue, predicate=self.predicate), child) for child, clue in stated.items())
 
     def word(self, clue: Clue, entity: int, child: int, rng: Random) -> Clue:
-        return replace(clue, wording=f"{clue.phrase} {{}}")
+        return self.worded(clue, clue.phrase.partition(GAP)[0])
+
+    @staticmethod
+    def worded(clue: Clue, relation: str) -> Clue:
+        return replace(clue, wording=f"{relation} {{}}{qualifier(clue)}")
 
     @staticmethod
     def query(clue: Clue, name: str) -> Query:
@@ -104,9 +98,9 @@ class StatementClue(LinkClue):
 
 
 class InverseStatementClue(StatementClue):
-    """The child's text says something of the node: "a navy that James Cook volunteered for".
+    """The child's text says something of the node: "the navy that James Cook joined in the 1750s".
 
-    The words before the link must lead to nothing else anywhere on the child's page.
+    The fact must have one value, by nature or within its decade, and the child's page must give no other.
     """
 
     predicate = "inverse_statement"
@@ -114,19 +108,21 @@ class InverseStatementClue(StatementClue):
 
     def find(self, entity: int) -> Iterator[tuple[Clue, int]]:
         for child in self.graph.linking_to(entity).tolist():
-            if clue := _stated_links(self.graph, child).get(entity):
-                yield replace(clue, predicate=self.predicate), child
+            if (clue := _stated_links(self.graph, child).get(entity)) and (
+                qualifier(clue) or clue.phrase in ONE_VALUED
+            ):
+                yield replace(clue, predicate=self.predicate, single=True), child
 
     def matches(self, clue: Clue, child: int) -> Matches:
-        article = self.graph.article(child)
-        titles = _objects_of(clue.phrase, article.text, article.links)
+        titles = _objects(clue, _statements(self.graph, child))
         linked = {entity for entity in map(self.graph.find, filter(None, titles)) if entity is not None}
         return Matches(linked, lambda: linked if all(titles) else linked | {NO_CHILD})
 
-    def word(self, clue: Clue, entity: int, child: int, rng: Random) -> Clue:
-        return replace(clue, wording=f"{{}} {clue.phrase}")
+    @staticmethod
+    def worded(clue: Clue, relation: str) -> Clue:
+        return replace(clue, wording=f"{{}} {relation}")
 
     @staticmethod
     def values(clue: Clue, page: Page) -> list[str]:
-        objects = (_objects_of(clue.phrase, passage.text, passage.links) for passage in page.passages)
-        return list(dict.fromkeys(title for titles in objects for title in titles if title))
+        stated = (each for passage in page.passages for each in statements_in(passage.text, page.title, passage.links))
+        return list(dict.fromkeys(filter(None, _objects(clue, stated))))

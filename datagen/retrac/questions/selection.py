@@ -20,7 +20,8 @@ from datagen_formats.tables import read_rows
 from datagen_formats.writer import DatasetWriter
 
 PART_ROWS = 5000
-# The corpus is spent once three attempts at every root, within these bounds, have given fewer questions than this.
+# The corpus is spent once so many attempts at every root, within these bounds, have given fewer questions than this.
+_TRIES, _TRIES_ON_PROSE = 3, 12
 _FEWEST_NEW = 5
 _PATIENCE = range(2000, 50_001)
 _BATCH_ROWS = 500
@@ -30,7 +31,9 @@ _FIRST_BATCH_ROWS = 100
 class Selection:
     def __init__(self, attempts: Attempts, per_root: int, pool: Workers, unit_attempts: int = 200) -> None:
         self.variety = VarietyFilter(per_root)
-        self._patience = min(max(3 * len(attempts.graph), _PATIENCE[0]), _PATIENCE[-1])
+        # Few attempts on prose find a tree, and the others cost next to nothing.
+        tries = _TRIES_ON_PROSE if attempts.stater else _TRIES
+        self._patience = min(max(tries * len(attempts.graph), _PATIENCE[0]), _PATIENCE[-1])
         self._outcomes = self._run(attempts, pool, unit_attempts)
         self.begin_part(0)
 

@@ -1,7 +1,6 @@
 """Has a model state the fact behind one link at a time, and checks what it says against the sentence."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,15 +9,36 @@ from msgspec.structs import replace
 from datagen.retrac.corpus.words import words
 from datagen.retrac.questions.clues import CLUE_TYPES
 from datagen.retrac.questions.graph import FactGraph
-from datagen.retrac.questions.passages import definition_of
+from datagen.retrac.questions.passages import OPENING_CHARS, definition_of
+from datagen.retrac.questions.prose import InverseStatementClue, StatementClue, pronoun_of
+from datagen.retrac.questions.prose_facts import SUBJECT_NOUNS, own_name
+from datagen.retrac.questions.wording import GAP, PREPOSITION
 from datagen_formats.articles import Article, without_qualifier
 from datagen_formats.questions import Clue, Tree
 
 _MOST_WORDS = 10
-_OPENING_CHARS, _LEAD_CHARS = 6000, 500
+_LEAD_CHARS = 500
 _LIFE_DATES = re.compile(r"\bborn\b|\d{3,4}[^()]{0,40}[–—-][^()]{0,40}\d{3,4}[^()]{0,20}\)")
 # The noun must be what the subject is said to be, and not a later one such as "states" in "queen of sixteen states".
-_DEFINED_AS = r" (?:is|was) (?:an?|the) (?:(?!of |in |that |which )[\w'-]+,? ){0,5}"
+_DEFINED_AS = r" (?:is|was|are) (?:an?|the) (?:(?!of |in |that |which )[\w'-]+,? ){0,5}"
+_NOUN_ENDS = rf"(?: ?[,.;(]| (?:{PREPOSITION}|and|or|that|wh\w+|\w+ed|\w+ing|\w+ly|known|best|south|north|east|west)\b)"
+_VAGUE_NOUNS = {
+    "area",
+    "body",
+    "entity",
+    "figure",
+    "form",
+    "group",
+    "half",
+    "head",
+    "kind",
+    "member",
+    "name",
+    "one",
+    "part",
+    "term",
+    "type",
+}
 _VAGUE = re.compile(r"\b(?:he|she|him|it|they|them|this|these|also|not|no|never|and|or|but|who|which|that)\b")
 _GENDERED = re.compile(r"\b(?:his|her)\b")
 
@@ -39,11 +59,11 @@ class FactStater:
             for clue in nodes[index].clues:
                 is_forward = CLUE_TYPES[clue.predicate].on_own_page
                 ends = (index, clue.child) if is_forward else (clue.child, index)
-                subject, value = (without_qualifier(nodes[end].title) for end in ends)
+                subject, value = (without_qualifier(nodes[end].title).partition(",")[0] for end in ends)
                 statement = self.ask("fact", subject=subject, value=value, passage=clue.evidence)
                 if not (relation := checked_relation(statement, subject, value, clue)):
                     return entities[index], entities[clue.child]
-                clues.append(replace(clue, wording=f"{relation} {{}}" if is_forward else f"{{}} {relation}"))
+                clues.append((StatementClue if is_forward else InverseStatementClue).worded(clue, relation))
             nodes[index] = replace(nodes[index], clues=tuple(clues))
         for index, node in enumerate(nodes):
             article = self.graph.article(entities[index])
@@ -53,23 +73,23 @@ class FactStater:
                 return None
             else:
                 nodes[index] = replace(node, noun=kind[0], is_person=kind[1])
-        # "Which navy Cook volunteered for?" is no sentence, so such a root is asked for in other words.
-        is_object = not CLUE_TYPES[nodes[0].clues[0].predicate].on_own_page
-        closing = ("Who is {}?" if nodes[0].is_person else "What is the name of {}?") * is_object
-        return replace(tree, nodes=tuple(nodes), wording=closing)
+        return replace(tree, nodes=tuple(nodes))
 
     def _kind_of(self, article: Article) -> tuple[str, bool] | None:
-        """A noun for the article's subject that its first sentence bears out, and whether that is a person."""
-        lead = definition_of(article.text)
-        # A small model calls countries persons, so that is told from the dates in the sentence and the page's pronouns.
-        pronouns = Counter(words(article.text[:_OPENING_CHARS]))
-        is_personal = sum(pronouns[word] for word in ("he", "his", "she", "her")) > pronouns["it"] + pronouns["its"]
-        is_person = is_personal and bool(_LIFE_DATES.search(article.text[:_LEAD_CHARS]))
-        reply = self.ask("noun", name=without_qualifier(article.title), passage=lead).partition("\n")[0]
-        # Of "English county town", the last word is the noun.
-        noun = reply.strip(" .").rpartition(" ")[2]
-        if re.fullmatch(r"[a-z]+(?:[^s]|ss)", noun) and re.search(rf"{_DEFINED_AS}{noun}\b", lead):
-            return noun, is_person
+        """A noun for the article's subject that its page bears out, and whether that is a person."""
+        name, opening = own_name(article.title), article.text[:OPENING_CHARS]
+        # A small model calls countries persons, so that is told from the page's pronouns and its dates.
+        is_person = pronoun_of(article) != "it" and bool(_LIFE_DATES.search(opening[:_LEAD_CHARS]))
+        if definition := definition_of(name, article.text):
+            reply = self.ask("noun", name=without_qualifier(article.title), passage=definition).partition("\n")[0]
+            # Of "English county town", the last word is the noun.
+            noun = reply.strip(" .()").rpartition(" ")[2].lower()
+            if re.fullmatch(r"[a-z]+(?:[a-rt-z]|ss)", noun) and noun not in _VAGUE_NOUNS:
+                is_defining = re.search(_DEFINED_AS + noun + _NOUN_ENDS, definition, re.IGNORECASE)
+                is_called_so = noun in SUBJECT_NOUNS and f"the {noun}" in opening.lower()
+                if is_defining or is_called_so or noun == name.lower().rpartition(" ")[2]:
+                    # Not every reader would take a "nation" or a "republic" for any country.
+                    return "country" if noun in ("nation", "republic") else noun, is_person
         return ("person", True) if is_person else None
 
 
@@ -90,9 +110,15 @@ def checked_relation(statement: str, subject: str, value: str, clue: Clue) -> st
     pattern = rf"(?:Fact: )?(?:The )?{re.escape(subject)} \| ([^|]+?)(?: the)? \| (?:the )?{re.escape(value)}\.?"
     if not (found := re.fullmatch(pattern, statement.partition("\n")[0].strip(), re.IGNORECASE)):
         return ""
-    relation = _GENDERED.sub("their", found[1])
-    if not re.fullmatch(r"[a-z][a-z -]*", relation) or len(relation.split()) > _MOST_WORDS or _VAGUE.search(relation):
+    relation, phrase = _GENDERED.sub("their", found[1]), clue.phrase.partition(GAP)[0]
+    # The program adds a border's direction, as it adds a decade.
+    if phrase != clue.phrase:
+        return phrase if re.search("border|bound", relation) else ""
+    if not re.fullmatch(r"[a-z][a-z '-]*", relation) or len(relation.split()) > _MOST_WORDS or _VAGUE.search(relation):
         return ""
     stems = {word[:4] for word in words(f"{clue.evidence} their")}
     is_invented = any(len(word) > 4 and word[:4] not in stems for word in words(relation))
-    return relation if f" {relation}".endswith(f" {clue.phrase}") and not is_invented else ""
+    # "Written by" is no verb phrase, and "later" has lost its meaning outside the page.
+    relation = re.sub(r"^(?=born |\w+ by$)", "was ", re.sub(r"\b(?:later|then|again|now) ", "", relation))
+    ending = re.sub(r" (?:at|in)$", " (?:at|in)", phrase)
+    return relation if re.search(rf"\b{ending}$", relation) and not is_invented else ""

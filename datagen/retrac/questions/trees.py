@@ -19,6 +19,7 @@ from datagen.retrac.questions.sampler import Branch, TreeSampler
 from datagen_formats.questions import Node, Tree
 
 _PEERS_TRIED = 12
+_WORDINGS_TRIED = 5
 _COUNTS = range(2, 13)
 
 
@@ -114,7 +115,7 @@ def _tree(describer: Describer, roots: Sequence[Branch | None], **fields: Any) -
         return None
     graph, nodes, rng = describer.graph, list[Node](), Random(repr([branch.outline for branch in branches]))
 
-    def add(entity: int, branch: Branch | None) -> int:
+    def add(entity: int, branch: Branch | None, above: str = "") -> int:
         index, title = len(nodes), graph.title(entity)
         lineage = graph.table.lineage(branch.description.kind if branch else graph.kind(entity))
         noun = lineage[0].noun if lineage and describer.uses_kinds else "article"
@@ -124,8 +125,13 @@ def _tree(describer: Describer, roots: Sequence[Branch | None], **fields: Any) -
             return index
         clues = []
         for each in branch.description.clues:
-            child = 0 if each.child == NO_CHILD else add(each.child, branch.hidden.get(each.child))
-            clues.append(replace(each.type.word(each.clue, entity, each.child, rng), child=child))
+            # "Has released music on a label that has released music by" is avoided if there are other words.
+            for _ in range(_WORDINGS_TRIED):
+                worded = each.type.word(each.clue, entity, each.child, rng)
+                if worded.wording.split()[:2] != above.split()[:2]:
+                    break
+            child = 0 if each.child == NO_CHILD else add(each.child, branch.hidden.get(each.child), worded.wording)
+            clues.append(replace(worded, child=child))
         nodes[index] = Node(title, tuple(clues), branch.description.kind, noun, any(kind.is_person for kind in lineage))
         return index
 

@@ -7,6 +7,12 @@ from datagen.retrac.corpus.words import words
 from datagen_formats.articles import without_qualifier
 from datagen_formats.questions import Clue
 
+GAP = " … "
+"""Stands for the link within a phrase, as in "borders … to the west"."""
+PREPOSITION = (
+    "(?:in|on|at|of|to|by|with|from|for|into|under|against|during|near|after|before|through|over|between|across)"
+)
+
 
 def listed(items: Sequence[str], most: int | None = None) -> str:
     """Join items as "A, B and C". Past `most` of them, the rest are only counted."""
@@ -31,6 +37,17 @@ def span(clue: Clue) -> str:
     # "The 1800s" may be a century.
     is_decade = clue.low % 10 == 0 and clue.low % 100 != 0 and clue.high == clue.low + 9
     return f"in the {clue.low}s" if is_decade else f"between {clue.low} and {clue.high}"
+
+
+def qualifier(clue: Clue) -> str:
+    """The decade or the direction that a clue from prose ends in, after a space. Other clues have none."""
+    said = span(clue) if clue.phrase and clue.unit else clue.phrase.partition(GAP)[2]
+    return said and f" {said}"
+
+
+def with_object(clue: Clue, subject: str, thing: str) -> str:
+    """Make "Cook joined that navy in the 1750s" of a clue whose child is its subject: "{} joined"."""
+    return f"{clue.wording.replace('{}', subject)} {thing}{qualifier(clue)}"
 
 
 def same_name(title: str, name: str) -> bool:

@@ -15,7 +15,7 @@ from datagen.retrac.questions.attempts import question_id
 from datagen.retrac.questions.clues import CLUE_TYPES
 from datagen.retrac.questions.proofs import Prover
 from datagen.retrac.questions.selection import Draft
-from datagen.retrac.questions.wording import sentence
+from datagen.retrac.questions.wording import sentence, with_object
 from datagen_formats.articles import without_qualifier
 from datagen_formats.messages import Message
 from datagen_formats.questions import Clue, Question, Tree
@@ -110,9 +110,10 @@ def _telling_words(text: str) -> set[str]:
 
 def _fact(title: str, clue: Clue, tree: Tree) -> str:
     """A clue as a sentence about the entity of this title. A clue from prose may have the child as its subject."""
-    wording = CLUE_TYPES[clue.predicate].verb_phrase(clue)
-    phrase = wording.replace("{}", tree.nodes[clue.child].title)
-    return sentence(f"{phrase} {title}" if wording.startswith("{}") else f"{title} {phrase}")
+    wording, child = CLUE_TYPES[clue.predicate].verb_phrase(clue), tree.nodes[clue.child].title
+    return sentence(
+        with_object(clue, child, title) if wording[:2] == "{}" else f"{title} {wording.replace('{}', child)}"
+    )
 
 
 def _facts(tree: Tree) -> list[str]:

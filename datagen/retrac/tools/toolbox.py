@@ -26,7 +26,8 @@ Extract = Callable[[str, str], str | None]
 def _built_in_tools(description: BackendDescription) -> list[dict[str, Any]]:
     strings = {"type": "array", "items": {"type": "string"}, "minItems": 1}
     search = {
-        "query": strings | {"description": "One or more queries, each run on its own."},
+        "query": strings
+        | {"description": "One or more whole queries. Keep all the keywords of a query in one string."},
         "page": {"type": "integer", "minimum": 1, "description": "1 for the first five matches, 2 for the next five."},
     }
     visit = {

@@ -9,7 +9,7 @@ from datagen_formats.questions import Clue
 from datagen_formats.state import tagged
 from tests.retrac.distill.server import ChatServer, refuse, say
 
-VERBS = ("trained under", "travelled with", "wrote to", "quarrelled with", "married")
+VERBS = ("studied under", "succeeded", "was deposed by", "was knighted by", "married")
 
 
 def biographies(count=150):
@@ -128,9 +128,10 @@ def test_a_model_that_gets_nothing_through_is_stopped_after_a_hundred(cli):
 
 
 def follow_facts(request):
-    """Answers a chain from the listed facts: the one name that is the value of a fact and the subject of none."""
-    facts = [re.fullmatch(r"(\w+) .* (\w+)\.", line).groups() for line in tagged(request.text, "facts").split("\n")]
-    return say(f"<answer>{min({value for _, value in facts} - {subject for subject, _ in facts})}</answer>")
+    """Answers a chain from the listed facts: its far end is in one fact only, and is not named in the question."""
+    names = re.findall(r"[A-Z]\w+", tagged(request.text, "facts"))
+    [answer] = (name for name in names if names.count(name) == 1 and name not in tagged(request.text, "question"))
+    return say(f"<answer>{answer}</answer>")
 
 
 def test_on_prose_the_model_states_each_link_once_and_the_questions_can_be_researched(tmp_path):
@@ -143,11 +144,10 @@ def test_on_prose_the_model_states_each_link_once_and_the_questions_can_be_resea
     assert len({request.text for request in server.requests}) == len(server.requests)
     for question in datagen.read_questions(made):
         assert "potter" in question.question and not re.search("married|article|links", question.question)
-        for index, node in enumerate(question.tree.nodes):
+        for node in question.tree.nodes:
             for clue in node.clues:
-                assert f"{question.tree.nodes[clue.child].title} {clue.wording[3:]} {node.title}" in clue.evidence, (
-                    index
-                )
+                said = clue.wording.replace("{}", question.tree.nodes[clue.child].title)
+                assert (f"{said} {node.title}" if clue.wording[0] == "{" else f"{node.title} {said}") in clue.evidence
     assert datagen.validate(made, corpus=corpus).errors == []
     samples = datagen.make_samples(corpus=corpus, questions=made, out=tmp_path / "samples", rounds=1, min_turns=0)
     assert [row["correct"] for row in samples.rows()] == [True] * 15
@@ -158,6 +158,7 @@ def test_on_prose_the_model_states_each_link_once_and_the_questions_can_be_resea
     [
         ("Tessa Morland | sailed to | Kestrel Bay", "sailed to"),
         ("Tessa Morland | sailed to the | Kestrel Bay.\n\nNote: so it says.", "sailed to"),
+        ("Tessa Morland | later sailed to | Kestrel Bay", "sailed to"),
         ("NONE", ""),
         ("Tessa Morland | sailed to | the bay", ""),
         ("She | sailed to | Kestrel Bay", ""),
@@ -169,7 +170,7 @@ def test_on_prose_the_model_states_each_link_once_and_the_questions_can_be_resea
     ],
 )
 def test_a_statement_needs_both_names_and_nothing_that_the_sentence_lacks(statement, relation):
-    clue = Clue("statement", phrase="sailed to", evidence="In 1831 she left Dunmore and sailed to Kestrel Bay.")
+    clue = Clue("statement", phrase="sailed to", evidence="In 1831 she left Dunmore and later sailed to Kestrel Bay.")
     assert checked_relation(statement, "Tessa Morland", "Kestrel Bay", clue) == relation
 
 
