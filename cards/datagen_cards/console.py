@@ -20,6 +20,7 @@ from datagen_cards.views import (
     Facts,
     Grid,
     QuestionView,
+    Remaining,
     ResearchView,
     RoundView,
     Stacks,
@@ -53,6 +54,8 @@ def print_view(view: View, full: bool) -> None:
         parts = _question(view)
     else:
         parts = (Group(Text(name, "bold"), Text(text)) for name, text in view.texts)
+    if view.flaw and not isinstance(view, TraceView):
+        console.print(Text(view.flaw.message, "red"))
     for part in parts:
         console.print()
         # A line of a trace is to be read, searched and copied whole.
@@ -67,18 +70,29 @@ def _question(view: QuestionView) -> Iterator[RenderableType]:
     yield Text(view.question)
     if view.answer:
         yield Text.assemble(("Answer: ", "dim"), (view.answer, "bold green"), _evidence(view.evidence))
+    if view.given_answers:
+        given = " · ".join(f"{answer.text} ×{answer.runs}" for answer in view.given_answers)
+        yield Text.assemble(("The runs answered: ", "dim"), given)
     trees = {root: Tree(Text(view.entities[root].title, "bold"), guide_style="dim") for root in view.roots}
     for index, entity in enumerate(view.entities):
         for clue in entity.clues:
-            label = Text(clue.text)
+            label = Text(clue.text.removesuffix(" {}").replace("{}", "…"))
             if clue.child is not None:
                 child = view.entities[clue.child]
                 label.append(" → ").append(child.title, "bold" if child.clues else "cyan")
                 label.append(" (hidden)" if child.clues else " (named)", "dim")
+            label.append(_remaining(clue.remaining), "dim")
             branch = trees[index].add(label.append(_evidence(clue.evidence)))
             if clue.child is not None:
                 trees[clue.child] = branch
     yield from (trees[root] for root in view.roots)
+
+
+def _remaining(remaining: Remaining | None) -> str:
+    if not remaining:
+        return ""
+    more = " or more" * remaining.more_answers
+    return f"  [without it: {remaining.answers:,}{more} answer{'s' * (remaining.answers != 1 or bool(more))}]"
 
 
 def _evidence(passage: str) -> Text:
@@ -106,7 +120,7 @@ def _research(view: ResearchView, full: bool) -> Iterator[RenderableType]:
 
 def _outcome(item: RoundView) -> Text:
     mark = {True: (" (right)", "green"), False: (" (wrong)", "red"), None: ("", "")}[item.correct]
-    dropped = (f", dropped: {item.reason}" * bool(item.reason), "red")
+    dropped = (f", dropped: {item.reason} ({item.why})" * bool(item.reason), "red")
     return Text.assemble((f"Round {item.number}: ", "bold"), item.answer or "no answer", mark, dropped)
 
 
@@ -175,7 +189,7 @@ def trace_parts(view: TraceView) -> Iterator[RenderableType]:
     if view.plan is not None:
         yield Text.assemble(("PLAN ", "dim"), (" ".join(view.plan), _PLAN if view.path and not view.flaw else ""))
     if view.verdict:
-        yield Text(f"{view.verdict}; {view.note}", _FAULT if view.flaw else _PLAN)
+        yield Text(f"{view.verdict}; {view.note}", _FAULT if view.flaw else _PLAN if view.is_solved else "")
     if view.flaw:
         place = f"line {view.flaw.line}: " if view.flaw.line else ""
         yield Text("\n").join([Text(f"{place}{view.flaw.code}: {view.flaw.message}", "red"), *_context(view)])

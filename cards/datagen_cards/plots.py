@@ -1,4 +1,4 @@
-"""Draws small plots as SVG text. Each has a white background, so it can be read on a dark page too."""
+"""Draws small plots as SVG text. Each has a background of its own, which is dark if the reader's theme is."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,6 +9,10 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 404, 36, 198
 _LEGEND_WIDTH = 190
 _INK, _GRID = "#57606a", "#e4e7eb"
 _COLOURS = ("#2f6fde", "#e8710a", "#1a9c5b", "#c5379b", "#7a52d6", "#0e9aa7", "#b8860b", "#d1372f")
+_DARK_THEME = (
+    "<style>@media (prefers-color-scheme: dark) { .paper { fill: #181d24 } .grid { stroke: #2d353f } "
+    "text { fill: #b1bac4 } .title { fill: #e3e8ee } }</style>"
+)
 _DASHES = ("none", "6 3", "2 3")
 
 Scale = Callable[[float], float]
@@ -81,7 +85,7 @@ def _scale(low: float, high: float, start: float, end: float) -> Scale:
 
 def _grid(ticks: Iterable[float], y: Scale) -> list[str]:
     return [
-        f'<path d="M{_LEFT} {y(tick):.1f}H{_RIGHT}" stroke="{_GRID}"/>'
+        f'<path class="grid" d="M{_LEFT} {y(tick):.1f}H{_RIGHT}" stroke="{_GRID}"/>'
         + _text(_LEFT - 6, y(tick) + 4, short(tick), "end")
         for tick in ticks
     ]
@@ -98,9 +102,10 @@ def _frame(
 ) -> str:
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
-        f' font-family="system-ui, sans-serif" font-size="11" fill="{_INK}">',
-        '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
-        _text(14, 20, title, "start", ' font-size="13" font-weight="600" fill="#1f2328"'),
+        f' font-family="system-ui, sans-serif" font-size="12" fill="{_INK}">',
+        _DARK_THEME,
+        '<rect class="paper" width="100%" height="100%" rx="6" fill="#fff"/>',
+        _text(14, 20, title, "start", ' class="title" font-size="14" font-weight="600" fill="#1f2328"'),
         _text((_LEFT + _RIGHT) / 2, _BOTTOM + 33, x_label),
         _text(-(_TOP + _BOTTOM) / 2, 18, y_label, more=' transform="rotate(-90)"'),
         *shapes,

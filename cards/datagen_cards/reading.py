@@ -1,22 +1,17 @@
-"""Turns rows into the views that `show` draws, for every kind of row but traces.
+"""Turns rows into the views that `show` draws, for every kind of row but traces and questions.
 
 A row that does not have the shape of its kind is shown as a plain record.
 """
 
 import difflib
 import json
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import msgspec
-
+from datagen_cards.drops import why_dropped
 from datagen_cards.rows import Row
 from datagen_cards.views import (
-    ClueView,
-    EntityView,
     Facts,
-    QuestionView,
     RecordView,
     ResearchView,
     RoundView,
@@ -24,11 +19,11 @@ from datagen_cards.views import (
     TurnView,
     ViewOptions,
 )
-from datagen_formats.questions import Clue, Question
 from datagen_formats.state import HEADINGS, State, tagged
 
 _FACT_CHARACTERS = 80
 _MOST_CHARACTERS = 200_000
+_SHOWN_OF_A_ROUND = ("question_id", "question", "round", "answer", "final_answer", "correct", "state", "system")
 _ROLES = {"human": "user", "gpt": "assistant", "function_call": "assistant", "observation": "tool"}
 
 
@@ -60,33 +55,9 @@ def record_view(row: Row, options: ViewOptions) -> RecordView:
     hidden = {"id", "title", "reason", "anchors", *dict(facts)}
     texts = tuple((name, _listing(value)) for name, value in values.items() if name not in hidden and value)
     note = values.get("question") or values.get("detail") or values.get("text") or (texts[0][1] if texts else "")
-    return RecordView(id=id_of(row), note=_note(note), group=str(values.get("reason") or ""), facts=facts, texts=texts)
-
-
-def question_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
-    try:
-        question = Question.from_row(row.values)
-    except msgspec.DecodeError:
-        return record_view(row, options)
-    tree = question.tree
-    return QuestionView(
-        id=question.id,
-        note=_note(question.question),
-        group=str(row.values.get("reason") or ""),
-        facts=facts_of(row, ["question", "answer", "root", "tree"]),
-        question=question.question,
-        answer=" / ".join(question.answers) or None,
-        evidence=tree.evidence if tree else "",
-        roots=tree.roots if tree else [],
-        entities=[EntityView(node.title, list(map(_clue, node.clues))) for node in (tree.nodes if tree else ())],
+    return RecordView(
+        id=id_of(row), note=note_of(note), group=str(values.get("reason") or ""), facts=facts, texts=texts
     )
-
-
-def pass_rate_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
-    """A question, with the answers that its runs gave, the commonest first."""
-    view, given = question_view(row, options), Counter(row.values.get("given_answers") or ()).most_common()
-    answers = " · ".join(f"{_note(answer or '(no answer)')} ×{count}" for answer, count in given)
-    return msgspec.structs.replace(view, facts=(*view.facts, ("given_answers", answers)))
 
 
 def is_conversation(values: Mapping[str, Any]) -> bool:
@@ -95,18 +66,23 @@ def is_conversation(values: Mapping[str, Any]) -> bool:
 
 
 def conversation_view(row: Row, options: ViewOptions) -> ResearchView | RecordView:
-    return research_view([row]) if is_conversation(row.values) else record_view(row, options)
+    return research_view([row], options) if is_conversation(row.values) else record_view(row, options)
 
 
-def research_view(rows: Sequence[Row]) -> ResearchView:
-    """One view of all the rounds on one question, whether they were kept or rejected."""
-    rounds = sorted(map(_round, rows), key=lambda item: item.number or 0)
+def round_number(row: Row) -> int | None:
+    number = row.values.get("round")
+    return number if isinstance(number, int) else None
+
+
+def research_view(rows: Sequence[Row], options: ViewOptions) -> ResearchView:
+    """One view of all the rounds on one question, in order, whether they were kept or dropped."""
+    rounds = [_round(row, options) for row in rows]
     first = rows[0].values
     asked = next((turn.content for turn in rounds[0].turns if turn.role == "user"), "")
     question = text_of(first.get("question") or tagged(asked, "question") or "")
     return ResearchView(
         id=str(first["question_id"]) if len(rows) > 1 else id_of(rows[0]),
-        note=_note(question or asked),
+        note=note_of(question or asked),
         group=(rounds[0].reason or "") if len(rows) == 1 else "",
         question=question,
         answer=text_of(first["answer"]) if first.get("answer") else None,
@@ -114,20 +90,22 @@ def research_view(rows: Sequence[Row]) -> ResearchView:
     )
 
 
-def _round(row: Row) -> RoundView:
+def _round(row: Row, options: ViewOptions) -> RoundView:
     values = row.values
     turns = [TurnView("system", text_of(values["system"]))] if values.get("system") else []
-    turns += map(_turn, values.get("messages") or values.get("conversations") or ())
+    turns += map(_turn, (values.get("messages") or values["conversations"]) if is_conversation(values) else ())
     asked = next((turn.content for turn in turns if turn.role == "user"), "")
-    number, correct, state = values.get("round"), values.get("correct"), values.get("state")
+    correct, state = values.get("correct"), values.get("state")
     return RoundView(
-        number if isinstance(number, int) else None,
+        round_number(row),
         turns,
         text_of(values["final_answer"]) if values.get("final_answer") else None,
         correct if isinstance(correct, bool) else None,
         text_of(values["reason"]) if values.get("reason") else None,
+        why_dropped(values, options.settings),
         _changes(tagged(asked, "state") or "", text_of(state)) if state else [],
-        facts_of(row, ["question_id", "question", "round", "answer", "final_answer", "correct", "state", "system"]),
+        # A dropped round's position is that in another config.
+        (("id", id_of(row)), *facts_of(row, [*_SHOWN_OF_A_ROUND, *["row"] * bool(values.get("reason"))])),
     )
 
 
@@ -170,15 +148,6 @@ def _section(heading: str, before: str, after: str) -> SectionView:
     return section
 
 
-def _clue(clue: Clue) -> ClueView:
-    """A clue of format 1 has no wording, and is shown by its fields."""
-    bounds = f"from {clue.low} to {clue.high}" if clue.unit else ""
-    fields = " ".join(
-        filter(None, [clue.field or clue.predicate.replace("_", " "), clue.category, clue.phrase, bounds])
-    )
-    return ClueView(clue.wording.removesuffix(" {}").replace("{}", "…") or fields, clue.evidence, clue.child or None)
-
-
 def _listing(value: Any) -> str:
     if not isinstance(value, list):
         return text_of(value)
@@ -186,6 +155,6 @@ def _listing(value: Any) -> str:
     return text_of(("\n" if isinstance(value[0], dict) or max(map(len, items)) > 60 else " · ").join(items))
 
 
-def _note(value: Any) -> str:
+def note_of(value: Any) -> str:
     """The start of a value, on one line, for a list of rows."""
     return " ".join(text_of(value)[:400].split())[:160]

@@ -2,22 +2,29 @@
 
 import itertools
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypeAlias
 
 import pyarrow as pa
 
+from datagen_formats.chunking import chunks, chunks_by_weight
+from datagen_formats.errors import DatagenError
 from datagen_formats.reader import Dataset
 from datagen_formats.schemas import storable_text
-from datagen_formats.tables import COLUMNAR, block_lengths, read_batches, read_rows, table_errors
+from datagen_formats.shards import BATCH_BYTES
+from datagen_formats.tables import COLUMNAR, block_lengths, read_batches, read_rows, read_schema, table_errors
+from datagen_formats.text_tables import JSONL, jsonl_row, jsonl_texts
 
-if TYPE_CHECKING:
-    import polars as pl
+UNREADABLE = "bad_row"
+"""The `error` of the row that stands in for a line of JSONL that cannot be read."""
 
-_MOST_GROUPS = 50
+Stretch: TypeAlias = pa.RecordBatch | list[dict[str, Any]]
+"""Neighbouring rows of one file. Those of a text file are not put into Arrow, which would refuse one odd cell."""
+
+_FIRST_ROWS = 100
+_TEXT_STRETCH_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -51,19 +58,32 @@ class RowReader:
     def of_file(cls, path: Path) -> Self:
         if path.suffix.lower() in COLUMNAR:
             return cls((_File(path, None, sum(block_lengths(path))),))
-        return cls((_File(path, None, sum(1 for _ in read_rows(path))),))
+        is_jsonl = path.suffix.lower() in JSONL
+        rows = cls((_File(path, None, sum(1 for _ in (jsonl_texts if is_jsonl else read_rows)(path))),))
+        # A few lines that cannot be read are broken rows. A file that starts with nothing else is no table.
+        if (first := rows.first()) and all(row.values.get("error") == UNREADABLE for row in first):
+            next(read_rows(path))
+        return rows
 
     def __len__(self) -> int:
         return sum(file.rows for file in self.files)
 
-    def spread(self, count: int, runs: int) -> Sequence[int]:
-        """About `count` positions, in `runs` evenly spaced stretches, since neighbouring rows are cheap to read
-        together.
+    def __add__(self, other: "RowReader") -> "RowReader":
+        return RowReader(self.files + other.files)
+
+    def first(self) -> list[Row]:
+        """Enough of the first rows to tell which columns a table has."""
+        return self.take(range(_FIRST_ROWS))
+
+    def spread(self, count: int, runs: int) -> list[int]:
+        """`count` positions in `runs` evenly spaced runs of neighbours, which are cheap to read together.
+
+        The runs take turns, so the start of the list is evenly spread too.
         """
-        if len(self) <= count:
-            return range(len(self))
-        runs = min(runs, count)
-        return [run * len(self) // runs + offset for run in range(runs) for offset in range(count // runs)]
+        runs, count = min(runs, len(self), count), min(count, len(self))
+        starts = [run * len(self) // runs for run in range(runs + 1)] if runs else []
+        turns = itertools.zip_longest(*itertools.starmap(range, itertools.pairwise(starts)))
+        return list(itertools.islice((at for turn in turns for at in turn if at is not None), count))
 
     def take(self, positions: Iterable[int], columns: Sequence[str] | None = None) -> list[Row]:
         """The rows at these positions, in the order in which they are stored."""
@@ -77,45 +97,48 @@ class RowReader:
 
     def find(self, column: str, values: Collection[str]) -> Iterator[int]:
         """The positions of the rows whose `column`, as text, is one of `values`."""
-        wanted = list(values)
-        for start, cells in self._cells(column):
-            yield from (start + at for at in cells.is_in(wanted).arg_true())
-
-    def first_of_each(self, column: str, count: int) -> tuple[Counter[str], dict[str, list[int]]]:
-        """Count the rows with each value of `column`, and find the first `count` of them. Null is the empty text.
-
-        The result is empty if the column has too many values to browse by.
-        """
-        import polars as pl
-
-        totals, firsts = Counter[str](), dict[str, list[int]]()
-        for start, cells in self._cells(column):
-            frame = cells.fill_null("").to_frame("value").with_row_index("at", start)
-            found = frame.group_by("value", maintain_order=True).agg(pl.len(), pl.col("at").head(count))
-            for value, rows, positions in found.rows():
-                totals[value] += rows
-                firsts[value] = [*firsts.get(value, ()), *positions][:count]
-            if len(totals) > _MOST_GROUPS:
-                return Counter(), {}
-        return (totals, firsts) if any(totals) else (Counter(), {})
-
-    def _cells(self, column: str) -> Iterator[tuple[int, "pl.Series"]]:
-        """One column as text, a stretch at a time, each with its position. Nothing if there is no such column."""
         # Only `show` comes here, so a run that writes a card does not wait for this import.
         import polars as pl
 
-        start = 0
+        wanted, start = set(values), 0
+        for _, stretch in self.stretches(lambda schema: [column]):
+            if isinstance(stretch, list):
+                cells = enumerate((row.get(column) for row in stretch), start)
+                yield from (at for at, cell in cells if cell is not None and str(cell) in wanted)
+            elif not stretch.num_columns or pa.types.is_nested(stretch[column].type):
+                return
+            else:
+                texts = pl.Series(stretch[column]).cast(pl.String)
+                yield from (start + at for at in texts.is_in(list(map(storable_text, wanted))).arg_true())
+            start += len(stretch)
+
+    def stretches(self, columns_in: Callable[[pa.Schema], list[str]]) -> Iterator[tuple[str | None, Stretch]]:
+        """Yield all the rows, a few megabytes at a time, each stretch with its split.
+
+        Of an Arrow or Parquet file, only the columns that `columns_in` chooses from its schema are read.
+        """
         for file in self.files:
             if file.path.suffix.lower() in COLUMNAR:
-                for at, batch in _with_positions(read_batches(file.path, [column]), start):
-                    if not batch.num_columns or pa.types.is_nested(batch[column].type):
-                        return
-                    yield at, pl.Series(batch[column]).cast(pl.String)
+                batches = read_batches(file.path, columns_in(read_schema(file.path)))
+                for some in chunks_by_weight(batches, lambda batch: batch.nbytes + 8 * len(batch), BATCH_BYTES):
+                    yield file.split, pa.concat_batches(some)
             else:
-                cells = (row.get(column) for row in read_rows(file.path))
-                texts = [None if cell is None else storable_text(str(cell)) for cell in cells]
-                yield start, pl.Series(texts, dtype=pl.String)
-            start += file.rows
+                yield from ((file.split, rows) for rows in _text_stretches(file.path))
+
+
+def _text_stretches(path: Path) -> Iterator[list[dict[str, Any]]]:
+    if path.suffix.lower() not in JSONL:
+        return chunks(read_rows(path), _TEXT_STRETCH_ROWS)
+    stretches = chunks_by_weight(jsonl_texts(path), lambda line: len(line[1]) + 256, BATCH_BYTES)
+    return ([_row_on_line(path, *line) for line in lines] for lines in stretches)
+
+
+def _row_on_line(path: Path, number: int, text: bytes) -> dict[str, Any]:
+    # The page may be passed on, so its messages name the file without its folder.
+    row = jsonl_row(path.name, number, text)
+    if isinstance(row, DatagenError):
+        return {"error": UNREADABLE, "detail": str(row), "line": text.decode(errors="replace")}
+    return row
 
 
 def _within(positions: Sequence[int], start: int, length: int) -> list[int]:
@@ -125,8 +148,11 @@ def _within(positions: Sequence[int], start: int, length: int) -> list[int]:
 
 def _take(path: Path, positions: Sequence[int], columns: Sequence[str] | None) -> Iterator[dict[str, Any]]:
     if path.suffix.lower() not in COLUMNAR:
-        wanted, rows = set(positions), itertools.islice(read_rows(path, columns), positions[-1] + 1)
-        yield from (row for at, row in enumerate(rows) if at in wanted)
+        is_jsonl, wanted = path.suffix.lower() in JSONL, set(positions)
+        items: Iterator[Any] = (jsonl_texts if is_jsonl else read_rows)(path)
+        found = (item for at, item in enumerate(itertools.islice(items, positions[-1] + 1)) if at in wanted)
+        rows = (_row_on_line(path, *line) for line in found) if is_jsonl else found
+        yield from (row if columns is None else {name: row.get(name) for name in columns} for row in rows)
         return
     blocks, positions = _blocks_holding(path, positions)
     with table_errors(path):

@@ -7,7 +7,7 @@ import itertools
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
@@ -276,10 +276,11 @@ def summarize(dataset: Dataset) -> Summary:
     )
 
 
-def summarize_table(path: Path, rows: RowReader) -> Summary:
-    first = [row.values for row in rows.take(range(100))]
+def summarize_table(path: Path, rows: RowReader, checked: str, found: Iterable[Table]) -> Summary:
+    """`checked` says how the rows were checked, and `found` has the tables of what that found."""
+    first = [row.values for row in rows.first()]
     examples = {name: value for values in reversed(first) for name, value in values.items() if value is not None}
     names = dict.fromkeys(name for values in first for name in values)
     columns = [[name, " ".join(str(examples.get(name))[:200].split())[:70]] for name in names]
-    tables = [Table("Columns", ["Column", "First value"], columns)] if columns else []
-    return Summary(path.name, f"A table of {len(rows):,} row{'s' * (len(rows) != 1)}.", tables)
+    tables = [table for table in (*found, Table("Columns", ["Column", "First value"], columns)) if table.rows]
+    return Summary(path.name, f"A table of {len(rows):,} row{'s' * (len(rows) != 1)}. {checked}".strip(), tables)

@@ -1,29 +1,29 @@
-"""What `show` draws of each row, and the HTML page that holds these views with its own styles and code.
+"""What `show` draws of each row. The terminal and the page both draw from these records."""
 
-The terminal and the page both draw from these records, and neither parses anything. The page may load nothing else.
-"""
-
-import base64
-import hashlib
-from dataclasses import dataclass
-from html import escape
-from pathlib import Path
-from string import Template
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
-from datagen_cards.statistics import Summary
+from datagen_formats.questions import Tree
 
 Cell = tuple[int, int]
 Pieces = list[list[int | str]]
 """A state, as its board describes."""
 Facts = tuple[tuple[str, str], ...]
 
-_FILES = Path(__file__).with_name("viewer")
-_STYLES = ("frame.css", "trace.css", "reading.css")
-_SCRIPTS = ("dom.js", "board.js", "tree.js", "trace.js", "research.js", "records.js", "app.js")
+
+class FaultView(Struct, frozen=True):
+    """The first fault of a row, or the reason why its problem was rejected."""
+
+    line: int | None
+    code: str
+    message: str
+    parts: tuple[str, ...] = ()
+    """If only some words of the line are wrong: the text before them, those words, and the text after them."""
+    plan_states: tuple[str, ...] = ()
+    """For a wrong plan, the states that it passes through until it goes wrong."""
 
 
 class _View(Struct, frozen=True, kw_only=True, tag_field="kind"):
@@ -31,17 +31,47 @@ class _View(Struct, frozen=True, kw_only=True, tag_field="kind"):
     note: str = ""
     """One line for a list of rows."""
     group: str = ""
-    """What rows are browsed by: the reason for a reject, or the error of a trace."""
+    """The reason for a reject, or the code of a fault."""
     facts: Facts = ()
+    flaw: FaultView | None = None
 
 
-class ViewOptions(Struct, frozen=True):
+class ListedRow(Struct, frozen=True):
+    """What the page's list filters and sorts one row by."""
+
+    id: str
+    labels: dict[str, str] = {}
+    numbers: dict[str, float] = {}
+
+
+class Remaining(Struct, frozen=True):
+    """What a question would still allow if one of its clues were left out."""
+
+    candidates: int
+    """The entities that fit the other clues of the same node."""
+    more_candidates: bool
+    """Whether counting stopped early, so that the number before is a lower bound."""
+    answers: int
+    """The different answers to the whole question that those entities lead to."""
+    more_answers: bool
+
+
+ClueCounts = Mapping[tuple[int, int], Remaining]
+"""What remains without each clue, by the place of its node in the tree and its own place in the node."""
+
+
+@dataclass(frozen=True)
+class ViewOptions:
     """What a view function is given beside its row."""
 
     step_labels: dict[str, Any] | None = None
     """The row of the `steps` config that belongs to a trace."""
     both_formats: bool = False
     """Whether a trace is also to be converted to its other format, which only the HTML page can switch to."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that the dataset was made with, which hold the limits that a row may have missed."""
+    count_remaining: Callable[[Tree], ClueCounts] = lambda tree: {}
+    """Asks a question's corpus about its clues. It gives nothing if the corpus is not at hand."""
 
 
 class Grid(Struct, frozen=True, tag="grid"):
@@ -60,6 +90,24 @@ class Stacks(Struct, frozen=True, tag="stacks"):
     """None for a partial goal."""
     supports: dict[str, str]
     """What the goal wants under each block that it names."""
+
+
+class Numbers(Struct, frozen=True, tag="numbers"):
+    """The board of Countdown. A state on it is one list, of the numbers that are left."""
+
+    target: str
+
+
+class Atoms(Struct, frozen=True, tag="atoms"):
+    """The board of a STRIPS problem. A state on it is one list, of the atoms that are true."""
+
+    goal: list[str]
+    """The atoms that must be true and, after `!`, those that must not."""
+    facts: list[str]
+    """The atoms that are true in every state."""
+
+
+Board = Grid | Stacks | Numbers | Atoms
 
 
 class StepView(Struct, frozen=True, omit_defaults=True):
@@ -84,26 +132,22 @@ class TraceText(Struct, frozen=True):
     """For each step, the number of its line, from 1."""
 
 
-class FaultView(Struct, frozen=True):
-    """The first fault of a trace, or the reason why its problem was rejected."""
-
-    line: int | None
-    code: str
-    message: str
-
-
 class TraceView(_View, frozen=True, kw_only=True, tag="trace"):
     prompt: str
-    board: Grid | Stacks | None
+    board: Board | None
+    """None for a user's own puzzle, whose states are shown as their text."""
     start: Pieces | None
     steps: list[StepView] = []
     path: list[int] = []
     """The sids from the root to the goal, if the search reached one."""
     plan: tuple[str, ...] | None = None
+    plan_steps: list[StepView] = []
+    """The `plan_states` of a wrong plan, as the board draws them."""
     wordings: dict[str, TraceText] = {}
     """The trace's text in each format. The row's own format comes first."""
     verdict: str = ""
-    flaw: FaultView | None = None
+    is_solved: bool = False
+    """Whether the rules of the puzzle bear out the whole row, and its plan reaches the goal."""
 
 
 class TurnView(Struct, frozen=True, omit_defaults=True):
@@ -128,28 +172,35 @@ class RoundView(Struct, frozen=True):
     answer: str | None
     correct: bool | None
     reason: str | None
+    why: str
+    """The reason for dropping the round, in words. It is empty for a round that was kept."""
     state: list[SectionView]
     facts: Facts
 
 
-class ResearchView(_View, frozen=True, kw_only=True, tag="research"):
-    """The rounds on one question, or any one conversation."""
-
-    question: str
-    answer: str | None
-    rounds: list[RoundView]
-
-
 class ClueView(Struct, frozen=True):
     text: str
+    """A verb phrase, with `{}` where the child stands."""
     evidence: str
+    page: str
+    """The title of the article that the evidence is from."""
     child: int | None
+    remaining: Remaining | None
 
 
 class EntityView(Struct, frozen=True):
     title: str
+    noun: str
     clues: list[ClueView]
     """Empty if the question names this article instead of describing it."""
+
+
+class GivenAnswer(Struct, frozen=True):
+    """An answer that some of the runs on a question gave."""
+
+    text: str
+    runs: int
+    correct: bool | None
 
 
 class QuestionView(_View, frozen=True, kw_only=True, tag="question"):
@@ -159,6 +210,19 @@ class QuestionView(_View, frozen=True, kw_only=True, tag="question"):
     entities: list[EntityView]
     roots: list[int]
     """The places of the entities that are asked about. A comparison has two."""
+    passes: int | None = None
+    """The number of runs that answered rightly, for a question with a pass rate."""
+    given_answers: list[GivenAnswer] = []
+
+
+class ResearchView(_View, frozen=True, kw_only=True, tag="research"):
+    """The rounds on one question, or any one conversation."""
+
+    question: str
+    answer: str | None
+    rounds: list[RoundView]
+    asked: QuestionView | None = None
+    """The question with its clues, if the dataset holds them."""
 
 
 class RecordView(_View, frozen=True, kw_only=True, tag="record"):
@@ -168,42 +232,3 @@ class RecordView(_View, frozen=True, kw_only=True, tag="record"):
 
 
 View = TraceView | ResearchView | QuestionView | RecordView
-
-
-@dataclass(frozen=True)
-class ConfigTab:
-    """One tab of the viewer, with the rows that it shows of one config. It has `shown` of the config's `rows`."""
-
-    name: str
-    rows: int
-    shown: int
-    groups: dict[str, int]
-    """How many of all the rows have each reason or error."""
-    views: list[View]
-
-
-@dataclass(frozen=True)
-class ViewerPage:
-    """Everything that the page holds. The scripts in `viewer/` receive it as JSON."""
-
-    title: str
-    summary: Summary | None
-    tabs: list[ConfigTab]
-
-    def html(self) -> str:
-        plots = [{"label": item.label, "svg": item.svg} for item in self.summary.distributions] if self.summary else []
-        # With no `<` in it, nothing in the data can end the element that holds it.
-        data = msgspec.json.encode({"page": self, "plots": plots}).decode().replace("<", "\\u003c")
-        script = "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
-        style = "\n".join(map(_read, _STYLES))
-        policy = f"default-src 'none'; img-src data:; script-src '{_digest(script)}'; style-src '{_digest(style)}'"
-        parts = {"title": escape(self.title), "policy": policy, "style": style, "data": data, "script": script}
-        return Template(_read("page.html")).substitute(parts)
-
-
-def _read(name: str) -> str:
-    return (_FILES / name).read_text(encoding="utf-8")
-
-
-def _digest(text: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

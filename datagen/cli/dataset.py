@@ -153,6 +153,9 @@ def show(
     split: Annotated[str | None, Option(help="Look in this split only.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page that works offline.")] = None,
     limit: Annotated[int, Option(help="The most rows of each config that the page holds.")] = 100,
+    corpus: Annotated[
+        str | None, Option(help="The questions' corpus, to count the answers that remain without each clue.")
+    ] = None,
     full: Annotated[bool, Option("--full", help="Print prompts and tool results whole.")] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Let the page replace a file that datagen did not write.")
@@ -167,7 +170,18 @@ def show(
     """
     from datagen.dataset.show.run import show
 
-    show(source, id, row=row, config=config, split=split, html=html, limit=limit, full=full, overwrite=overwrite)
+    show(
+        source,
+        id,
+        row=row,
+        config=config,
+        split=split,
+        html=html,
+        limit=limit,
+        corpus=corpus,
+        full=full,
+        overwrite=overwrite,
+    )
     if html:
         say(f"{html}: open it in a browser")
 

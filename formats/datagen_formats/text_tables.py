@@ -13,6 +13,7 @@ from datagen_formats.errors import DatagenError
 
 Row = dict[str, Any]
 
+JSONL = (".jsonl", ".ndjson")
 KNOWN_COLUMNS = frozenset({"question", "answer", "title", "text", "prompt", "completion", "messages", "id"})
 """The names by which a header is told from a title above it, and a JSON row from a wrapper around the rows."""
 
@@ -35,13 +36,22 @@ def _jsonl_rows(path: Path) -> Iterator[Row]:
 
 def jsonl_lines(path: Path) -> Iterator[Row | DatagenError]:
     """Each line's row, or the error that says why the line is no row."""
+    return (jsonl_row(path, number, line) for number, line in jsonl_texts(path))
+
+
+def jsonl_texts(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Each line that is not blank, with its number. Nothing is decoded."""
     with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                try:
-                    yield _object(_decode(line, f"{path}, line {number}"), f"{path}, line {number}")
-                except DatagenError as error:
-                    yield error
+        yield from ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+
+
+def jsonl_row(file: Path | str, number: int, line: bytes) -> Row | DatagenError:
+    """The row on one line, or the error that says why the line is no row."""
+    place = f"{file}, line {number}"
+    try:
+        return _object(_decode(line, place), place)
+    except DatagenError as error:
+        return error
 
 
 def _json_rows(path: Path) -> Iterator[Row]:
@@ -228,8 +238,7 @@ def _column_names(cells: list[str], place: str) -> list[str]:
 
 
 READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
-    ".jsonl": _jsonl_rows,
-    ".ndjson": _jsonl_rows,
+    **dict.fromkeys(JSONL, _jsonl_rows),
     ".json": _json_rows,
     ".csv": csv_rows,
     ".tsv": csv_rows,

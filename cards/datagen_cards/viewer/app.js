@@ -1,121 +1,91 @@
-// The tabs, the list of rows, and the address, which is `#config/row/position` so that a place can be linked to.
+// Draws the page for its place, which is the tab, the entry and the filters that the address names.
+//
+// A screen is made from a view, the place, and `remember(changes)`, which keeps its position in the address. It gives its
+// `element`, and may give `keys` and a function `start` to call once the element is on the page.
 
 const { page, plots } = JSON.parse(document.getElementById("data").textContent);
 const SCREENS = { trace: traceScreen, research: researchScreen, question: questionScreen, record: recordScreen };
 const OVERVIEW = "overview";
-const [tabBar, list, main] = ["tabs", "list", "view"].map((id) => document.getElementById(id));
-let listed = null;
-let keys = {};
+const NO_FILTERS = { search: "", sort: "", rising: false, labels: new Map() };
+const [tabBar, aside, main, helpButton] = ["tabs", "list", "view", "help"].map((id) => document.getElementById(id));
+const toggleHelp = makeHelp();
+let place = null;
+let list = null;
+let found = [];
+let screen = null;
 
-function open(name, index = 0, position = undefined) {
-  const config = page.tabs.find((item) => item.name === name && item.views.length);
-  for (const tab of tabBar.children) tab.setAttribute("aria-pressed", tab.value === (config?.name ?? OVERVIEW));
-  list.hidden = !config || !page.summary;
-  // Browsers limit how often the address may change, and dragging the slider would pass that limit.
-  const remember = (...place) => {
-    clearTimeout(open.pending);
-    open.pending = setTimeout(() => history.replaceState(null, "", `#${place.join("/")}`), 200);
-  };
-  let screen;
-  if (config) {
-    const view = config.views[index] ?? config.views[(index = 0)];
-    if (listed?.config !== config) listed = listRows(config);
-    listed.mark(index);
-    remember(name, index);
-    screen = SCREENS[view.kind](view, position, (at) => remember(name, index, at));
-  } else {
-    remember(OVERVIEW);
-    screen = overviewScreen(page.summary, plots);
+function draw(keepsScreen = false) {
+  const tabs = page.tabs.filter((item) => item.entries.length);
+  const tab = place.tab && page.summary ? tabs.find((item) => item.name === place.tab) : tabs[0];
+  place.tab = tab?.name ?? OVERVIEW;
+  for (const button of tabBar.children) button.setAttribute("aria-pressed", button.value === place.tab);
+  aside.hidden = !tab || !page.summary;
+  if (!tab) return showScreen(overviewScreen(page.summary, plots));
+
+  found = matchingEntries(tab, place);
+  if (!tab.entries[place.index]) place.index = found[0]?.index ?? 0;
+  if (list?.tab !== tab) {
+    list = makeList(tab, page.command, openEntry, changeFilters);
+    setChildren(aside, list.elements);
   }
-  main.replaceChildren(screen.element);
+  list.show(place, found);
+  if (keepsScreen) return;
+  const { view } = tab.entries[place.index];
+  const match = found.find(({ index }) => index === place.index)?.match ?? 0;
+  showScreen(SCREENS[view.kind](view, { ...place, match }, (changes) => savePlace(Object.assign(place, changes))));
+}
+
+function showScreen(next) {
+  screen = next;
+  setChildren(main, screen.element);
   main.scrollTop = 0;
   screen.start?.();
-  keys = {
-    ...screen.keys,
-    ...(config && { ArrowUp: () => listed.step(index, -1), ArrowDown: () => listed.step(index, 1) }),
+}
+
+/** Go to another place. With `save = savePlace`, Back skips it. */
+function go(changes, save = pushPlace) {
+  place = { ...place, position: undefined, ...changes };
+  draw();
+  save(place);
+}
+
+const openEntry = (index) => go({ index });
+
+/** Open the first entry that the new filters leave. If they leave none, what is open stays open. */
+function changeFilters(changes) {
+  const [first] = matchingEntries(list.tab, { ...place, ...changes });
+  if (first) return go({ ...changes, index: first.index }, "search" in changes ? savePlace : pushPlace);
+  savePlace(Object.assign(place, changes));
+  draw(true);
+}
+
+function stepInList(by, event) {
+  const next = found[found.findIndex(({ index }) => index === place.index) + by];
+  if (next) go({ index: next.index }, event.repeat ? savePlace : pushPlace);
+}
+
+function currentKeys() {
+  const listKeys = !aside.hidden && {
+    ArrowUp: (event) => stepInList(-1, event),
+    ArrowDown: (event) => stepInList(1, event),
+    "/": () => list.search.focus(),
   };
+  return { ...screen.keys, ...listKeys, "?": toggleHelp };
 }
 
-function listRows(config) {
-  const rows = config.views.map((view, index) =>
-    el(
-      "button.row",
-      { onclick: () => open(config.name, index) },
-      el("b", view.id),
-      el("span", view.group && badge(view.group, "bad"), view.note),
-    ),
-  );
-  const search = el("input", {
-    type: "search",
-    placeholder: "Filter these rows",
-    "aria-label": "Filter",
-    oninput: filter,
-  });
-  // A table without verdicts has them only for the rows that were replayed for this page.
-  const totals = new Map(Object.entries(config.groups));
-  const chips = [...new Set(config.views.map((view) => view.group).filter(Boolean))].map((name) =>
-    el(
-      "button.chip",
-      { value: name, onclick: () => choose(name) },
-      name,
-      totals.has(name) && el("span", count(totals.get(name))),
-    ),
-  );
-  const box = el("div.rows", rows);
-  let group = null;
-
-  function filter() {
-    const words = search.value.toLowerCase();
-    config.views.forEach((view, index) => {
-      const text = [view.id, view.note, view.group, view.question].join(" ").toLowerCase();
-      rows[index].hidden = !text.includes(words) || (group !== null && view.group !== group);
-    });
-  }
-
-  function choose(name) {
-    group = group === name ? null : name;
-    chips.forEach((chip) => chip.setAttribute("aria-pressed", chip.value === group));
-    filter();
-    rows.find((row) => !row.hidden)?.click();
-  }
-
-  const whole = config.shown === config.rows;
-  const size = whole
-    ? `All ${count(config.rows)} rows`
-    : `A sample of ${count(config.shown)} of the ${count(config.rows)} rows`;
-  list.replaceChildren(el("p.size", size), search, el("div.chips", chips), box);
-  return {
-    config,
-    mark(index) {
-      rows.forEach((row, at) => row.setAttribute("aria-pressed", at === index));
-      reveal(box, rows[index], 0, false);
-    },
-    step(index, by) {
-      do index += by;
-      while (rows[index]?.hidden);
-      rows[index]?.click();
-    },
-  };
+function followAddress() {
+  dropPendingPlace();
+  place = readPlace();
+  draw();
 }
 
-function openAddress() {
-  const [name, index, position] = location.hash.slice(1).split("/");
-  const number = (text) => (/^\d+$/.test(text) ? Number(text) : undefined);
-  open(name && page.summary ? name : page.tabs[0]?.name, number(index), number(position));
+function tabButton({ name, rows }) {
+  const onclick = () => go({ ...NO_FILTERS, tab: name, index: undefined });
+  return el("button", { value: name, onclick }, name, rows && el("span", count(rows)));
 }
 
-if (page.summary) {
-  const tab = (name, total) =>
-    el("button", { value: name, onclick: () => open(name) }, name, total && el("span", count(total)));
-  tabBar.append(tab(OVERVIEW), ...page.tabs.map((config) => tab(config.name, config.rows)));
-}
-addEventListener("keydown", (event) => {
-  const taken = event.target.type === "search" || event.ctrlKey || event.metaKey || event.altKey;
-  // The space bar also presses whichever button or fold has the focus.
-  const presses = event.key === " " && event.target.matches?.(":is(button, summary, [type=checkbox]):focus-visible");
-  if (taken || presses || !Object.hasOwn(keys, event.key)) return;
-  event.preventDefault();
-  keys[event.key]();
-});
-addEventListener("hashchange", openAddress);
-openAddress();
+if (page.summary) setChildren(tabBar, [{ name: OVERVIEW }, ...page.tabs].map(tabButton));
+helpButton.onclick = toggleHelp;
+listenToKeys(currentKeys);
+addEventListener("popstate", followAddress);
+followAddress();

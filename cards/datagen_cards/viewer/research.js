@@ -1,47 +1,62 @@
 // The rounds of research on one question: the conversation on the left, and what it did to the state on the right.
 
-function researchScreen(view, start, remember) {
+function researchScreen(view, place, remember) {
   const body = el("div.round");
-  const tabs = view.rounds.map((round, index) =>
-    el(
-      "button.tab",
-      { onclick: () => go(index) },
-      el("span.top", el("b", `Round ${round.number ?? ""}`), verdictBadge(round)),
-      el("span.answer", round.answer ?? "no answer"),
-      el("span.below", changeCount(round), round.reason && badge(round.reason, "warn")),
-    ),
-  );
+  const tabs = view.rounds.map((round, index) => roundTab(round, () => go(index)));
+  const strip = el("div.rounds", tabs);
   const changesOnly = el("label", el("input", { type: "checkbox" }), "changes only");
   let position = 0;
 
-  function go(wanted) {
-    position = Math.min(view.rounds.length - 1, Math.max(0, wanted));
+  function draw(wanted) {
+    position = clamp(0, wanted, view.rounds.length - 1);
     const round = view.rounds[position];
+    // The last message is the state, which has a panel of its own.
     const turns = round.state.length ? round.turns.slice(0, -1) : round.turns;
     tabs.forEach((tab, index) => tab.setAttribute("aria-pressed", index === position));
-    body.replaceChildren(
-      panel("talk", "Conversation", `${round.turns.length} messages`, factList(round.facts), turns.map(turnOf)),
-      round.state.length
-        ? panel("state", "What the round did to the state", changesOnly, round.state.map(sectionOf))
-        : "",
+    setChildren(
+      body,
+      panel("talk", "Conversation", plural(round.turns.length, "message"), factList(round.facts), turns.map(turnOf)),
+      round.state.length > 0 &&
+        panel("state", "What the round did to the state", changesOnly, round.state.map(sectionOf)),
     );
-    remember(position);
+    reveal(strip, tabs[position], 0);
+  }
+
+  function go(wanted) {
+    draw(wanted);
+    remember({ position });
   }
 
   const gold = view.answer && el("p.gold", "Gold answer ", el("b", view.answer));
+  const clues = view.asked && el("details", el("summary", "How the clues lead to it"), cluePanels(view.asked));
+  const [first] = view.rounds;
   const element = el(
     "div.research",
     heading(view),
-    view.question && el("div.asked", el("p", view.question), gold),
-    view.rounds[0].number !== null && el("div.rounds", tabs),
+    flawBanner(view),
+    view.question && el("div.asked", el("p", view.question), gold, clues),
+    (view.rounds.length > 1 || first.number !== null || first.why) && strip,
     body,
   );
   const keys = { ArrowLeft: () => go(position - 1), ArrowRight: () => go(position + 1) };
-  return { element, keys, start: () => go(start ?? 0) };
+  return { element, keys, start: () => draw(place.position ?? place.match) };
 }
 
-function verdictBadge({ correct }) {
-  return correct !== null && badge(correct ? "right" : "wrong", correct ? "good" : "bad");
+/** Green and red say only whether the round is in the dataset. Whether its answer is right is said in words. */
+function roundTab(round, onclick) {
+  const verdict = round.correct === null ? "" : round.correct ? "right" : "wrong";
+  return el(
+    `button.tab.${round.reason ? "dropped" : "kept"}`,
+    { onclick },
+    el(
+      "span.top",
+      el("b", `Round ${round.number ?? ""}`),
+      round.reason ? badge("dropped", "bad") : badge("kept", "good"),
+    ),
+    round.why && el("span.why", round.why),
+    el("span.answer", round.answer ? [verdict && el(`b.${verdict}`, `${verdict}: `), round.answer] : "no answer"),
+    el("span.below", changeCount(round)),
+  );
 }
 
 function changeCount({ state }) {
@@ -56,11 +71,13 @@ function turnOf({ role, content, reasoning, calls = [] }) {
   const folded = role === "system" || role === "tool" || (role === "user" && content.length > 700);
   const start = el("summary", el("span.role", role), el("span.peek", content.slice(0, 200)));
   if (folded) return el(`details.turn.${known}`, start, el("p", content));
+  const isEmpty = !reasoning && !content.trim() && !calls.length;
   return el(
     `div.turn.${known}`,
     el("span.role", role),
     reasoning && el("p.reasoning", reasoning.trim()),
     content && el("p", content.trim()),
+    isEmpty && el("p.reasoning", "This message is empty."),
     calls.map(([name, values]) => el("p.call", el("b", name), " ", values)),
   );
 }

@@ -1,7 +1,9 @@
 // The search tree, with depth across and one row for each branch.
 
+const CHARACTER = 6.7;
+const WIDEST_LABELLED = 1500;
 const ROW = 32;
-const RADIUS = 11;
+const RADIUS = 12;
 
 /** The children of each step, with the one that leads to the goal, or else the earliest, first. */
 function childrenOf(steps, onPlan) {
@@ -37,16 +39,24 @@ function layOut(steps, children) {
   return places;
 }
 
+/** The x of each depth. Actions are written on the edges if that leaves the tree narrow enough to see. */
+function columnsOf(steps, cells) {
+  const longest = [];
+  cells.forEach(({ depth }, sid) => (longest[depth] = Math.max(longest[depth] ?? 0, steps[sid].action?.length ?? 0)));
+  const gaps = longest.map((characters) => 34 + CHARACTER * characters);
+  const labelled = largest(longest) < 3 || gaps.reduce((sum, gap) => sum + gap, 0) < WIDEST_LABELLED;
+  const xs = [2 * RADIUS];
+  for (const gap of gaps.slice(1)) xs.push(xs.at(-1) + (labelled ? gap : 38));
+  return { xs, labelled };
+}
+
 function makeTree(view, choose) {
   const onPlan = new Set(view.path);
   const cells = layOut(view.steps, childrenOf(view.steps, onPlan));
-  const longest = view.steps.reduce((most, { action }) => Math.max(most, action?.length ?? 0), 0);
-  // Actions are written on the edges where that leaves the tree narrow enough to see.
-  const labelled = longest < 3 || (longest < 13 && cells.every(({ depth }) => depth < 11));
-  const column = 36 + (labelled ? 5 * longest : 0);
-  const places = cells.map(({ depth, row }) => ({ x: column * depth + 2 * RADIUS, y: ROW * (row + 0.7) }));
-  const width = places.reduce((most, { x }) => Math.max(most, x), 0) + 2 * RADIUS;
-  const height = places.reduce((most, { y }) => Math.max(most, y), 0) + ROW * 0.7;
+  const { xs, labelled } = columnsOf(view.steps, cells);
+  const places = cells.map(({ depth, row }) => ({ x: xs[depth], y: ROW * (row + 0.7) }));
+  const width = xs.at(-1) + 2 * RADIUS;
+  const height = largest(places.map(({ y }) => y)) + ROW * 0.7;
 
   const edges = view.steps.map(({ sid, parent }) => {
     const [to, from] = [places[sid], places[parent] ?? places[sid]];
@@ -61,26 +71,29 @@ function makeTree(view, choose) {
       { transform: `translate(${places[step.sid].x} ${places[step.sid].y})`, onclick: () => choose(step.sid) },
       svg("title", `${step.action ?? "start"}: ${step.state}`),
       svg("circle", { r: RADIUS }),
-      svg("text", { "font-size": step.sid > 99 ? 8.5 : 10.5 }, step.sid),
-      labelled && svg("text.action", { x: -column / 2, y: -7 }, step.action),
+      svg("text", step.sid > 999 ? { textLength: 21, lengthAdjust: "spacingAndGlyphs" } : {}, step.sid),
+      labelled && svg("text.action", { x: -RADIUS - 3, y: -8 }, step.action),
       mark,
     );
   });
   // Siblings share a stretch of line, where the earliest must be on top, and the way to the current node above all.
   const way = svg("path.edge.trail");
-  const element = svg("svg.search", { viewBox: `0 0 ${width} ${height}` }, edges.toReversed(), way, nodes);
+  const picture = svg("svg.search", { viewBox: `0 0 ${width} ${height}` }, edges.toReversed(), way, nodes);
+  const zoom = makeZoom("tree", picture, {
+    fit: (across, down) => Math.min(across / width, down / height),
+    least: 0.92,
+    most: 1.5,
+    resize: (scale) => setSize(picture, width * scale, height * scale),
+    focus: () => picture.querySelector(".current circle"),
+  });
+  const labels = view.steps.some((step) => step.label) ? ["closer", "no closer", "dead end"] : [];
+  const keys = ["path to the goal", "current", ...labels].map((name) =>
+    el(`span.key.${name.replaceAll(" ", "-")}`, name),
+  );
 
-  /** Fill the box, but never so small that the numbers cannot be read: then it scrolls. */
-  function fit(box) {
-    const scale = Math.max(0.72, Math.min(1.6, (box.clientWidth - 20) / width, (box.clientHeight - 20) / height));
-    element.setAttribute("width", width * scale);
-    element.setAttribute("height", height * scale);
-  }
-
-  function show(current, trail) {
-    const box = element.parentElement;
-    const onTrail = new Set(trail);
-    fit(box);
+  /** `trail` has the sids from the root to the current node. */
+  function show(trail) {
+    const [current, onTrail] = [trail.at(-1), new Set(trail)];
     way.setAttribute("d", trail.map((sid) => (onPlan.has(sid) ? "" : edges[sid].getAttribute("d"))).join(""));
     nodes.forEach((node, sid) => {
       edges[sid].classList.toggle("later", sid > current);
@@ -88,7 +101,7 @@ function makeTree(view, choose) {
       node.classList.toggle("trail", onTrail.has(sid));
       node.classList.toggle("current", sid === current);
     });
-    if (nodes[current]) reveal(box, nodes[current], 50);
+    zoom.update();
   }
-  return { element, show };
+  return { element: zoom.element, buttons: zoom.buttons, legend: el("span.legend", keys), show };
 }

@@ -1,33 +1,32 @@
 """`show`: chooses rows of a dataset, and prints them or the summary in the terminal, or writes them as a page."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import shlex
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any, Self
+from typing import TYPE_CHECKING
 
+from datagen.dataset.show.chooser import RowChooser, SurveyedRows, view_of
 from datagen.hub.locate import locate
-from datagen.runtime.options import at_least, refuse_unused
+from datagen.runtime.options import arguments_for, at_least, refuse_unused
 from datagen.runtime.terminal import log, printable
 from datagen_cards.console import print_summary, print_view
-from datagen_cards.kinds import DatasetKind, kind_of_columns, kind_of_config
-from datagen_cards.reading import is_conversation, research_view
-from datagen_cards.rows import Row, RowReader
-from datagen_cards.statistics import summarize, summarize_table
-from datagen_cards.views import ConfigTab, View, ViewerPage, ViewOptions
-from datagen_formats.errors import DatagenError, UsageError
+from datagen_cards.page import ConfigTab, ListEntry, ViewerPage
+from datagen_cards.provenance import plugins_of
+from datagen_cards.rows import Row
+from datagen_cards.statistics import Summary, summarize, summarize_table
+from datagen_cards.views import ClueCounts, ListedRow, View, ViewOptions
+from datagen_formats.errors import UsageError
 from datagen_formats.ownership import check_output, output_file, stamped
+from datagen_formats.questions import Tree
 from datagen_formats.reader import Dataset
-from datagen_formats.schemas import REJECTED, Record, with_texts_changed
+from datagen_formats.schemas import Record, with_texts_changed
 from datagen_formats.tables import READABLE
 
+if TYPE_CHECKING:
+    from datagen.retrac.corpus.corpus import Corpus
+
 PAGE_ROWS = 100
-
-
-_RUNS = 10
-# These configs get no tab beside the explicit traces, which have a switch for the format and labels on their steps.
-_FOLDED = ("implicit", "steps", "frontier")
 
 
 def show(
@@ -39,6 +38,7 @@ def show(
     split: str | None = None,
     html: str | Path | None = None,
     limit: int = PAGE_ROWS,
+    corpus: "str | Path | Dataset | Corpus | None" = None,
     full: bool = False,
     overwrite: bool = False,
 ) -> None:
@@ -51,7 +51,9 @@ def show(
         config: Look in this config only.
         split: Look in this split only.
         html: Write the page to this file instead of printing.
-        limit: The most rows of each config that the page holds.
+        limit: The most rows of each config that the page holds. Of research, it is the most questions.
+        corpus: The corpus that questions were made from, to count the answers that remain without each clue. The
+            fictional encyclopedia, and a corpus in a folder beside the dataset, are found without it.
         full: Print prompts and tool results whole.
         overwrite: Let the page replace a file that datagen did not write.
 
@@ -77,33 +79,74 @@ def show(
     if full and (page or not is_one_row):
         refuse_unused("unless one row is printed", {"full": full})
 
+    if not (is_one_row or page):
+        refuse_unused("unless a row or a page is shown", {"corpus": corpus})
+
     dataset = Dataset.open(path) if path.is_dir() else None
-    if dataset or path.suffix.lower() in READABLE:
-        both = page is not None
-        chooser = RowChooser.of_dataset(dataset, config, split, both) if dataset else RowChooser.of_table(path, both)
-        view = chooser.by_id(id) if id is not None else chooser.by_row(row) if row is not None else None
+    options = ViewOptions(both_formats=page is not None, count_remaining=_clue_counter(dataset, corpus))
+    chooser = RowChooser.of_dataset(dataset, config, split, options) if dataset else None
+    chooser = chooser or (RowChooser.of_table(path, options) if path.suffix.lower() in READABLE else None)
+    if not chooser or not any("question" in each.kind.columns or each.are_rounds for each in chooser.checkers.values()):
+        refuse_unused(f"for {path}, which holds no questions", {"corpus": corpus})
+
+    typed = str(path if isinstance(source, Dataset) else source)
+    if not chooser:
+        _show_view(_text_view(path, options), page, full, overwrite)
+    elif id is not None or row is not None:
+        _show_view(chooser.by_row(row or 0) if id is None else chooser.by_id(id), page, full, overwrite)
+    elif page:
+        _write(_whole_page(chooser, path, limit, _command(typed, dataset, config, split)), page, overwrite)
     else:
-        view = _text_view(path, page is not None)
-
-    if view and page:
-        _write(ViewerPage(view.id, None, [ConfigTab("row", 1, 1, {}, [view])]), page, overwrite)
-    elif view:
-        print_view(_as_text(view), full)
-    else:
-        summary = summarize(dataset) if dataset else summarize_table(path, chooser.configs["rows"])
-        if page:
-            _write(ViewerPage(summary.title, summary, list(chooser.tabs(limit))), page, overwrite)
-        else:
-            print_summary(_as_text(summary), printable(str(path if isinstance(source, Dataset) else source)))
+        summary = summarize(dataset) if dataset else _table_summary(path, *chooser.surveys(limit))
+        print_summary(_as_text(summary), printable(typed))
 
 
-def _text_view(path: Path, both_formats: bool) -> View:
+def _clue_counter(
+    dataset: Dataset | None, corpus: "str | Path | Dataset | Corpus | None"
+) -> Callable[[Tree], ClueCounts]:
+    """The code for corpora takes a while to import, so that waits until a question is shown."""
+
+    @cache
+    def counter() -> Callable[[Tree], ClueCounts]:
+        from datagen.dataset.show.remaining import ClueCounter
+
+        return ClueCounter(dataset, corpus)
+
+    return lambda tree: counter()(tree)
+
+
+def _text_view(path: Path, options: ViewOptions) -> View:
     from datagen.lintree.traces.texts import read_trace_file
 
     prompt, completion = read_trace_file(path)
-    return view_of(
-        Row(0, None, {"id": path.name, "prompt": prompt, "completion": completion}),
-        ViewOptions(both_formats=both_formats),
+    return view_of(Row(0, None, {"id": path.name, "prompt": prompt, "completion": completion}), options)
+
+
+def _show_view(view: View, page: Path | None, full: bool, overwrite: bool) -> None:
+    if page:
+        tab = ConfigTab("row", 1, [ListEntry(view, [ListedRow(view.id)])])
+        _write(ViewerPage(view.id, None, [tab]), page, overwrite)
+    else:
+        print_view(_as_text(view), full)
+
+
+def _whole_page(chooser: RowChooser, path: Path, limit: int, command: str) -> ViewerPage:
+    surveys = list(chooser.surveys(limit))
+    summary = summarize(chooser.dataset) if chooser.dataset else _table_summary(path, *surveys)
+    return ViewerPage(summary.title, summary, list(map(chooser.tab, surveys)), command)
+
+
+def _table_summary(path: Path, table: SurveyedRows) -> Summary:
+    return summarize_table(path, table.rows, table.checker.sentence(table.survey), table.survey.tables())
+
+
+def _command(source: str, dataset: Dataset | None, config: str | None, split: str | None) -> str:
+    """The command that opens the same rows again. The page may be passed on, so it does not name the home folder."""
+    if Path(source).is_relative_to(Path.home()):
+        source = str("~" / Path(source).relative_to(Path.home()))
+    plugins = sorted(set(plugins_of(dataset.manifest).values())) if dataset else []
+    return shlex.join(
+        ["datagen", "show", source, *arguments_for({"config": config, "split": split, "plugin": plugins})]
     )
 
 
@@ -118,93 +161,3 @@ def _write(page: ViewerPage, path: Path, overwrite: bool) -> None:
 def _as_text(record: Record) -> Record:
     """The record with every character spelled out that could steer a terminal or reorder a page."""
     return with_texts_changed(record, lambda text: printable(text.replace("\r\n", "\n")))
-
-
-@dataclass(frozen=True)
-class RowChooser:
-    """Finds rows in the configs of a dataset, or in a table file. `place` is how an error names the source."""
-
-    place: str
-    configs: dict[str, RowReader]
-    """The configs to look in, in order."""
-    everything: dict[str, RowReader]
-    """All the configs, in which a row's labels and a question's dropped rounds are found."""
-    kinds: dict[str, DatasetKind]
-    """The kind of each config. A table file has none, since its rows may differ."""
-    both_formats: bool
-
-    @classmethod
-    def of_dataset(cls, dataset: Dataset, config: str | None, split: str | None, both_formats: bool) -> Self:
-        names = [config] if config else dataset.configs
-        configs = {name: rows for name in names if (rows := RowReader.of(dataset, name, split))}
-        if not configs and (config or split):
-            have = "; ".join(f"{name} ({', '.join(dataset.splits(name))})" for name in dataset.configs) or "none"
-            raise DatagenError(f"{dataset.path} has no rows in {config or '*'}/{split or '*'}; it has {have}")
-        everything = {name: RowReader.of(dataset, name) for name in dataset.configs}
-        kinds = {name: kind_of_config(dataset.manifest, name) for name in configs}
-        return cls(str(dataset.path), configs, everything, kinds, both_formats)
-
-    @classmethod
-    def of_table(cls, path: Path, both_formats: bool) -> Self:
-        configs = {"rows": RowReader.of_file(path)}
-        return cls(str(path), configs, configs, {}, both_formats)
-
-    def by_row(self, position: int) -> View:
-        config, rows = next(iter(self.configs.items()), ("", RowReader(())))
-        if not 0 <= position < len(rows):
-            raise DatagenError(f"{self.place} has {len(rows):,} rows there, counted from 0; use another --row")
-        return self._views(config, rows.take([position]))[0]
-
-    def by_id(self, wanted: str) -> View:
-        """The first row with this id or title or, for the id of a question, all of its rounds."""
-        for config, rows in self.configs.items():
-            for position in itertools.chain(rows.find("id", [wanted]), rows.find("title", [wanted])):
-                return self._views(config, rows.take([position]))[0]
-            if rounds := self._rounds(config, [wanted]):
-                return rounds[0]
-        raise DatagenError(f"{self.place} has no row with the id {wanted!r}; `show --row 0` opens the first")
-
-    def tabs(self, limit: int) -> Iterator[ConfigTab]:
-        """Yield the tabs of the HTML page, each with up to `limit` rows of one config."""
-        for config, rows in self.configs.items():
-            if config in _FOLDED and "explicit" in self.configs:
-                continue
-            totals, groups = rows.first_of_each("reason" if config == REJECTED else "error", limit)
-            if len(rows) > limit and groups:
-                # A rare reason is the one that people look for, so the reasons take turns.
-                turns = itertools.chain(*itertools.zip_longest(*groups.values()))
-                positions: Sequence[int] = [at for at in turns if at is not None][:limit]
-            else:
-                positions = rows.spread(limit, _RUNS)
-            chosen = rows.take(positions)
-            questions = [str(row.values["question_id"]) for row in chosen if row.values.get("question_id") is not None]
-            whole = config != REJECTED and len(questions) == len(chosen) and self._rounds(config, questions)
-            del totals[""]
-            yield ConfigTab(config, len(rows), len(chosen), dict(totals), whole or self._views(config, chosen))
-
-    def _rounds(self, config: str, questions: Sequence[str]) -> list[View]:
-        """For each of these question ids, one view of its rounds in this config and among the rejected rows."""
-        configs = dict.fromkeys([config, REJECTED])
-        sources = [self.everything[name] for name in configs if name in self.everything]
-        found = [row for rows in sources for row in rows.take(rows.find("question_id", questions))]
-        by_question: dict[str, list[Row]] = {question: [] for question in questions}
-        for row in found:
-            if is_conversation(row.values):
-                by_question[str(row.values["question_id"])].append(row)
-        return [research_view(rounds) for rounds in by_question.values() if rounds]
-
-    def _views(self, config: str, rows: Sequence[Row]) -> list[View]:
-        labels: dict[Any, dict[str, Any]] = {}
-        if config in ("explicit", "implicit") and (steps := self.everything.get("steps")):
-            found = steps.find("id", [row.values["id"] for row in rows])
-            labels = {(row.values["id"], row.values.get("sample")): row.values for row in steps.take(found)}
-        keys = ((row.values["id"], row.values.get("sample")) if labels else None for row in rows)
-        options = (ViewOptions(labels.get(key), self.both_formats) for key in keys)
-        return [view_of(*pair, self.kinds.get(config)) for pair in zip(rows, options, strict=True)]
-
-
-def view_of(row: Row, options: ViewOptions, kind: DatasetKind | None = None) -> View:
-    """The view that the row's kind gives it. Without a `kind`, it is told from the columns that the row fills."""
-    kind = kind or kind_of_columns([name for name, value in row.values.items() if value is not None])
-    view: View = resolve_name(kind.view)(row, options)
-    return view

@@ -7,13 +7,28 @@ from typing import Any
 import pyarrow as pa
 from msgspec.structs import replace
 
+from datagen.dataset.show.faults import budget_of, fault_view, first_fault
 from datagen.lintree.puzzles.registry import PUZZLES
 from datagen.lintree.traces.convert import convert_traces
 from datagen.lintree.traces.texts import text_in
 from datagen.lintree.traces.verdicts import Verdict, verify
-from datagen_cards.reading import facts_of, id_of, record_view
+from datagen_cards.fields import is_error
+from datagen_cards.reading import facts_of, id_of, note_of, record_view, text_of
 from datagen_cards.rows import Row
-from datagen_cards.views import FaultView, Grid, Pieces, RecordView, Stacks, StepView, TraceText, TraceView, ViewOptions
+from datagen_cards.views import (
+    Atoms,
+    Board,
+    FaultView,
+    Grid,
+    Numbers,
+    Pieces,
+    RecordView,
+    Stacks,
+    StepView,
+    TraceText,
+    TraceView,
+    ViewOptions,
+)
 from datagen_formats.lintree.prompt import cells, parse_prompt
 from datagen_formats.lintree.schema import PLAN_ONLY
 from datagen_formats.lintree.tree import Trace, TraceNode, parse_trace
@@ -29,7 +44,8 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         return record_view(row, options)
     values = row.values
     prompt, completion = text_in(values.get("prompt")), text_in(values.get("completion"))
-    board, reason = _board_of(prompt), str(values.get("reason") or "")
+    lines, reason = parse_prompt(prompt), str(values.get("reason") or "")
+    board = _board_of(lines)
     unsolved = TraceView(
         id=id_of(row),
         note=str(values.get("source") or ""),
@@ -37,22 +53,27 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         facts=facts_of(row, ["prompt", "completion", "valid", "correct", "error", "error_line", "detail"]),
         prompt=prompt,
         board=board,
-        start=_pieces_of(board, parse_prompt(prompt).get("Start", "")),
+        start=_pieces_of(board, lines.get("Numbers" if isinstance(board, Numbers) else "Start", "")),
         flaw=FaultView(None, reason, str(values["detail"])) if reason and values.get("detail") else None,
     )
     if reason and not completion:
         return unsolved
 
     # Without rules that we know, the structure is all that can be checked.
-    known_prompt = prompt if parse_prompt(prompt).get("Domain") in PUZZLES else None
-    verdict = verify(known_prompt, completion)
+    known_prompt = prompt if lines.get("Domain") in PUZZLES else None
+    budget = budget_of(values, parse_trace(completion))
+    verdict, fault = verify(known_prompt, completion, budget), first_fault(values, known_prompt is not None, budget)
     trace = parse_trace(completion, _parents(values, verdict))
-    if values.get("drop_level") == PLAN_ONLY and not trace.nodes:
-        plan = {True: "right plan", False: "no right plan", None: "not replayed"}[verdict.correct]
-        return replace(unsolved, note="the trace was dropped", plan=trace.plan, verdict=plan)
-    # In a row that says that its search failed, NO_PLAN is no fault.
-    fault = None if verdict.gave_up and values.get("solved") is False else verdict.fault
-    is_sound = verdict.valid or verdict.gave_up
+    if str(values.get("drop_level")) == str(PLAN_ONLY) and not trace.nodes:
+        return replace(
+            unsolved,
+            note="the trace was dropped",
+            group=reason or (fault.code if fault else ""),
+            plan=trace.plan,
+            verdict={True: "right plan", False: "no right plan", None: "not replayed"}[verdict.correct],
+            is_solved=bool(verdict.correct) and not fault,
+            flaw=fault and FaultView(None, fault.code, fault.message),
+        )
     nodes = [node for node in trace.nodes if node.line <= min(MOST_LINES, (fault and fault.line) or MOST_LINES)]
     steps = [
         StepView(
@@ -63,21 +84,43 @@ def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
         )
         for node in nodes
     ]
-    wordings = {verdict.format: _trace_text(completion, trace)}
-    if options.both_formats and is_sound and (known_prompt or trace.explicit):
+    path = _path(nodes) if verdict.valid and len(nodes) == len(trace.nodes) else []
+    wordings = {verdict.format: (text := _trace_text(completion, trace))}
+    if options.both_formats and (verdict.valid or verdict.gave_up) and (known_prompt or trace.explicit):
         wordings |= _other_format(known_prompt, completion, trace)
+    flaw = stored = _stored_fault(values)
+    if fault:
+        line = text.lines[fault.line - 1] if fault.line and fault.line <= len(text.lines) else ""
+        flaw = fault_view(fault, line, prompt, trace.plan or (), [nodes[sid].action or "" for sid in path[1:]])
+    plan_states = enumerate(flaw.plan_states if flaw else ())
     return replace(
         unsolved,
-        note=f"{verdict.expansions:,} expansion{'s' * (verdict.expansions != 1)}",
-        # A stored error comes first, since it may be for a budget that this replay does not know.
-        group=reason or str(values.get("error") or (verdict.fault.code if verdict.fault else "")),
+        note=", ".join([f"{verdict.expansions:,} expansion{'s' * (verdict.expansions != 1)}", *_attempt(values)]),
+        group=reason or (stored.code if stored else flaw.code if flaw else ""),
         steps=steps,
-        path=_path(nodes) if verdict.valid and len(nodes) == len(trace.nodes) else [],
+        path=path,
         plan=trace.plan,
+        plan_steps=[
+            StepView(at, None, (None, *(trace.plan or ()))[at], state, _pieces_of(board, state))
+            for at, state in plan_states
+        ],
         wordings=wordings,
-        verdict=_in_words(verdict),
-        flaw=FaultView(fault.line, fault.code, fault.message) if fault else None,
+        verdict=_in_words(verdict, flaw),
+        is_solved=bool(verdict.correct) and not flaw,
+        flaw=flaw,
     )
+
+
+def _attempt(values: Mapping[str, Any]) -> list[str]:
+    """What tells this trace from the others of its problem, which have the same id."""
+    return [f"{name} {note_of(values[name])}" for name in ("run", "sample") if values.get(name) is not None]
+
+
+def _stored_fault(values: Mapping[str, Any]) -> FaultView | None:
+    """The row's own `error`. Whoever wrote it may have applied a limit that a replay cannot know."""
+    if not is_error(error := values.get("error")):
+        return None
+    return FaultView(None, note_of(error), f"the row has the error “{text_of(error)}”, but a replay finds no fault")
 
 
 def _parents(values: Mapping[str, Any], verdict: Verdict) -> tuple[int, ...]:
@@ -105,7 +148,7 @@ def _path(nodes: list[TraceNode]) -> list[int]:
 
 
 def _trace_text(completion: str, trace: Trace) -> TraceText:
-    lines = completion.rstrip().split("\n")
+    lines = completion.rstrip().split("\n") if completion.strip() else []
     shown = [line.rstrip()[:_LINE_CHARACTERS] for line in lines[:MOST_LINES]]
     shown += [f"[… {len(lines) - MOST_LINES:,} more lines]"] * (len(lines) > MOST_LINES)
     return TraceText(shown, [node.line for node in trace.nodes if node.line <= MOST_LINES])
@@ -121,7 +164,11 @@ def _other_format(prompt: str | None, completion: str, trace: Trace) -> dict[str
     return {other: _trace_text(text, parse_trace(text))}
 
 
-def _in_words(verdict: Verdict) -> str:
+def _in_words(verdict: Verdict, flaw: FaultView | None) -> str:
+    if flaw and flaw.code == "over_budget":
+        return "the search is too long"
+    if flaw and verdict.ok:
+        return "marked as failed"
     if verdict.gave_up:
         return "a sound search that found no plan"
     if verdict.correct is None:
@@ -130,9 +177,8 @@ def _in_words(verdict: Verdict) -> str:
     return "solved" if verdict.ok else f"{'valid' if verdict.valid else 'invalid'} search, {plan}"
 
 
-def _board_of(prompt: str) -> Grid | Stacks | None:
-    """The board that a prompt describes. Only Blocks World and the grid puzzles have one."""
-    lines = parse_prompt(prompt)
+def _board_of(lines: Mapping[str, str]) -> Board | None:
+    """The board that the lines of a prompt describe. A user's own puzzle has none."""
     domain, goal = lines.get("Domain"), lines.get("Goal", "")
     if domain == "blocks":
         if goal.startswith("ON{"):
@@ -140,16 +186,32 @@ def _board_of(prompt: str) -> Grid | Stacks | None:
         stacks = _stacks(goal)
         below = {block: under for stack in stacks for under, block in zip(["TABLE", *stack], stack, strict=False)}
         return Stacks(stacks, below)
+    if domain == "countdown":
+        return Numbers(lines.get("Target", ""))
+    if domain == "strips":
+        return Atoms(_atoms(goal), _atoms(lines.get("Facts", "")))
     size = re.fullmatch(r"([0-9]{1,4})x([0-9]{1,4})", lines.get("Size", ""))
     if domain in ("navigation", "sokoban") and size and 0 < int(size[1]) * int(size[2]) <= _MOST_CELLS:
         return Grid(int(size[1]), int(size[2]), cells(lines.get("Walls", "")), cells(goal))
     return None
 
 
-def _pieces_of(board: Grid | Stacks | None, state: str) -> Pieces | None:
-    """The cells or the stacks of blocks that the text of a state names, or None if there are none."""
-    found = cells(state) if isinstance(board, Grid) else _stacks(state) if board else []
-    return [list(piece) for piece in found] or None
+def _pieces_of(board: Board | None, state: str) -> Pieces | None:
+    """What the text of a state puts on the board, or None if it puts nothing there."""
+    match board:
+        case Grid():
+            return [list(cell) for cell in cells(state)] or None
+        case Stacks():
+            return [list(stack) for stack in _stacks(state)] or None
+        case Numbers():
+            return [re.findall(r"[0-9]+", state[:_LINE_CHARACTERS])]
+        case Atoms():
+            return [list(_atoms(state))]
+    return None
+
+
+def _atoms(text: str) -> list[str]:
+    return text.strip("{}").split()
 
 
 def _stacks(state: str) -> list[list[str]]:

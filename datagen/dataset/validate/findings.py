@@ -7,7 +7,7 @@ from typing import Any
 
 from datagen_formats.errors import DatagenError
 from datagen_formats.tables import read_rows
-from datagen_formats.text_tables import jsonl_lines
+from datagen_formats.text_tables import JSONL, jsonl_lines
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class TableFile:
     """The columns that its first rows have."""
 
     def rows(self, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
-        is_jsonl = self.path.suffix.lower() in (".jsonl", ".ndjson")
+        is_jsonl = self.path.suffix.lower() in JSONL
         for number, row in enumerate(jsonl_lines(self.path) if is_jsonl else read_rows(self.path, columns)):
             if isinstance(row, DatagenError):
                 self.unreadable[number] = str(row)

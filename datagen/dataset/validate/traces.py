@@ -114,21 +114,28 @@ def _batches(table: TableFile) -> Iterator[TraceBatch]:
 def check_batch(
     max_expansions: int | None, batch: TraceBatch, hints: Ragged | None = None
 ) -> tuple[Checked, ReplayResult]:
-    """Replay the rows. A row that claims a failed search must be sound up to its `NO_PLAN`, and must end in it."""
+    """Replay the rows, and describe the first fault of each."""
     first, prompts, completions = batch[:3]
     replayed = replay(prompts, completions, max_expansions, hints)
-    codes = replayed.verdicts["code"]
-    plan_only = batch.plan_only & (codes != FaultCode.BAD_PROMPT)
-    errors = []
-    for row in np.flatnonzero(plan_only | (codes != np.where(batch.failed, FaultCode.NO_PLAN, 0))).tolist():
-        if plan_only[row]:
-            fault = _fault_of_plan(batch, replayed, row)
-        elif codes[row]:
-            fault = explain(replayed, prompts, completions, row)
-        else:
-            fault = Fault(None, "wrong_column", "NO_PLAN, as `solved` is false", "a solved search")
-        errors += [Finding(first + row, fault.line, fault.code, fault.message)] if fault else []
+    faults = ((row, fault_of(batch, replayed, row)) for row in suspect_rows(batch, replayed))
+    errors = [Finding(first + row, fault.line, fault.code, fault.message) for row, fault in faults if fault]
     return Checked(completions.rows, errors, [_STRUCTURE_ONLY] if prompts is None else [], completions.rows), replayed
+
+
+def suspect_rows(batch: TraceBatch, replayed: ReplayResult) -> list[int]:
+    """The rows that may have a fault. A row that claims a failed search must be sound, and must end in `NO_PLAN`."""
+    expected = np.where(batch.failed, FaultCode.NO_PLAN, 0)
+    return np.flatnonzero(batch.plan_only | (replayed.verdicts["code"] != expected)).tolist()
+
+
+def fault_of(batch: TraceBatch, replayed: ReplayResult, row: int) -> Fault | None:
+    """The first fault of one of the `suspect_rows`."""
+    code = replayed.verdicts["code"][row]
+    if batch.plan_only[row] and code != FaultCode.BAD_PROMPT:
+        return _fault_of_plan(batch, replayed, row)
+    if code:
+        return explain(replayed, batch.prompts, batch.completions, row)
+    return Fault(None, "wrong_column", "NO_PLAN, as `solved` is false", "a solved search")
 
 
 def _fault_of_plan(batch: TraceBatch, replayed: ReplayResult, row: int) -> Fault | None:

@@ -99,11 +99,10 @@ class Prover:
 
     def fault(self, question: Question, tree: Tree) -> Reason | Difficulty:
         """The first proof that a question fails or, if it passes them all, how hard it is."""
-        entities, table = self.entities(tree), self.graph.table
+        entities = self.entities(tree)
         if NO_CHILD in entities:
             return "missing_article"
-        relations = {tree.relation, *(clue.relation for node in tree.nodes for clue in node.clues)}
-        if relations - {"", *table.relations} or {node.kind for node in tree.nodes} - {"", *table.kinds}:
+        if not self.knows_terms_of(tree):
             return "unknown_relation"
         matches = self.matches(tree, entities)
         if not all(self.solver.is_unique(entities[i], tree.nodes[i].kind, matches[i]) for i in tree.hidden):
@@ -138,6 +137,12 @@ class Prover:
             tool_calls=calls,
             hops=hops_of(tree),
         )
+
+    def knows_terms_of(self, tree: Tree) -> bool:
+        """Whether the relation table has every relation and every kind that the tree uses."""
+        table, kinds = self.graph.table, {node.kind for node in tree.nodes}
+        relations = {tree.relation, *(clue.relation for node in tree.nodes for clue in node.clues)}
+        return relations <= {"", *table.relations} and kinds <= {"", *table.kinds}
 
     def wording_fault(self, question: Question, tree: Tree, entities: list[int]) -> Reason | None:
         """The proofs that have to be made again when a question is reworded."""

@@ -138,7 +138,7 @@ def test_a_row_of_any_shape_is_shown(tmp_path_factory, row):
     folder = tmp_path_factory.getbasetemp()
     datagen.show(write_jsonl(folder / "odd.jsonl", [row]), row=0)
     datagen.show(folder / "odd.jsonl", html=folder / "odd.html")
-    assert '"shown":1' in (folder / "odd.html").read_text()
+    assert '"entries":[{' in (folder / "odd.html").read_text()
 
 
 @pytest.mark.parametrize("name", ["rows.arrow", "stream.arrow", "rows.parquet", "rows.jsonl"])

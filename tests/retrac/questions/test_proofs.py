@@ -37,7 +37,7 @@ def test_every_hidden_node_has_one_solution_and_three_without_any_one_of_its_clu
             node = tree.nodes[index]
             assert fitting(tree, index, made[1]) == {node.title}
             for place in range(len(node.clues)) if node.clues[1:] else ():
-                assert len(fitting(tree, index, made[1], without=place)) >= 3
+                assert len(fitting(tree, index, made[1], without=(index, place))) >= 3
 
 
 def test_the_answer_follows_from_the_articles(made):

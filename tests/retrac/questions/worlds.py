@@ -96,12 +96,15 @@ def music(tmp_path_factory):
 
 
 def fitting(tree, index, articles, without=None):
-    """The titles that a node may be, by trying every clue on every article. It knows no hidden title."""
+    """The titles that a node may be, by trying every clue on every article. It knows no hidden title.
+
+    `without` names a clue to leave out, by its node and its place there.
+    """
     node = tree.nodes[index]
     if not node.clues:
         return {node.title}
-    children = {child: fitting(tree, child, articles) for child in node.children}
-    clues = [clue for place, clue in enumerate(node.clues) if place != without]
+    children = {child: fitting(tree, child, articles, without) for child in node.children}
+    clues = [clue for place, clue in enumerate(node.clues) if (index, place) != without]
     category = next((kind.category for kind in fiction_kinds.KINDS if kind.noun == node.noun), None)
     titles = (title for title, article in articles.items() if not category or category in article.categories)
     return {title for title in titles if all(_holds(clue, title, children, articles) for clue in clues)}
