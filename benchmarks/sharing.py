@@ -54,7 +54,6 @@ def show_rows(folder: Path, rows: int) -> Iterator[list[str]]:
         "the summary": [],
         "the last row, by `--row`": ["--row", rows - 1],
         "the last row, by `--id`": ["--id", python(_LAST_ID, folder)],
-        "`--html`": ["--html", folder.with_suffix(".html")],
     }
     for label, arguments in calls.items():
         yield [label, *figures(run(DATAGEN, "show", folder, *arguments))]

@@ -1,5 +1,6 @@
-"""Says in words why a filter dropped a round of research, with the figures that it went by."""
+"""Reads what a row records of its own failure, and says in words why a filter dropped a round of research."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,11 @@ import msgspec
 
 from datagen_formats.messages import check_calls, check_roles, schemas_of
 from datagen_formats.samples import Sample
+
+REASON_PATTERN = r"^\w[\w -]{0,59}$"
+"""A filter's reason is a short name. Any other text in a column called `reason` is somebody's explanation."""
+NO_ERROR = ("", "false", "none", "null", "nan", "0")
+"""What other programs write in a column called `error` where there is no error."""
 
 _REASONS = {
     "history_cut": "a reply was written without all of the messages before it",
@@ -28,9 +34,21 @@ _ENDINGS = {
 }
 
 
+def reason_of(row: Mapping[str, Any]) -> str:
+    """The reason for which a filter dropped the row, or nothing."""
+    reason = row.get("reason")
+    return reason if isinstance(reason, str) and re.fullmatch(REASON_PATTERN, reason) else ""
+
+
+def error_of(row: Mapping[str, Any]) -> str:
+    """The error that the row records, or nothing."""
+    error = row.get("error")
+    return str(error) if isinstance(error, str | int | float) and str(error).lower() not in NO_ERROR else ""
+
+
 def why_dropped(row: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
     """The row's `reason` in words, or nothing if it was kept. `settings` are those that the dataset was made with."""
-    reason = str(row.get("reason") or "")
+    reason = reason_of(row)
     try:
         explained = reason and _explain(reason, Sample.from_row(row), settings)
     except (msgspec.DecodeError, UnicodeError):

@@ -13,34 +13,21 @@ from typing import Any, Self
 import polars as pl
 import pyarrow as pa
 
+from datagen_cards.drops import NO_ERROR, REASON_PATTERN
 from datagen_formats.schemas import storable_text
 
 FAILURE = "failure"
 """The label that says what is wrong with a row. It is null if nothing is."""
 MOST_FIELDS = 48
 
-_LABELS = {
-    "split",
-    "error",
-    "reason",
-    "kind",
-    "domain",
-    "round",
-    "hops",
-    "drop_level",
-    "search",
-    "ending",
-    "refused_by",
-}
-_LABELS |= {"teacher", "writer", "model", "dataset", "category", "type", "level", "label", "run", "sample"}
-_IGNORED = {"id", "question_id", "title", "root", "answer", "final_answer", "error_line"}
+# These columns are labels whatever their type. Users' tables often have the last few.
+_LABELS = {"split", "error", "reason", "correct", "kind", "domain", "round", "run", "sample", "hops", "drop_level"}
+_LABELS |= {"search", "ending", "refused_by", "teacher", "writer", "model", "dataset", "category", "type", "level"}
+_IGNORED = {FAILURE, "id", "question_id", "title", "root", "answer", "final_answer", "error_line"}
 _MEASURED = {"plan", "question", "text", "completion"}
-_LABEL_CHARACTERS = 60
+_LABEL_CHARACTERS = 64
+_FALSE = ("false", "0", "0.0")
 _FLAGS = {"true": "true", "false": "false"}
-# Other programs write these in an `error` column where there is no error.
-_NO_ERROR = ["", "false", "none", "null", "nan", "0"]
-# A filter's reason is a short name. A longer text in a column called `reason` is somebody's explanation.
-_REASON = rf"^\w[\w -]{{0,{_LABEL_CHARACTERS - 2}}}$"
 
 
 @dataclass(frozen=True)
@@ -62,7 +49,7 @@ class Fields:
     def of_arrow(cls, batch: pa.RecordBatch) -> Self:
         fields = cls(batch.num_rows)
         for name, kind in ((each.name, each.type) for each in batch.schema if each.name not in _IGNORED):
-            if kind == pa.bool_() or (name in _LABELS and not pa.types.is_nested(kind)):
+            if kind == pa.bool_() or (name in _LABELS and _is_scalar(kind)):
                 fields.labels[name] = pl.Series(batch[name]).cast(pl.String).str.slice(0, _LABEL_CHARACTERS)
             if _is_number(kind):
                 fields._add_numbers(name, pl.Series(batch[name]))
@@ -107,25 +94,26 @@ class Fields:
     def _failures(self, faults: pl.Series | None, are_rounds: bool) -> Iterator[pl.Series]:
         """Each way in which a row can fail. A row counts under the first that holds."""
         if (reasons := self.labels.pop("reason", None)) is not None:
-            yield _only(reasons, reasons.str.contains(_REASON))
+            yield _only(reasons, reasons.str.contains(REASON_PATTERN))
         # A stored error comes before a check's, since it may be for a budget that the check does not know.
         if (errors := self.labels.pop("error", None)) is not None:
-            yield _only(errors, ~errors.str.to_lowercase().is_in(_NO_ERROR))
+            yield _only(errors, ~errors.str.to_lowercase().is_in(NO_ERROR))
         if faults is not None:
             yield faults
-        wrong = "kept_but_wrong" if are_rounds else "not_correct"
-        for name, value, failure in (("correct", "false", wrong), ("passed", "never", "never_passed")):
-            if name in self.labels:
-                yield self.labels[name].replace_strict({value: failure}, default=None)
-
-
-def is_error(cell: Any) -> bool:
-    """Whether a cell of a column called `error` says that there is one."""
-    return (_short_text(cell) or "").lower() not in _NO_ERROR
+        if (correct := self.labels.get("correct")) is not None:
+            wrong = dict.fromkeys(_FALSE, "kept_but_wrong" if are_rounds else "not_correct")
+            yield correct.str.to_lowercase().replace_strict(wrong, default=None)
+        if (passed := self.labels.get("passed")) is not None:
+            yield passed.replace_strict({"never": "never_passed"}, default=None)
 
 
 def _is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def _is_scalar(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return _is_number(kind) or kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def _short_text(cell: Any) -> str | None:

@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from datagen_cards.drops import why_dropped
+from datagen_cards.drops import error_of, reason_of, why_dropped
 from datagen_cards.rows import Row
 from datagen_cards.views import (
     Facts,
@@ -37,7 +37,11 @@ def facts_of(row: Row, shown: Collection[str]) -> Facts:
     """The row's position, its split and its short values, leaving out the columns that are `shown` elsewhere."""
     values = {"row": row.position, "split": row.split} | row.values
     scalars = ((name, value) for name, value in values.items() if isinstance(value, str | int | float))
-    texts = ((name, text_of(value)) for name, value in scalars if name not in (*shown, "id", "reason"))
+    hidden = {*shown, "id", *["reason"] * bool(reason_of(row.values))}
+    rounded = (
+        (name, round(value, 6) if isinstance(value, float) and abs(value) > 0.001 else value) for name, value in scalars
+    )
+    texts = ((name, text_of(value)) for name, value in rounded if name not in hidden)
     return tuple((name, text) for name, text in texts if 0 < len(text) <= _FACT_CHARACTERS)
 
 
@@ -52,11 +56,15 @@ def text_of(value: Any) -> str:
 def record_view(row: Row, options: ViewOptions) -> RecordView:
     values = row.values
     facts = facts_of(row, ["title", "text", "question"])
-    hidden = {"id", "title", "reason", "anchors", *dict(facts)}
+    hidden = {"id", "title", "anchors", *dict(facts), *["reason"] * bool(reason_of(values))}
     texts = tuple((name, _listing(value)) for name, value in values.items() if name not in hidden and value)
     note = values.get("question") or values.get("detail") or values.get("text") or (texts[0][1] if texts else "")
     return RecordView(
-        id=id_of(row), note=note_of(note), group=str(values.get("reason") or ""), facts=facts, texts=texts
+        id=id_of(row),
+        note=note_of(note),
+        group=reason_of(values) or note_of(error_of(values)),
+        facts=facts,
+        texts=texts,
     )
 
 
@@ -101,11 +109,11 @@ def _round(row: Row, options: ViewOptions) -> RoundView:
         turns,
         text_of(values["final_answer"]) if values.get("final_answer") else None,
         correct if isinstance(correct, bool) else None,
-        text_of(values["reason"]) if values.get("reason") else None,
+        reason_of(values) or None,
         why_dropped(values, options.settings),
         _changes(tagged(asked, "state") or "", text_of(state)) if state else [],
         # A dropped round's position is that in another config.
-        (("id", id_of(row)), *facts_of(row, [*_SHOWN_OF_A_ROUND, *["row"] * bool(values.get("reason"))])),
+        (("id", id_of(row)), *facts_of(row, [*_SHOWN_OF_A_ROUND, *["row"] * bool(reason_of(values))])),
     )
 
 

@@ -14,11 +14,11 @@ function writtenBoard(draw) {
 }
 
 const part = (title, ...content) => el("div", el("h3", title), content);
-const actionList = (trail) =>
-  el(
-    "ol.actions",
-    trail.slice(1).map((step) => el("li", step.action)),
-  );
+
+function actionList(trail) {
+  const items = trail.slice(1).map((step) => el("li", step.action));
+  return el("ol.actions", items);
+}
 
 /** Countdown: the numbers that are left, and the sums that made them. */
 function numbersBoard({ board: { target } }) {
@@ -46,11 +46,8 @@ function atomsBoard({ board: { goal, facts }, prompt }) {
     const change = (atom) => (!now.has(atom) ? "deleted" : before.has(atom) ? "" : "new");
     const goals = goal.map((literal) => el(`span.atom.${holds(literal) ? "met" : "unmet"}`, literal));
     const byPredicate = Map.groupBy([...new Set([...now, ...before])].sort(), (atom) => atom.split("(")[0]);
-    const lineOf = (atoms) =>
-      el(
-        "p.atoms",
-        atoms.map((atom) => el(`span.atom.${change(atom)}`, atom)),
-      );
+    const chip = (atom) => el(`span.atom.${change(atom)}`, atom);
+    const lineOf = (atoms) => el("p.atoms", atoms.map(chip));
     return [
       part(`Goal: ${goal.filter(holds).length} of ${goal.length} met`, el("p.atoms", goals)),
       part("State", [...byPredicate.values()].map(lineOf)),

@@ -14,17 +14,15 @@ function hasLabel(row, name, wanted) {
 /** What the search looks through for one row of an entry. In research, the rows are the view's rounds. */
 function textOf({ view }, row, at) {
   const round = view.rounds?.[at];
-  const texts = [view.id, view.note, view.question, view.answer, view.flaw?.message, round?.answer, round?.why];
-  texts.push(
-    row.id,
-    inWords(row.labels[FAILURE] ?? ""),
-    Object.values(row.labels),
-    view.facts.map(([, value]) => value),
-  );
-  texts.push(
+  const texts = [
+    [row.id, view.id, view.note, view.question, view.answer, view.flaw?.message, round?.answer, round?.why],
+    Object.values(row.labels).flatMap((value) => [value, inWords(value)]),
+    [...view.facts, ...(view.texts ?? [])].map(([, value]) => value),
     view.given_answers?.map(({ text }) => text),
     view.entities?.map(({ title }) => title),
-  );
+    // A plain conversation has no question or answer to be found by, so all its messages count.
+    view.question ? [] : round?.turns.map(({ content }) => content),
+  ];
   return folded(texts.flat().join(" "));
 }
 
@@ -47,96 +45,101 @@ function matchingEntries(tab, { search, labels, sort, rising }) {
   return inOrder(tab.entries.flatMap(bestRowOf));
 }
 
-/** `change(settings)` is called with what the reader changed, and `show(place)` sets the controls. */
+/**
+ * The controls above the list. They call `change(settings)` with what the reader changed. Each gives its `element`, and
+ * `show(place)` to set it.
+ */
 function makeFilters(tab, change) {
-  const rows = tab.entries.flatMap((entry) => entry.rows);
   const { [FAILURE]: failures, ...others } = tab.filters;
-  let labels = new Map();
+  const search = searchBox(change);
+  const menus = Object.entries(others).map(([name, counts]) => labelMenu(tab, name, counts, change));
+  const chips = failures && failureChips(tab, failures, change);
+  const sorter = Object.keys(tab.ranges).length > 0 && sortMenu(tab.ranges, change);
+  const grid = menus.length > 0 && el("div.menus", menus.map(elementOf));
+  return {
+    element: el("div.filters", search.element, chips?.element, grid, sorter?.element),
+    search: search.element,
+    show: (place) => [search, chips, ...menus, sorter].filter(Boolean).forEach((control) => control.show(place)),
+  };
+}
 
-  function choose(name, value) {
-    const chosen = new Map(labels);
-    if (value === null) chosen.delete(name);
-    else chosen.set(name, value);
-    change({ labels: chosen });
-  }
+const elementOf = (control) => control.element;
 
-  /** How many rows have a value, and how many of those the page holds, if that is not all. */
-  function tally(name, value, total) {
-    const here = rows.filter((row) => hasLabel(row, name, value)).length;
-    return here < total ? `${count(here)} of ${count(total)}` : count(total);
-  }
+/** The change that sets the filter on one label or, with `value` null, removes it. */
+function withLabel({ labels }, name, value) {
+  const others = [...labels].filter(([other]) => other !== name);
+  return { labels: new Map(value === null ? others : [...others, [name, value]]) };
+}
 
-  // Radio buttons make the whole group one Tab stop.
-  function chip([value, total], title = inWords(value)) {
-    const input = el("input", { type: "radio", name: FAILURE, onchange: () => choose(FAILURE, value) });
-    const tone = value === null || value === "" ? "" : "failed";
-    const number = el("span", value === null ? count(total) : tally(FAILURE, value, total));
-    return { value, input, element: el(`label.chip.${tone}`, input, title, number) };
-  }
+/** How many rows have a value, and how many of those the page holds, if that is not all. */
+function tally(tab, name, value, total) {
+  const here = tab.entries.flatMap((entry) => entry.rows).filter((row) => hasLabel(row, name, value)).length;
+  return here < total ? `${count(here)} of ${count(total)}` : count(total);
+}
 
-  function makeChips({ "": sound = 0, ...kinds }) {
-    const byCount = Object.entries(kinds).sort(([, one], [, other]) => other - one);
-    const groups = [chip([null, tab.rows], "all"), chip([ANY_FAILURE, tab.rows - sound], "all failed")];
-    return [...groups, ...byCount.map((kind) => chip(kind)), ...(sound ? [chip(["", sound], "not failed")] : [])];
-  }
-
-  function menu([name, counts]) {
-    const values = Object.keys(counts).sort((one, other) => one.localeCompare(other, "en", { numeric: true }));
-    const options = values.map((value) => el("option", `${value || "none"} (${tally(name, value, counts[value])})`));
-    const onchange = () => choose(name, values[select.selectedIndex - 1] ?? null);
-    const select = el("select", { name, onchange }, el("option", "any"), options);
-    return { name, values, select, element: el("label", el("span", { title: name }, inWords(name)), select) };
-  }
-
-  const chips = failures ? makeChips(failures) : [];
-  const menus = Object.entries(others).map(menu);
-  const numbers = Object.entries(tab.ranges).map(([name, [least, most]]) =>
-    el("option", { value: name }, `${inWords(name)} (${count(least)} to ${count(most)})`),
-  );
-  const onsort = () => change({ sort: sorter.value });
-  const sorter = el(
-    "select",
-    { name: "sort", "aria-label": "Sort by", onchange: onsort },
-    el("option", { value: "" }, "Sort by…"),
-    numbers,
-  );
-  const order = el("button.order", { title: "Reverse the order" });
-  const oninput = () => change({ search: search.value });
-  const search = el("input", {
+function searchBox(change) {
+  const element = el("input", {
     type: "search",
     placeholder: "Search ids, questions, answers",
     "aria-label": "Search",
-    oninput,
   });
-  const element = el(
-    "div.filters",
-    search,
-    chips.length > 0 &&
-      el(
-        "div.chips",
-        { role: "radiogroup", "aria-label": "Failures" },
-        chips.map((item) => item.element),
-      ),
-    menus.length > 0 &&
-      el(
-        "div.menus",
-        menus.map((item) => item.element),
-      ),
-    numbers.length > 0 && el("div.sorting", sorter, order),
-  );
+  element.oninput = () => change({ search: element.value });
+  // To set the same text again would move the cursor to its end.
+  return { element, show: ({ search }) => element.value !== search && (element.value = search) };
+}
 
-  function show(place) {
-    labels = place.labels;
-    if (search.value !== place.search) search.value = place.search;
-    for (const { value, input } of chips) input.checked = value === (labels.get(FAILURE) ?? null);
-    for (const { name, values, select } of menus) {
-      select.selectedIndex = values.indexOf(labels.get(name)) + 1;
-      select.classList.toggle("active", select.selectedIndex > 0);
+/** These are radio buttons, which makes the whole group one Tab stop. */
+function failureChips(tab, { "": sound = 0, ...kinds }, change) {
+  function chip(title, value, total) {
+    const input = el("input", { type: "radio", name: FAILURE });
+    const number = el("span", value === null ? count(total) : tally(tab, FAILURE, value, total));
+    function show(place) {
+      input.checked = value === (place.labels.get(FAILURE) ?? null);
+      input.onchange = () => change(withLabel(place, FAILURE, value));
     }
-    sorter.value = place.sort;
-    order.hidden = !place.sort;
-    order.textContent = place.rising ? "least first" : "most first";
-    order.onclick = () => change({ rising: !place.rising });
+    return { element: el(`label.chip.${value ? "failed" : ""}`, input, title, number), show };
   }
-  return { element, search, show };
+
+  const byCount = Object.entries(kinds).sort(([, one], [, other]) => other - one);
+  const chips = [
+    chip("all", null, tab.rows),
+    chip("all failed", ANY_FAILURE, tab.rows - sound),
+    ...byCount.map(([kind, total]) => chip(inWords(kind), kind, total)),
+    ...(sound ? [chip("not failed", "", sound)] : []),
+  ];
+  const element = el("div.chips", { role: "radiogroup", "aria-label": "Failures" }, chips.map(elementOf));
+  return { element, show: (place) => chips.forEach((item) => item.show(place)) };
+}
+
+function labelMenu(tab, name, counts, change) {
+  const values = Object.keys(counts).sort((one, other) => one.localeCompare(other, "en", { numeric: true }));
+  const options = values.map((value) => el("option", `${value || "none"} (${tally(tab, name, value, counts[value])})`));
+  const select = el("select", { name }, el("option", "any"), options);
+  function show(place) {
+    select.selectedIndex = values.indexOf(place.labels.get(name)) + 1;
+    select.classList.toggle("active", select.selectedIndex > 0);
+    select.onchange = () => change(withLabel(place, name, values[select.selectedIndex - 1] ?? null));
+  }
+  return { element: el("label", el("span", { title: name }, inWords(name)), select), show };
+}
+
+function sortMenu(ranges, change) {
+  const options = Object.entries(ranges).map(([name, [least, most]]) =>
+    el("option", { value: name }, `${inWords(name)} (${count(least)} to ${count(most)})`),
+  );
+  const select = el(
+    "select",
+    { name: "sort", "aria-label": "Sort by" },
+    el("option", { value: "" }, "Sort by…"),
+    options,
+  );
+  const order = el("button.order", { title: "Reverse the order" });
+  select.onchange = () => change({ sort: select.value });
+  function show({ sort, rising }) {
+    select.value = sort;
+    order.hidden = !sort;
+    order.textContent = rising ? "least first" : "most first";
+    order.onclick = () => change({ rising: !rising });
+  }
+  return { element: el("div.sorting", select, order), show };
 }

@@ -23,13 +23,11 @@ function makeList(tab, command, open, change) {
   /** `found` is what `matchingEntries` gives for the place. */
   function show(place, found) {
     const isFiltered = place.search.trim() !== "" || place.labels.size > 0;
+    const sentences = [isFiltered && `${count(found.length)} found.`, sizeOf(tab, held), tab.checked];
+    const items = found.map((entry) => item(entry, place));
     filters.show(place);
-    status.textContent =
-      `${isFiltered ? `${count(found.length)} found. ` : ""}${sizeOf(tab, held)} ${tab.checked}`.trim();
-    setChildren(
-      box,
-      found.map((entry) => item(entry, place)),
-    );
+    status.textContent = sentences.filter(Boolean).join(" ");
+    setChildren(box, items);
     setChildren(advice, found.length === 0 && noMatch(place, held < tab.rows, command));
     box.hidden = found.length === 0;
     const selected = box.querySelector("[aria-selected=true]");
@@ -49,15 +47,12 @@ function sizeOf({ entries, rows }, held) {
 
 /** An entry at a glance: a sign for each round on a question, or how many runs passed. */
 function marks({ rounds = [], passes = null, given_answers }) {
-  if (passes !== null) return badge(`${passes}/${given_answers.reduce((sum, { runs }) => sum + runs, 0)}`);
-  const sign = ({ number, correct, reason, why }) => {
+  if (passes !== null) return badge(`${passes}/${runsOf(given_answers)}`);
+  function sign({ number, correct, reason, why }) {
     const title = `Round ${number}: ${reason ? `dropped, ${why}` : "kept"}`;
-    return el(
-      `span.sign.${reason ? "dropped" : correct === false ? "wrong" : ""}`,
-      { title },
-      { true: "✓", false: "✗" }[correct] ?? "·",
-    );
-  };
+    const tone = reason ? "dropped" : verdictOf(correct);
+    return el(`span.sign.${tone}`, { title }, { true: "✓", false: "✗" }[correct] ?? "·");
+  }
   return rounds.length > 1 && el("span.signs", rounds.map(sign));
 }
 
@@ -66,14 +61,8 @@ function noMatch({ search, labels }, isSample, command) {
   const position = /^(?:row )?(\d+)$/.exec(wanted)?.[1];
   const quoted = /^[\w.,:@+=/-]+$/.test(wanted) ? wanted : `'${wanted.replaceAll("'", `'"'"'`)}'`;
   const lookUp = [`${command} --id ${quoted}`, position && `${command} --row ${position}`];
-  return [
-    el("b", "No match."),
-    labels.size > 0 && el("p", "A filter is on."),
-    isSample &&
-      wanted && [
-        el("p", "This page is a sample. To open a row outside it, run:"),
-        lookUp.map((line) => line && el("code", line)),
-      ],
-    isSample && !wanted && el("p", "This page is a sample. A larger --limit puts more rows on it."),
-  ];
+  const advice = wanted
+    ? [el("p", "This page is a sample. To open a row outside it, run:"), lookUp.map((line) => line && el("code", line))]
+    : el("p", "This page is a sample. A larger --limit puts more rows on it.");
+  return [el("b", "No match."), labels.size > 0 && el("p", "A filter is on."), isSample && advice];
 }

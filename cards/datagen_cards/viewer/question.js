@@ -1,5 +1,8 @@
 // A question: its graph, each clue beside its passage, and the answers that a model's runs gave.
 
+const verdictOf = (correct) => (correct === null ? "" : correct ? "right" : "wrong");
+const runsOf = (answers) => answers.reduce((sum, { runs }) => sum + runs, 0);
+
 function questionScreen(view) {
   const answer = view.answer && el("p.gold", "Answer ", el("b", view.answer));
   const asked = el("div.asked", el("p", view.question), answer, view.evidence && el("blockquote", view.evidence));
@@ -9,9 +12,9 @@ function questionScreen(view) {
 }
 
 function passRatePanel({ given_answers, passes }) {
-  const total = given_answers.reduce((sum, { runs }) => sum + runs, 0);
+  const total = runsOf(given_answers);
   const rows = given_answers.map(({ text, runs, correct }) => {
-    const verdict = correct === null ? "" : correct ? "right" : "wrong";
+    const verdict = verdictOf(correct);
     const bar = el(`progress.${verdict}`, { value: runs, max: total });
     return el(
       "tr",
@@ -54,22 +57,11 @@ function cluePanels({ entities, roots }) {
   const legend = Object.entries(meanings).map(([kind, meaning]) => el(`span.entity.${kind}`, meaning));
   const isCounted = entities.some(({ clues }) => clues.some((clue) => clue.remaining));
   const hint = !isCounted && "Run datagen show with --corpus to count the answers that remain without each clue.";
-  const header = el(
-    "tr",
-    ["Clue", "Passage", isCounted && "Without it"].map((name) => name && el("th", name)),
-  );
+  const header = el("tr", el("th", "Clue"), el("th", "Passage"), isCounted && el("th", "Without it"));
+  const rows = pairs.map(([, row]) => row);
   return [
     panel("graph", "Graph", el("span", legend), graphs),
-    panel(
-      "clues",
-      "Clues",
-      hint,
-      el(
-        "table",
-        header,
-        pairs.map(([, row]) => row),
-      ),
-    ),
+    panel("clues", "Clues", hint, el("table", header, rows)),
   ];
 }
 

@@ -44,15 +44,12 @@ function researchScreen(view, place, remember) {
 
 /** Green and red say only whether the round is in the dataset. Whether its answer is right is said in words. */
 function roundTab(round, onclick) {
-  const verdict = round.correct === null ? "" : round.correct ? "right" : "wrong";
+  const verdict = verdictOf(round.correct);
+  const fate = round.reason ? badge("dropped", "bad") : badge("kept", "good");
   return el(
     `button.tab.${round.reason ? "dropped" : "kept"}`,
     { onclick },
-    el(
-      "span.top",
-      el("b", `Round ${round.number ?? ""}`),
-      round.reason ? badge("dropped", "bad") : badge("kept", "good"),
-    ),
+    el("span.top", el("b", `Round ${round.number ?? ""}`), fate),
     round.why && el("span.why", round.why),
     el("span.answer", round.answer ? [verdict && el(`b.${verdict}`, `${verdict}: `), round.answer] : "no answer"),
     el("span.below", changeCount(round)),

@@ -21,7 +21,6 @@ from datagen_cards.views import FaultView, QuestionView, ResearchView, View, Vie
 from datagen_formats.errors import DatagenError
 from datagen_formats.questions import QUESTIONS
 from datagen_formats.reader import Dataset
-from datagen_formats.samples import SAMPLES
 from datagen_formats.schemas import REJECTED
 
 Item = TypeVar("Item")
@@ -94,10 +93,8 @@ class RowChooser:
         for config, rows in sorted(self.configs.items(), key=lambda item: not self.checkers[item[0]].are_rounds):
             for column in ("id", "title"):
                 if found := list(itertools.islice(rows.find(column, wanted), _NAMED_ROWS)):
-                    if len(found) > 1:
-                        log.info(
-                            "Several rows have this id. Give --row for another: %s", ", ".join(map(str, found[1:]))
-                        )
+                    if others := ", ".join(map(str, found[1:])):
+                        log.info("Several rows have this id. Give --row for another: %s", others)
                     return self._views(config, [rows.take(found[:1])])[0]
             if self.checkers[config].are_rounds and (rounds := self._rounds(config, wanted)):
                 return self._views(config, rounds)[0]
@@ -109,7 +106,7 @@ class RowChooser:
         if "explicit" in configs:
             configs = {name: rows for name, rows in configs.items() if name not in _FOLDED}
         if len(configs) > 1 and REJECTED in configs and self.checkers[REJECTED].are_rounds:
-            configs = {SAMPLES: configs.pop(SAMPLES, RowReader(())) + configs.pop(REJECTED), **configs}
+            configs = {self._kept: configs.pop(self._kept, RowReader(())) + configs.pop(REJECTED), **configs}
         for name, rows in configs.items():
             checker = self.checkers[name]
             if checker.are_rounds:
@@ -132,6 +129,11 @@ class RowChooser:
         checked = "" if config == REJECTED else checker.sentence(survey)
         return ConfigTab(config, len(rows), entries, survey.filters, survey.ranges, checked)
 
+    @property
+    def _kept(self) -> str:
+        """The config that the rejected rows were dropped from."""
+        return self.dataset.default_config if self.dataset else TABLE_ROWS
+
     def _whole(self, config: str) -> RowReader:
         """A config with all its splits, even one that was not asked for. It is empty if there is no such config."""
         if self.dataset and config in self.dataset.configs:
@@ -147,7 +149,7 @@ class RowChooser:
     def _rounds(self, config: str, questions: Sequence[str]) -> list[list[Row]]:
         """For each of these question ids, its kept and its dropped rounds, in order."""
         by_question: dict[str, list[Row]] = {question: [] for question in questions}
-        for rows in map(self._whole, dict.fromkeys([SAMPLES if config == REJECTED else config, REJECTED])):
+        for rows in map(self._whole, dict.fromkeys([self._kept if config == REJECTED else config, REJECTED])):
             for row in rows.take(itertools.islice(rows.find("question_id", questions), _MOST_ROUNDS * len(questions))):
                 by_question[str(row.values["question_id"])].append(row)
         return [sorted(rows, key=lambda row: round_number(row) or 0) for rows in by_question.values() if rows]

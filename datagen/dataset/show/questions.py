@@ -8,6 +8,7 @@ import msgspec
 from datagen.retrac.grading.grader import label
 from datagen.retrac.questions import link_clues, prose  # noqa: F401 (their clue types add themselves)
 from datagen.retrac.questions.clues import CLUE_TYPES
+from datagen_cards.drops import reason_of
 from datagen_cards.reading import facts_of, note_of, record_view
 from datagen_cards.rows import Row
 from datagen_cards.views import (
@@ -31,7 +32,7 @@ def question_view(row: Row, options: ViewOptions) -> QuestionView | RecordView:
     return QuestionView(
         id=question.id,
         note=note_of(question.question),
-        group=str(row.values.get("reason") or ""),
+        group=reason_of(row.values),
         facts=facts_of(row, ["question", "answer", "root", "tree"]),
         question=question.question,
         answer=" / ".join(question.answers) or None,

@@ -78,7 +78,6 @@ def show(
         refuse_unused("unless --html writes a page of many rows", {"limit": limit})
     if full and (page or not is_one_row):
         refuse_unused("unless one row is printed", {"full": full})
-
     if not (is_one_row or page):
         refuse_unused("unless a row or a page is shown", {"corpus": corpus})
 
@@ -112,7 +111,8 @@ def _clue_counter(
 
         return ClueCounter(dataset, corpus)
 
-    return lambda tree: counter()(tree)
+    # A question may be on two tabs of a page.
+    return cache(lambda tree: counter()(tree))
 
 
 def _text_view(path: Path, options: ViewOptions) -> View:
@@ -145,9 +145,8 @@ def _command(source: str, dataset: Dataset | None, config: str | None, split: st
     if Path(source).is_relative_to(Path.home()):
         source = str("~" / Path(source).relative_to(Path.home()))
     plugins = sorted(set(plugins_of(dataset.manifest).values())) if dataset else []
-    return shlex.join(
-        ["datagen", "show", source, *arguments_for({"config": config, "split": split, "plugin": plugins})]
-    )
+    flags = arguments_for({"config": config, "split": split, "plugin": plugins})
+    return shlex.join(["datagen", "show", source, *flags])
 
 
 def _write(page: ViewerPage, path: Path, overwrite: bool) -> None:

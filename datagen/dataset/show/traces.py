@@ -12,7 +12,7 @@ from datagen.lintree.puzzles.registry import PUZZLES
 from datagen.lintree.traces.convert import convert_traces
 from datagen.lintree.traces.texts import text_in
 from datagen.lintree.traces.verdicts import Verdict, verify
-from datagen_cards.fields import is_error
+from datagen_cards.drops import error_of, reason_of
 from datagen_cards.reading import facts_of, id_of, note_of, record_view, text_of
 from datagen_cards.rows import Row
 from datagen_cards.views import (
@@ -40,11 +40,11 @@ _MOST_CELLS = 1 << 16
 
 def trace_view(row: Row, options: ViewOptions) -> TraceView | RecordView:
     """Replay the row's trace. A rejected problem that could not even be read is shown as a plain record."""
-    if row.values.get("reason") and not row.values.get("prompt"):
+    if reason_of(row.values) and not row.values.get("prompt"):
         return record_view(row, options)
     values = row.values
     prompt, completion = text_in(values.get("prompt")), text_in(values.get("completion"))
-    lines, reason = parse_prompt(prompt), str(values.get("reason") or "")
+    lines, reason = parse_prompt(prompt), reason_of(values)
     board = _board_of(lines)
     unsolved = TraceView(
         id=id_of(row),
@@ -118,7 +118,7 @@ def _attempt(values: Mapping[str, Any]) -> list[str]:
 
 def _stored_fault(values: Mapping[str, Any]) -> FaultView | None:
     """The row's own `error`. Whoever wrote it may have applied a limit that a replay cannot know."""
-    if not is_error(error := values.get("error")):
+    if not (error := error_of(values)):
         return None
     return FaultView(None, note_of(error), f"the row has the error “{text_of(error)}”, but a replay finds no fault")
 

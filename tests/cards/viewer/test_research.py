@@ -82,6 +82,7 @@ def test_a_filter_opens_the_round_that_it_matched_and_rounds_have_their_question
     page.choose("hops", str(hops))
     assert set(page.texts(".row b")) == {row["id"] for row in questions if row["hops"] == hops}
     page.click(".asked summary")
+    assert page.run("((view) => view.scrollWidth <= view.clientWidth)(document.querySelector('main'))")
     assert len(page.texts(".remaining")) == next(row["clues"] for row in questions if [row["id"]] == page.texts("h2"))
 
 

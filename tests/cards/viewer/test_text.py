@@ -15,7 +15,7 @@ ROWS = {
     "blocks": {"prompt": f"Domain: blocks\nStart: S{{ 0:{TEXT} }}\nGoal: ON{{{TEXT}:{TEXT}}}", "completion": TEXT},
     "countdown": {"prompt": f"Domain: countdown\nNumbers: 1 2\nTarget: {TEXT}", "completion": TEXT},
     "strips": {"prompt": f"Domain: strips\nStart: {{{TEXT}}}\nGoal: {{{TEXT}}}", "completion": ""},
-    "round": {"messages": [{"role": TEXT, "content": TEXT, "tool_calls": [CALL]}], "state": TEXT, "reason": TEXT},
+    "round": {"messages": [{"role": TEXT, "content": TEXT, "tool_calls": [CALL]}], "state": TEXT, "final_answer": TEXT},
     "question": {"question": TEXT, "answer": TEXT, "tree": json.dumps(TREE), "given_answers": [TEXT], "passes": 0},
     "record": {TEXT: TEXT * 2, "__proto__": 1, "constructor": True, "kind": TEXT, "error": TEXT},
 }

@@ -161,3 +161,22 @@ def test_an_id_that_several_rows_have_names_the_others(cli):
     write_jsonl(Path("rows.jsonl"), [{"id": id, "run": at} for at, id in enumerate("abab")])
     run = cli("show", "rows.jsonl", "--id", " b")
     assert ("run 1" in run.out, "Give --row for another: 3" in run.err) == (True, True)
+
+
+def test_columns_of_familiar_names_may_have_any_type(tmp_path):
+    table = {
+        "correct": [1, 0, 1],
+        "kind": pa.array(["a", "b", "a"]).dictionary_encode(),
+        "reason": ["It is right, I think.", None, "So is this."],
+        "error": pa.nulls(3),
+        "model": [b"\xff", b"a", None],
+        "text": [1, 2, 3],
+        "plan": [{"a": 1}] * 3,
+        "score": pa.array([2**64 - 1, 0, None], pa.uint64()),
+        "loss": pa.array([0.5, float("inf"), 1.5], pa.float32()),
+    }
+    parquet.write_table(pa.table(table), tmp_path / "rows.parquet")
+    tab = first_tab(tmp_path / "rows.parquet", tmp_path)
+    assert (tab["filters"]["failure"], tab["filters"]["kind"]) == ({"not_correct": 1, "": 2}, {"a": 2, "b": 1})
+    assert (tab["ranges"]["loss"], [entry["view"]["group"] for entry in tab["entries"]]) == ([0.5, 1.5], [""] * 3)
+    assert [row["labels"].get("failure") for row in rows_of(tab)] == [None, "not_correct", None]
