@@ -1,4 +1,4 @@
-"""Folders as each released format stored them. They are never made again: every later release must open them."""
+"""Folders as release 0.1 stored them. They are never made again: every later release must open them."""
 
 import json
 import shutil
