@@ -3,16 +3,19 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from datagen.retrac.corpus.corpus import Corpus
 from datagen.retrac.corpus.opening import open_corpus
 from datagen.retrac.corpus.relations import relation_table
 from datagen.retrac.questions.clues import CLUE_TYPES, NO_CHILD, Matches, Unlisted
-from datagen.retrac.questions.graph import open_graph
+from datagen.retrac.questions.graph import FactGraph, open_graph
 from datagen.retrac.questions.proofs import Prover, prover_for
+from datagen.retrac.questions.solver import ANY_KIND
 from datagen.runtime.terminal import log
 from datagen_cards.views import ClueCounts, Remaining
 from datagen_formats.errors import DatagenError
@@ -92,8 +95,7 @@ class _SolvedTree:
     def _loosened(self, kind: str, clue: Matches) -> Collection[int]:
         """What fits a clue that is left out. As in the proofs, only its value is unknown, and not its relation."""
         test = clue.with_any_child.test if clue.with_any_child else lambda entity: True
-        everything = [Matches(range(len(self.prover.graph)))]
-        return Unlisted(test, lambda: filter(test, self.prover.solver.sure_solutions(kind, everything)))
+        return Unlisted(test, lambda: filter(test, _entities_of_kind(self.prover.graph, kind)))
 
     def _answers(self, root: int, candidates: Iterable[int]) -> set[str]:
         """The different answers that the closing question has, if each of these entities stands for the root."""
@@ -132,6 +134,14 @@ class _SolvedTree:
         if is_outgoing:
             return map(int, graph.corpus.links[entity] if graph.has_page(entity) else ())
         return map(int, graph.linking_to(entity))
+
+
+@lru_cache(64)
+def _entities_of_kind(graph: FactGraph, kind: str) -> Iterable[int]:
+    """These are listed at once, since it takes long to come upon those of a rare kind in a large corpus."""
+    if kind == ANY_KIND:
+        return range(len(graph))
+    return np.flatnonzero(np.array(graph.kinds_within(kind))[np.asarray(graph.kind_numbers)]).data
 
 
 def _first(entities: Iterable[int]) -> list[int]:
