@@ -9,6 +9,7 @@ from datagen.dataset.mix.run import mix as mix
 from datagen.dataset.push.run import push as push
 from datagen.dataset.show.run import show as show
 from datagen.dataset.validate.run import validate as validate
+from datagen.evaluation.bootstrap import bootstrap_traces as bootstrap_traces
 from datagen.evaluation.run import evaluate as evaluate
 from datagen.hub.locate import open_dataset as open_dataset
 from datagen.lintree.puzzles.problem import Problem as Problem

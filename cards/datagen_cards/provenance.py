@@ -21,6 +21,12 @@ _MODEL_ROLES = {
 
 def authors_of_traces(manifest: Manifest) -> str:
     settings = manifest.recipe.settings
+    if model := settings.get("model"):
+        return (
+            f"A model wrote every search: {model}. Of its samples on each problem, the shortest that replay proved "
+            "sound was kept. A program wrote that search out in both formats, with all its BLOCKED lines and with the "
+            f"path to its goal as the plan. {_UNREVIEWED}"
+        )
     strategies = settings.get("search", "best-first")
     named = strategies if isinstance(strategies, str) else " or ".join(strategies)
     search = f"{named} search with the {settings.get('scorer', 'rule')} scorer"

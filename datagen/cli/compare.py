@@ -100,29 +100,7 @@ def _say_results(comparison: "Comparison") -> None:
 def _say_calibration(calibration: "Calibration") -> None:
     left_out = f" {calibration.unjudged:,} with no verdict or no label are left out." if calibration.unjudged else ""
     say(f"\nDoes {calibration.scorer} tell which steps are closer to the goal?{left_out}\n")
-    groups = [(by, name, quality) for by, named in calibration.by.items() for name, quality in named.items()]
-    _say_table(
-        ["by", "", "steps", "AUROC", "top-1", "top-1 if possible", "wrong if high"],
-        [
-            [by, name, f"{each.steps:,}", _format_number(each.auroc, ".3f")]
-            + [_format_number(rate, ".1%") for rate in (each.top1, each.top1_if_possible, each.wrong_if_high)]
-            for by, name, each in [("all", "", calibration.overall), *groups]
-        ],
-    )
-    say("")
-    _say_table(
-        ["probability", "", "steps", "predicted", "observed"],
-        [
-            [
-                f"{each.low:.1f} to {each.high:.1f}",
-                "",
-                f"{each.steps:,}",
-                f"{each.predicted:.1%}",
-                f"{each.observed:.1%}",
-            ]
-            for each in calibration.overall.bins
-        ],
-    )
+    say("\n".join(calibration.lines()))
 
 
 def _format_number(value: float | None, form: str) -> str:

@@ -25,7 +25,8 @@ def train(
         str | None, Option(help="For traces, explicit or implicit. The default is the format that the model knows.")
     ] = None,
     method: Annotated[
-        Method, Option(help="sft imitates the rows, grpo learns from rewards, and heuristic guides a search.")
+        Method,
+        Option(help="sft imitates rows, grpo learns from rewards, heuristic guides a search, verifier judges one."),
     ] = "sft",
     model: Annotated[
         str | None, Option(help="A Hub id, a folder, or `tiny` for a small new model. The default is the paper's.")
@@ -99,6 +100,9 @@ def eval(
             "Repeat it to print several models side by side."
         ),
     ] = None,
+    verifier: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Traces: a trained verifier, which picks the best of the --runs.")
+    ] = None,
     teacher: Annotated[
         str | None, Option(metavar="FILE.py:NAME", help="Questions: your own teacher, to score in place of a model.")
     ] = None,
@@ -136,6 +140,7 @@ def eval(
         evaluate(
             dataset,
             model=name,
+            verifier=verifier,
             teacher=teacher,
             tools=tools,
             config=config,

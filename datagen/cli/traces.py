@@ -1,5 +1,6 @@
 """`datagen traces`: make a dataset of search traces."""
 
+from inspect import signature
 from typing import Annotated, Any
 
 from typer import Option
@@ -8,6 +9,8 @@ from datagen.cli.common import License, Out, Overwrite, RayAddress, Seed, Worker
 from datagen.lintree.search.settings import SOLVER_STATES, STRATEGIES, SearchOptions
 from datagen.lintree.traces.options import RowOptions
 from datagen.llm.options import ServerOptions
+from datagen.runtime.options import refuse_unused
+from datagen_formats.errors import UsageError
 
 SCORER_HELP = "rule, random, oracle, rate:MODEL, propose:MODEL, head:FOLDER or python:FILE.py:NAME."
 
@@ -44,6 +47,16 @@ def traces(
         list[str] | None, Option(help=f"{', '.join(STRATEGIES)}; repeat it for a trace by each.  [default: best-first]")
     ] = None,
     scorer: Annotated[str, Option(help=SCORER_HELP)] = "rule",
+    model: Annotated[
+        str | None,
+        Option(help="Keep this model's shortest sound trace of each problem --from a dataset, of --samples (8) tries."),
+    ] = None,
+    limit: Annotated[int | None, Option(help="With --model: take the first N problems of the split.")] = None,
+    constrain: Annotated[bool, Option("--constrain", help="With --model: let it decode legal steps only.")] = False,
+    brief: Annotated[
+        bool | None,
+        Option("--brief/--no-brief", help="With --model: put the rules and an example first; by default, if needed."),
+    ] = None,
     labels: Annotated[bool, Option("--labels", help="Add optimal_length, and the steps and frontier configs.")] = False,
     solver_states: Annotated[
         int, Option(help="The most states that the solver may visit for one label; past that, the label is null.")
@@ -64,7 +77,13 @@ def traces(
     datagen traces --plugin jugs.py --domain jugs --option largest=12
     datagen traces --from data/blocks --search astar --labels
     datagen traces --domain navigation --size 6-10 --min-backtracks 2 --samples 4 --search-temperature 1
+    datagen traces --from data/navigation --model data/models/sft --samples 8
     """
+    if model:
+        _bootstrap(dict(locals()))
+        return
+    refuse_unused("without --model", {"limit": limit, "constrain": constrain or None, "brief": brief})
+
     from datagen.lintree.puzzles.options import read_options
     from datagen.lintree.traces.generate import make_traces
 
@@ -93,3 +112,16 @@ def traces(
         **options,
     )
     report_made(dataset)
+
+
+def _bootstrap(flags: dict[str, Any]) -> None:
+    """Hand the flags that were given to `bootstrap_traces`, and refuse those that it has no use for."""
+    from datagen.evaluation.bootstrap import bootstrap_traces
+
+    flags |= flags.pop("options")
+    if len(sources := flags.pop("sources") or []) != 1:
+        raise UsageError("--model attempts the problems of one dataset of traces; name it with one --from")
+    declared, keywords = signature(traces).parameters, signature(bootstrap_traces).parameters
+    given = {name: value for name, value in flags.items() if value != declared[name].default and value != []}
+    refuse_unused("with --model", {name: value for name, value in given.items() if name not in keywords})
+    report_made(bootstrap_traces(sources[0], **given))

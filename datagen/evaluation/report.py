@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from datagen.evaluation.reranking import Reranking
 from datagen.lintree.traces.metrics import Metrics
 from datagen.runtime.terminal import aligned
 
@@ -22,6 +23,8 @@ class TraceReport(Metrics):
     by: dict[str, dict[str, Metrics]]
     """The figures for each group of problems, by the `size`, `plan_length` and `backtracks` of the dataset's own
     trace. A mix of puzzles is also split by `domain`."""
+    reranking: Reranking | None
+    """How well a verifier picked among the runs, if one was given."""
     left_out: int
     """The problems that the split lacks because its own search ran out of budget; with a limit, their share."""
     solve_rate_with_left_out: float
@@ -41,7 +44,7 @@ class TraceReport(Metrics):
             " ": self.unsolvable
             and f"{self.solve_rate_of_solvable:.1%} of {every - self.unsolvable:,}, without the "
             f"{self.unsolvable:,} of those that have no solution",
-            **_rates_at("pass@", self.pass_at),
+            **self._rates_of_runs(),
             "valid": f"{self.valid_rate:.1%}",
             "correct": f"{self.correct_rate:.1%}",
             "expansions": _mean(self.expansions, self.expansions_se, ".2f"),
@@ -58,6 +61,7 @@ class TraceReport(Metrics):
             "",
             "By the dataset's own trace of each problem:",
             *aligned(list(self._group_table()), names=2),
+            *self._calibration_lines(),
         ]
 
     def figures(self) -> dict[str, str]:
@@ -67,7 +71,7 @@ class TraceReport(Metrics):
             "problems": f"{self.problems:,}",
             "solved": _mean(self.solve_rate, self.solve_rate_se, ".1%"),
             **({"solved, with those left out": f"{self.solve_rate_with_left_out:.1%}"} if self.left_out else {}),
-            **_rates_at("pass@", self.pass_at),
+            **self._rates_of_runs(),
             "valid": f"{self.valid_rate:.1%}",
             "correct": f"{self.correct_rate:.1%}",
             "expansions": _mean(self.expansions, self.expansions_se, ".2f"),
@@ -78,6 +82,17 @@ class TraceReport(Metrics):
                 for grouping, name, group in self._groups()
             },
         }
+
+    def _rates_of_runs(self) -> dict[str, str]:
+        return _rates_at("pass@", self.pass_at) | _rates_at(
+            "best of ", self.reranking.best_of if self.reranking else {}
+        )
+
+    def _calibration_lines(self) -> list[str]:
+        if self.reranking is None:
+            return []
+        calibration = self.reranking.calibration
+        return ["", f"Does {calibration.scorer} tell which traces are solved?", "", *calibration.lines("traces")]
 
     def _groups(self) -> Iterator[tuple[str, str, Metrics]]:
         for grouping, groups in self.by.items():

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from datagen.evaluation.options import EvalOptions, ResearchOptions
 from datagen.evaluation.report import TraceReport
-from datagen.evaluation.solvers import TraceEvaluation, metadata_of
+from datagen.evaluation.reranking import Reranker
+from datagen.evaluation.solvers import TraceEvaluation, format_for, metadata_of
 from datagen.evaluation.traces import evaluate_traces
 from datagen.hub.locate import locate
 from datagen.llm.model_metadata import Engine, model_name
@@ -16,7 +17,6 @@ from datagen.runtime.options import at_least, refuse_unused
 from datagen.runtime.terminal import log
 from datagen.train.rows import SplitRows
 from datagen_formats.errors import UsageError
-from datagen_formats.lintree.schema import FORMATS
 from datagen_formats.reader import Dataset
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def evaluate(
     dataset: str | Path | Dataset,
     *,
     model: str | Path | None = None,
+    verifier: str | Path | None = None,
     teacher: "TeacherSource | None" = None,
     tools: "Sequence[ToolSource] | None" = None,
     config: str | None = None,
@@ -94,6 +95,7 @@ def evaluate(
         dataset: A folder or Hub id of traces, of questions or of samples, or a table of questions.
         model: A folder, a Hub id, a server's name for its model, or `tiny` for an untrained one. Without it, the
             rule-based search or the rule-based teacher is scored.
+        verifier: For traces, the folder of a trained verifier, which picks among the runs and is itself measured.
         teacher: For questions, your own object with `turn(messages, tools)`, to score in place of a `model`.
         tools: For questions, functions that may be called beside `search` and `visit`.
         corpus: For questions, a corpus folder, `wikipedia`, `web`, or your own object with `search` and `page`.
@@ -129,16 +131,20 @@ def evaluate(
     if data and data.kind in ("traces", "thinned"):
         refuse_unused("on traces", research | {"runs": None, "teacher": teacher, "tool": tools or None})
         at_least(1, runs=runs)
-        metadata, formats = metadata_of(name, server), [each for each in data.manifest.configs if each in FORMATS]
-        config = config or (metadata.task if metadata.task in formats else None) or formats[0]
-        if config not in formats:
-            raise UsageError(f"{path} has no config {config!r} of traces; use {' or '.join(formats)}")
-        problems = SplitRows(data, config, split or "test", limit, one_per_problem=True)
-        return evaluate_traces(TraceEvaluation(problems, name, metadata, options, server, runs or 1), out, overwrite)
+        metadata = metadata_of(name, server)
+        problems = SplitRows(data, format_for(data, metadata, config), split or "test", limit, one_per_problem=True)
+        evaluation = TraceEvaluation(problems, name, metadata, options, server, runs or 1)
+        return evaluate_traces(
+            evaluation, out, overwrite, Reranker.load(verifier, problems.config) if verifier else None
+        )
 
     from datagen.evaluation.questions import evaluate_questions
 
-    for_traces = {"config": None if config == "questions" else config, "overwrite": overwrite or None}
+    for_traces = {
+        "config": None if config == "questions" else config,
+        "overwrite": overwrite or None,
+        "verifier": verifier,
+    }
     refuse_unused("on questions", options.changed() | for_traces | {"max_tokens": None})
     # A student has been trained on the train split of its own questions.
     if split is None and data and "test" in data.splits("questions"):

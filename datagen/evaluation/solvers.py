@@ -28,8 +28,9 @@ from datagen.train.options import TRACE_TOKENS
 from datagen.train.rows import SplitRows
 from datagen_formats.chunking import chunks
 from datagen_formats.errors import UsageError
-from datagen_formats.lintree.schema import PLAN
+from datagen_formats.lintree.schema import FORMATS, PLAN
 from datagen_formats.messages import Message
+from datagen_formats.reader import Dataset
 
 # An untrained model seldom writes the token that ends a text, so its replies are kept short.
 _UNTRAINED_TOKENS = 256
@@ -60,6 +61,15 @@ def metadata_of(model: str | None, server: ServerOptions) -> ModelMetadata:
     return open_model(model).metadata
 
 
+def format_for(data: Dataset, metadata: ModelMetadata, config: str | None = None) -> str:
+    """Return the format in which the model is to write: `config`, else its own, else the dataset's first."""
+    formats = [each for each in data.manifest.configs if each in FORMATS]
+    config = config or (metadata.task if metadata.task in formats else None) or formats[0]
+    if config not in formats:
+        raise UsageError(f"{data.path} has no config {config!r} of traces; use {' or '.join(formats)}")
+    return config
+
+
 @dataclass(frozen=True)
 class TraceEvaluation:
     """A model, the problems that it is scored on, and the options. Options that would have no effect are refused."""
@@ -74,14 +84,16 @@ class TraceEvaluation:
 
     def __post_init__(self) -> None:
         options, served = self.options, bool(self.server.base_url or self.server.vllm_args)
-        if self.runs > 1 and self.metadata.task == HEURISTIC:
+        if self.runs > 1 and not self.metadata.writes_text:
             raise UsageError("a search by a heuristic is the same in every run; give a --model that writes traces")
         if self.runs > 1 and self.server.temperature == 0:
             raise UsageError(f"at --temperature 0 all {self.runs} attempts would be the same; raise it, or drop it")
         if self.runs > 1 and self.server.temperature is None:
             object.__setattr__(self, "server", replace(self.server, temperature=1.0))
-        if self.metadata.task == HEURISTIC and (options.constrain or options.brief or self.server.changed()):
-            raise UsageError("a heuristic writes no text; drop the options for decoding, or give another --model")
+        if not self.metadata.writes_text and (options.constrain or options.brief or self.server.changed()):
+            raise UsageError(
+                "a heuristic or a verifier writes no text; drop the options for decoding, or give another --model"
+            )
         if (served or options.engine == "vllm") and options.constrain:
             raise UsageError("--constrain needs the model in this process; drop it, or use --engine transformers alone")
         if options.engine == "transformers" and served:
@@ -90,7 +102,7 @@ class TraceEvaluation:
             raise UsageError("vLLM loads a saved model; train the tiny one first, and give its folder as --model")
         if self.server.extra_body and not self.is_served:
             raise UsageError("--extra-body is for a server; give --base-url, or --engine vllm")
-        if self.metadata.task == HEURISTIC:
+        if not self.metadata.writes_text:
             refuse_unused("for a search by a heuristic", options.changed("engine", "batch_size", "max_tokens", "seed"))
         elif self.is_served:
             refuse_unused("for a served model", options.changed("batch_size"))
@@ -104,7 +116,7 @@ class TraceEvaluation:
     @property
     def is_served(self) -> bool:
         """Whether a server writes the traces, be it the user's or a vLLM that datagen starts."""
-        if self.metadata.task == HEURISTIC or self.options.constrain:
+        if not self.metadata.writes_text or self.options.constrain:
             return False
         return bool(self.server.base_url or self.server.vllm_args) or self.metadata.uses_vllm(self.options.engine)
 
@@ -121,7 +133,7 @@ class TraceEvaluation:
     @contextmanager
     def start(self, out: Path) -> Iterator[CompletePrompts]:
         """Yield the function that completes prompts. A served model's replies are cached in the output folder `out`."""
-        if self.model is None or self.metadata.task == HEURISTIC:
+        if self.model is None or not self.metadata.writes_text:
             yield self._searcher()
             return
         if self.is_few_shot:

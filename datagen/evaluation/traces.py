@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from datagen.evaluation.report import TraceReport
+from datagen.evaluation.reranking import Reranker
 from datagen.evaluation.scores import DIFFICULTY_COLUMNS, Attempts, pass_at
 from datagen.evaluation.solvers import TraceEvaluation
 from datagen.lintree.traces.left_out import left_out_of, unsolvable_among
@@ -18,6 +19,7 @@ from datagen.llm.identity import digest, identity_of, public_name
 from datagen.llm.model_metadata import TINY
 from datagen.runtime.options import arguments_for
 from datagen.runtime.terminal import log, progress
+from datagen.train.rows import OUTPUTS
 from datagen_cards.card import write_card
 from datagen_formats.chunking import chunks
 from datagen_formats.lintree.schema import TRACES
@@ -27,7 +29,6 @@ from datagen_formats.schemas import column
 from datagen_formats.shards import Layout, PartWriter
 from datagen_formats.writer import DatasetWriter
 
-OUTPUTS = "outputs"
 RULE = "rule-based search"
 SCHEMA = pa.schema(
     [
@@ -44,7 +45,9 @@ RUN = column("run", pa.int32(), "Tells the attempts at one problem apart, counte
 _PART_ROWS = 256
 
 
-def evaluate_traces(evaluation: TraceEvaluation, out: str | Path | None, overwrite: bool) -> TraceReport:
+def evaluate_traces(
+    evaluation: TraceEvaluation, out: str | Path | None, overwrite: bool, reranker: Reranker | None
+) -> TraceReport:
     """Write the model's traces to the folder `out`, or find them there, and score them."""
     source, outputs = evaluation.source, write_outputs(evaluation, out, overwrite)
     # The figures are measured again, because an earlier release may have stored those that came with the outputs.
@@ -63,6 +66,7 @@ def evaluate_traces(evaluation: TraceEvaluation, out: str | Path | None, overwri
             grouping: {name: attempts.metrics(places) for name, places in groups.items()}
             for grouping, groups in attempts.groups().items()
         },
+        reranking=reranker.rerank(attempts) if reranker else None,
         left_out=left_out,
         solve_rate_with_left_out=metrics.solve_rate * problems / (problems + left_out),
         unsolvable=unsolvable,

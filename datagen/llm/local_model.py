@@ -47,9 +47,10 @@ class LocalModel:
         """Return `tokens`, or the length of the model's context if that is shorter."""
         return min(tokens, getattr(self.config.get_text_config(), "max_position_embeddings", tokens))
 
-    def set_task(self, task: str, reply_tokens: int | None = None) -> None:
+    def set_task(self, task: str, reply_tokens: int | None = None, format: str | None = None) -> None:
         """Write what the model is being trained to do into its config, which is saved with the weights."""
-        setattr(self.config, METADATA_KEY, msgspec.to_builtins(ModelMetadata(task, self.metadata.tiny, reply_tokens)))
+        metadata = ModelMetadata(task, self.metadata.tiny, reply_tokens, format)
+        setattr(self.config, METADATA_KEY, msgspec.to_builtins(metadata))
 
 
 def open_model(name: str, new_tokenizer: Callable[[], Any] | None = None) -> LocalModel:

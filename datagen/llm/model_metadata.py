@@ -15,6 +15,7 @@ Engine = Literal["auto", "transformers", "vllm"]
 TINY = "tiny"
 """The name that stands for a small new model, in place of a folder or a Hub id."""
 HEURISTIC = "heuristic"
+PROCESS_VERIFIER, OUTCOME_VERIFIER = VERIFIERS = ("process verifier", "outcome verifier")
 METADATA_KEY = "datagen"
 """The key in `config.json`. That file goes with the weights to the Hub and to any server."""
 TRAINING_RECORD = "training.json"
@@ -24,11 +25,17 @@ class ModelMetadata(Struct, frozen=True):
     """What datagen trained a model to do. A model from elsewhere has the defaults."""
 
     task: str | None = None
-    """`explicit` or `implicit` for a format of traces, `samples` for research, or `heuristic`."""
+    """`explicit` or `implicit` for a format of traces, `samples` for research, `heuristic`, or one of `VERIFIERS`."""
     tiny: bool = False
     """Whether the model began as `--model tiny`."""
     reply_tokens: int | None = None
     """Enough tokens for any completion like those that the model was trained on."""
+    format: str | None = None
+    """For a verifier, the format of the traces that it reads."""
+
+    @property
+    def writes_text(self) -> bool:
+        return self.task not in (HEURISTIC, *VERIFIERS)
 
     def uses_vllm(self, engine: Engine) -> bool:
         """Whether vLLM runs this model under the given `--engine`."""

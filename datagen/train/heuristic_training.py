@@ -19,10 +19,9 @@ from datagen.lintree.traces.solving import Solution, solve_many
 from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import HEURISTIC
 from datagen.runtime.terminal import progress
-from datagen.train.examples import write_arrow
+from datagen.train.head_training import as_columns, fit_head, head_arguments, run_head
 from datagen.train.job import LengthGroupedTrainer, TrainingJob
-from datagen.train.launch import processes
-from datagen.train.options import Preset, TrainOptions
+from datagen.train.options import TrainOptions
 from datagen_formats.chunking import chunks
 
 _PAIRS = pa.schema([("input_ids", pa.list_(pa.int32())), ("target", pa.float32()), ("length", pa.int32())])
@@ -45,33 +44,19 @@ def fit_heuristic(job: TrainingJob) -> None:
                 yield from ((ids, step.heuristic, len(ids)) for ids, step in zip(encoded, steps, strict=True))
                 advance(len(steps))
 
-    preset, path = job.preset("fit"), job.checkpoints / "pairs.arrow"
-    arguments = _arguments(job, preset, preset.micro_batch_size)
-    if processes().is_main_process and not path.exists():
-        write_arrow(path, _PAIRS, rows())
-    processes().wait_for_everyone()
-    network = Heuristic(job.model, preset.micro_batch_size)
-    _run(
-        job,
-        _RegressionTrainer(
-            network,
-            arguments,
-            _as_columns,
-            datasets.Dataset.from_file(str(path)),
-            optimizers=job.optimizers(network, preset),
-        ),
-        network,
-    )
+    job.model.set_task(HEURISTIC)
+    fit_head(job, job.preset("fit"), _RegressionTrainer, _PAIRS, rows(), partial(Heuristic, job.model))
 
 
 def reinforce_heuristic(job: TrainingJob) -> None:
     """Train the network on its own searches, rewarding those that reach the goal in fewer expansions."""
     preset = job.preset("policy")
+    job.model.set_task(HEURISTIC)
     # The whole batch of problems is searched at once, since the network itself bounds how many steps are in memory.
-    arguments = _arguments(job, preset, preset.batch_size)
+    arguments = head_arguments(job, preset, preset.batch_size)
     network = Heuristic(job.model, preset.micro_batch_size)
     prompts = datasets.Dataset.from_dict({"prompt": list(job.source.texts("prompt"))})
-    _run(job, _PolicyGradientTrainer(network, arguments, prompts, job.options), network)
+    run_head(job, _PolicyGradientTrainer(network, arguments, prompts, job.options), network, {})
 
 
 def log_probability(solution: Solution, estimates: Tensor) -> Tensor:
@@ -93,22 +78,9 @@ def advantages(rewards: Tensor) -> Tensor:
     return (rewards - rewards.mean(0)) / (rewards.std(0) + _EPSILON)
 
 
-def _arguments(job: TrainingJob, preset: Preset, micro_batch: int) -> TrainingArguments:
-    job.model.set_task(HEURISTIC)
-    return job.arguments(TrainingArguments, preset, preset.batch_size, micro_batch, remove_unused_columns=False)
-
-
-def _run(job: TrainingJob, trainer: Trainer, network: Heuristic) -> None:
-    job.run(trainer, len(job.source), {}, processes().on_main_process(network.save))
-
-
-def _as_columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    return {name: [row[name] for row in rows] for name in rows[0]}
-
-
 class _RegressionTrainer(LengthGroupedTrainer):
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Tensor:
-        estimates = model(inputs["input_ids"])
+        estimates = model(inputs["input_ids"])[:, 0]
         return torch.nn.functional.mse_loss(estimates, torch.tensor(inputs["target"], device=estimates.device))
 
 
@@ -116,7 +88,7 @@ class _PolicyGradientTrainer(Trainer):
     """Searches each problem several times, and makes the searches that did better than the others more likely."""
 
     def __init__(self, network: Heuristic, arguments: TrainingArguments, prompts: Any, options: TrainOptions) -> None:
-        super().__init__(network, arguments, _as_columns, prompts)
+        super().__init__(network, arguments, as_columns, prompts)
         self._network, self._options = network, options
         self._rewards: list[float] = []
 
@@ -136,7 +108,7 @@ class _PolicyGradientTrainer(Trainer):
         self._rewards.append(self.accelerator.gather(rewards.mean().to(self.args.device)).mean().item())
 
         places = {step: place for place, step in enumerate(values)}
-        estimates = model(self._network.encode(list(values)))
+        estimates = model(self._network.encode(list(values)))[:, 0]
         chances = [
             log_probability(solution, estimates[[places[candidate.step] for candidate in solution.candidates]])
             for rollout in rollouts

@@ -13,7 +13,7 @@ from datagen.lintree.search.learned_heuristic import text_of
 from datagen.llm.chat_template import HERMES, set_plain_text_template, set_template
 from datagen.llm.identity import digest, identity_of
 from datagen.llm.local_model import LocalModel, open_model
-from datagen.llm.model_metadata import HEURISTIC, TINY
+from datagen.llm.model_metadata import HEURISTIC, TINY, VERIFIERS
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
 from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import log
@@ -27,8 +27,10 @@ from datagen.train.options import PRESETS, TrainOptions
 from datagen.train.record import TrainingPreview, TrainingRecord
 from datagen.train.research_grpo import preview_questions, set_call_parser, train_on_questions
 from datagen.train.research_task import ResearchTask
+from datagen.train.rows import SplitRows
 from datagen.train.sft import preview_sft, train_sft
 from datagen.train.tables import TEXT, Rows
+from datagen.train.verifier_training import preview_verifier, train_verifier, verifier_examples
 from datagen_formats.conversations import read_conversation
 from datagen_formats.errors import UsageError
 from datagen_formats.files import locked
@@ -52,11 +54,15 @@ def new_job(
             return chat_tokenizer(source.texts("prompt", "completion"))
         if method == HEURISTIC:
             return trace_tokenizer(map(text_of, frontier_pairs(replace(source, split="train").texts("prompt"))))
+        if method == "verifier" and isinstance(source, SplitRows):
+            return trace_tokenizer(each.text.text for row in verifier_examples(source, options) for each in row)
         return trace_tokenizer(source.texts("prompt", "completion"))
 
     model = open_model(name, new_tokenizer)
     if model.metadata.task == HEURISTIC != method:
         raise UsageError(f"{name} is a heuristic, which writes no text; give another --model, or --method heuristic")
+    if model.metadata.task in VERIFIERS and method != "verifier":
+        raise UsageError(f"{name} is a verifier, which writes no text; give another --model, or --method verifier")
     if source.config == SAMPLES:
         choice = options.chat_template or (HERMES if name == TINY else None)
         set_template(model.tokenizer, name, choice, source.has_calls)
@@ -159,9 +165,11 @@ _TRAINERS: dict[str, Callable[[TrainingJob[Any]], None]] = {
     "grpo": train_grpo,
     "fit": fit_heuristic,
     HEURISTIC: _train_heuristic,
+    "verifier": train_verifier,
 }
 _PREVIEWS: dict[str, Callable[[TrainingJob[Any]], TrainingPreview]] = {
     "sft": preview_sft,
     "grpo": preview_grpo,
     HEURISTIC: _preview_heuristic,
+    "verifier": preview_verifier,
 }

@@ -11,7 +11,8 @@ from datagen.retrac.agent.options import LoopOptions
 from datagen.runtime.options import Options, at_least
 from datagen_formats.errors import UsageError
 
-Method = Literal["sft", "grpo", "heuristic"]
+Method = Literal["sft", "grpo", "heuristic", "verifier"]
+Supervision = Literal["process", "outcome"]
 
 DEFAULT_MODELS = {"traces": "Qwen/Qwen3-0.6B", "samples": "Qwen/Qwen3-4B-Instruct-2507"}
 TRACE_TOKENS = 16_384
@@ -47,6 +48,9 @@ class TrainOptions(Options):
     engine: Annotated[Engine, "For grpo, what writes the rollouts. auto takes vLLM where it is installed."] = "auto"
     chat_template: Annotated[str | None, "A Jinja file, or `hermes`, in place of the model's chat template."] = None
     keep_failed: Annotated[bool, "For sft, also train on the searches that failed, which end in NO_PLAN."] = False
+    supervision: Annotated[Supervision, "A verifier learns to judge each line (process) or the whole trace."] = (
+        "process"
+    )
     save_steps: Annotated[int | None, "Save a checkpoint every N steps."] = None
     trainer_args: Annotated[
         str | Mapping[str, Any] | None, "More fields of TRL's config as JSON, such as '{\"max_grad_norm\": 0.5}'."
@@ -64,6 +68,8 @@ class TrainOptions(Options):
             )
         at_least(1e-12, epochs=self.epochs, learning_rate=self.learning_rate)
         at_least(2, rollouts=self.rollouts, max_turns=self.max_turns)
+        if self.supervision not in get_args(Supervision):
+            raise UsageError(f"there is no supervision {self.supervision!r}; use process or outcome")
         check_seed_and_engine(self.seed, self.engine)
         try:
             given = json.loads(self.trainer_args) if isinstance(self.trainer_args, str) else self.trainer_args
@@ -104,8 +110,8 @@ class Preset:
         return replace(self, **options.changed(*vars(self)))
 
 
-# The stages are SFT on traces, SFT on samples, GRPO on puzzles, GRPO on questions, the heuristic's supervised fit, and
-# its policy gradient.
+# The stages are SFT on traces, SFT on samples, GRPO on puzzles, GRPO on questions, a verifier's fit, the heuristic's
+# supervised fit, and its policy gradient.
 PRESETS = {
     "traces": Preset(learning_rate=1e-5, batch_size=32, micro_batch_size=2, epochs=4),
     "samples": Preset(
@@ -123,6 +129,7 @@ PRESETS = {
     "research": Preset(
         learning_rate=1e-6, batch_size=16, micro_batch_size=1, save_steps=10, schedule="constant_with_warmup"
     ),
+    "verifier": Preset(learning_rate=1e-5, batch_size=32, micro_batch_size=2),
     "fit": Preset(learning_rate=1e-5, batch_size=256, micro_batch_size=64, save_steps=500),
     "policy": Preset(learning_rate=1e-5, batch_size=8, micro_batch_size=64, save_steps=25),
 }
@@ -131,6 +138,7 @@ TINY_PRESETS = {
     "samples": Preset(learning_rate=1e-2, batch_size=4, micro_batch_size=1, max_length=65_536),
     "grpo": Preset(learning_rate=1e-4, batch_size=8, micro_batch_size=64, save_steps=25),
     "research": Preset(learning_rate=3e-4, batch_size=4, micro_batch_size=8, max_length=2048, save_steps=25),
+    "verifier": Preset(learning_rate=3e-3, batch_size=32, micro_batch_size=32, save_steps=500),
     "fit": Preset(learning_rate=5e-3, batch_size=128, micro_batch_size=128, save_steps=500),
     "policy": Preset(learning_rate=3e-4, batch_size=16, micro_batch_size=2048, save_steps=25),
 }

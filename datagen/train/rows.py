@@ -13,6 +13,9 @@ from datagen_formats.manifest import Input
 from datagen_formats.reader import Dataset
 from datagen_formats.samples import SAMPLES
 
+OUTPUTS = "outputs"
+"""The kind, and the only config, of the dataset in which `datagen eval` saves a model's traces."""
+
 
 @dataclass(frozen=True)
 class SplitRows:

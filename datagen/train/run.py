@@ -8,9 +8,9 @@ from datagen.hub.locate import locate
 from datagen.llm.model_metadata import TINY, Engine, local_metadata, model_name
 from datagen.retrac.agent.options import WikiOptions
 from datagen.runtime.options import flag, refuse_unused, require
-from datagen.train.options import DEFAULT_MODELS, Method, TrainOptions
+from datagen.train.options import DEFAULT_MODELS, Method, Supervision, TrainOptions
 from datagen.train.record import TrainingPreview, TrainingRecord
-from datagen.train.rows import SplitRows
+from datagen.train.rows import OUTPUTS, SplitRows
 from datagen.train.tables import Rows, TableRows, holds_examples
 from datagen_formats.errors import UsageError
 from datagen_formats.lintree.schema import FORMATS, PLAN, TRACE_CONFIGS, TRACE_KINDS
@@ -25,10 +25,13 @@ if TYPE_CHECKING:
 
 _TABLE_KINDS = ("table", "messages")
 # The options that have no effect on each method.
+_ONLY_FOR_RL = ("rollouts", "max_expansions", "penalty", "decay")
+_ONLY_FOR_WRITERS = ("chat_template", "engine", "keep_failed", "lora", "lora_rank", "eval_steps")
 _UNUSED = {
-    "sft": ("rollouts", "max_expansions", "penalty", "decay", "engine"),
-    "grpo": ("chat_template", "keep_failed"),
-    "heuristic": ("chat_template", "engine", "max_length", "keep_failed", "lora", "lora_rank", "eval_steps"),
+    "sft": (*_ONLY_FOR_RL, "engine", "supervision"),
+    "grpo": ("chat_template", "keep_failed", "supervision"),
+    "heuristic": (*_ONLY_FOR_WRITERS, "max_length", "supervision"),
+    "verifier": (*_ONLY_FOR_WRITERS, *_ONLY_FOR_RL),
 }
 
 
@@ -67,6 +70,7 @@ def train_model(
     engine: Engine = TrainOptions.engine,
     chat_template: str | None = TrainOptions.chat_template,
     keep_failed: bool = TrainOptions.keep_failed,
+    supervision: Supervision = TrainOptions.supervision,
     save_steps: int | None = TrainOptions.save_steps,
     trainer_args: str | Mapping[str, Any] | None = TrainOptions.trainer_args,
     seed: int = TrainOptions.seed,
@@ -87,7 +91,8 @@ def train_model(
         dataset: A folder or Hub id of traces, of distilled samples or of questions, a mix of any one kind, or a
             table with `messages`, with `prompt` and `completion`, or with questions.
         config: For traces, `explicit` or `implicit`. The default is the format that the model already knows.
-        method: `sft`, `grpo`, or `heuristic` to train a scorer for the search.
+        method: `sft`, `grpo`, `heuristic` to train a scorer for the search, or `verifier` to train a judge of traces.
+            A verifier can also learn from the outputs that `evaluate` saved.
         model: A Hub id, a folder, or `tiny` for a small new model. The default is the paper's model.
         split: The split to train on. The default is `train`, but `rl` for GRPO on traces. For questions, `all` takes
             every one, as the default for a table does.
@@ -135,8 +140,9 @@ def train_model(
         else:
             _check_method(data, method, options, split)
             name = model_name(model) if model else _default_model(path, config or data.default_config, method)
-            config, split = _config(data, config, method, name), split or ("train" if method == "sft" else "rl")
-            source = SplitRows(data, config, split, options.limit, method != "sft")
+            is_rl = method in ("grpo", "heuristic")
+            config, split = _config(data, config, method, name), split or ("rl" if is_rl else "train")
+            source = SplitRows(data, config, split, options.limit, one_per_problem=is_rl)
         _check_rows(source, options)
     require("train", "datagen train")
     folder = Path(out).expanduser() if out else _default_out(path, source.config, method)
@@ -162,13 +168,16 @@ def _questions(path: Path, options: TrainOptions, arguments: Mapping[str, Any]) 
     config = None if arguments["config"] == QUESTIONS else arguments["config"]
     refuse_unused(
         "on questions",
-        options.changed("max_expansions", "penalty", "decay", "keep_failed", "eval_steps") | {"config": config},
+        options.changed("max_expansions", "penalty", "decay", "keep_failed", "eval_steps", "supervision")
+        | {"config": config},
     )
     return load_research_task(path, options, arguments)
 
 
 def _check_method(data: Dataset, method: str, options: TrainOptions, split: str | None) -> None:
-    if data.kind not in (*TRACE_KINDS, SAMPLES):
+    if method == "verifier" and data.kind not in ("traces", OUTPUTS):
+        raise UsageError(f"{data.path} holds {data.kind}; give a folder of traces, or the outputs of `datagen eval`")
+    if method != "verifier" and data.kind not in (*TRACE_KINDS, SAMPLES):
         raise UsageError(f"{data.path} holds {data.kind}; give a folder of traces, samples or questions")
     if data.kind == SAMPLES and method != "sft":
         raise UsageError(
@@ -196,10 +205,11 @@ def _check_rows(source: Rows, options: TrainOptions) -> None:
 
 
 def _config(data: Dataset, config: str | None, method: str, model: str) -> str:
-    usable = [name for name in data.manifest.configs if name in (*TRACE_CONFIGS, SAMPLES)]
-    if config is None or (config, method) == ("frontier", "heuristic"):
+    usable = [name for name in data.manifest.configs if name in (*TRACE_CONFIGS, SAMPLES, OUTPUTS)]
+    if config is None or (config, method) in (("frontier", "heuristic"), ("steps", "verifier")):
         metadata = None if model == TINY else local_metadata(model)
-        config = metadata.task if metadata and metadata.task in usable else data.default_config
+        known = metadata and (metadata.format or metadata.task)
+        config = str(known) if known in usable else data.default_config
     if config not in usable:
         raise UsageError(f"{data.path} has no config {config!r} to train on; use {' or '.join(usable)}")
     return config

@@ -59,7 +59,7 @@ def test_micro_batches_and_padding_change_neither_scores_nor_gradients(traces, h
     steps, results = list(frontier_pairs(prompts_of(traces)))[::12], []
     for micro_batch in (1, 100):
         network = Heuristic(open_model(heuristic), micro_batch)
-        estimates = network(network.encode(steps))
+        estimates = network(network.encode(steps))[:, 0]
         estimates.sum().backward()
         results.append(torch.cat([estimates, network.body.embed_tokens.weight.grad.flatten()]))
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)

@@ -6,7 +6,7 @@ scorer score those steps, and `calibrate` turns the scores into the report that 
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import count
@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from datagen.lintree.puzzles.problem import Problem
+from datagen.lintree.puzzles.files.unusable import natural_order
+from datagen.lintree.puzzles.problem import Problem, State
 from datagen.lintree.search.exact_solver import UNKNOWN, ExactSolver
 from datagen.lintree.search.run import AnyScorer, SteppedSearch, run_in_lockstep
 from datagen.lintree.search.scorers import Score, Step
 from datagen.lintree.search.settings import SearchSettings
+from datagen.runtime.terminal import aligned
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -78,6 +80,33 @@ class Calibration:
     unjudged: int
     """The number of steps left out because the scorer gave no verdict or the solver gave no label."""
 
+    def lines(self, unit: str = "steps") -> list[str]:
+        """Return a table of the groups and a table of the bins. `unit` names what was scored."""
+        groups = [(by, name, quality) for by, named in self.by.items() for name, quality in named.items()]
+        qualities = [
+            [by.replace("_", " "), name, f"{each.steps:,}", "-" if each.auroc is None else f"{each.auroc:.3f}"]
+            + [
+                "-" if rate is None else f"{rate:.1%}"
+                for rate in (each.top1, each.top1_if_possible, each.wrong_if_high)
+            ]
+            for by, name, each in [("all", "", self.overall), *groups]
+        ]
+        bins = [
+            [
+                f"{each.low:.1f} to {each.high:.1f}",
+                "",
+                f"{each.steps:,}",
+                f"{each.predicted:.1%}",
+                f"{each.observed:.1%}",
+            ]
+            for each in self.overall.bins
+        ]
+        return [
+            *aligned([["by", "", unit, "AUROC", "top-1", "top-1 if possible", "wrong if high"], *qualities], names=2),
+            "",
+            *aligned([["probability", "", unit, "predicted", "observed"], *bins], names=2),
+        ]
+
 
 def calibrate(scorer: str, steps: ScoredSteps, unjudged: int) -> Calibration:
     """Turn the scores into probabilities by logistic regression, and compare those with the labels."""
@@ -87,12 +116,17 @@ def calibrate(scorer: str, steps: ScoredSteps, unjudged: int) -> Calibration:
     for half in (steps.problems % 2 == 0, steps.problems % 2 == 1):
         weights = _fit(_features(margins[~half]), steps.closer[~half])
         probabilities[half] = _sigmoid(_features(margins[half]) @ weights)
+    return report_on(scorer, steps, margins, probabilities, unjudged)
+
+
+def report_on(scorer: str, steps: ScoredSteps, ranking: Floats, probabilities: Floats, unjudged: int) -> Calibration:
+    """Compare the probabilities with the labels. AUROC and the choice among a node's steps go by `ranking`."""
 
     def quality(rows: Any) -> ScorerQuality:
-        return _quality(steps.nodes[rows], margins[rows], probabilities[rows], steps.closer[rows])
+        return _quality(steps.nodes[rows], ranking[rows], probabilities[rows], steps.closer[rows])
 
     by = {
-        name: {str(group): quality(groups == group) for group in dict.fromkeys(np.sort(groups))}
+        name: {group: quality(groups == group) for group in sorted(set(groups.tolist()), key=natural_order)}
         for name, groups in steps.groupings.items()
     }
     return Calibration(scorer, quality(slice(None)), by, unjudged)
@@ -213,9 +247,13 @@ def _probes_of(
             state, node = search.state(index), next(nodes)
             for action, child in problem.successors(state):
                 step = Step(problem, state, action, child, int(tree.nodes["depth"][index]) + 1)
-                is_settled = distance(state) != UNKNOWN and distance(child) != UNKNOWN
-                closer = 0 <= distance(child) < distance(state) if is_settled else None
-                yield Probe(step, number, node, closer, length, settings.strategy)
+                yield Probe(step, number, node, is_closer(step, distance), length, settings.strategy)
+
+
+def is_closer(step: Step, distance: Callable[[State], int]) -> bool | None:
+    """Tell whether the step leads closer to the goal, by the exact `distance`. It is None if that is not known."""
+    before, after = distance(step.before), distance(step.after)
+    return None if UNKNOWN in (before, after) else 0 <= after < before
 
 
 def calibrate_scorer(name: str, scorer: AnyScorer, probes: Sequence[Probe], seed: int) -> Calibration | None:
