@@ -1,8 +1,7 @@
 PYTHON ?= python3
-SIZE ?= tiny
 BIN := .venv/bin
 
-.PHONY: data test test-all tokenizer wheel docs fuzz comparison test-mediawiki test-vllm test-llamacpp test-teacher test-ray test-faults
+.PHONY: data test test-all tokenizer wheel docs fuzz study test-mediawiki test-vllm test-llamacpp test-teacher test-ray test-faults
 
 data: .venv/installed
 	$(BIN)/datagen traces --domain blocks
@@ -30,8 +29,8 @@ docs: .venv/installed-dev
 fuzz: .venv/installed-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.lintree.traces.fuzz 2000
 
-comparison: .venv/installed-dev
-	$(BIN)/python -m benchmarks.comparison $(SIZE)
+study: .venv/installed-dev
+	$(BIN)/python -m benchmarks.study
 
 test-mediawiki test-vllm test-llamacpp test-teacher test-ray test-faults: test-%: .venv/installed-dev
 	tests/servers/$*.sh
