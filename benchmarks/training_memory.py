@@ -17,7 +17,8 @@ from peft import get_peft_model
 from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-from transformers import AutoModelForCausalLM, Qwen3Config
+from transformers import AutoModelForCausalLM, LlamaConfig, Qwen3Config
+from transformers.utils import logging
 from trl.trainer.utils import add_fused_lm_head
 
 import datagen
@@ -26,7 +27,7 @@ from datagen.train.lora import lora_config
 from datagen.train.memory import GB, ModelShape
 
 
-def qwen3(layers, width, mlp_width, heads, key_heads=8, head=128, vocabulary=151_936):
+def qwen3(layers, width, mlp_width, heads, key_heads=8, head=128, vocabulary=151_936, tied=True):
     return Qwen3Config(
         vocab_size=vocabulary,
         num_hidden_layers=layers,
@@ -35,13 +36,18 @@ def qwen3(layers, width, mlp_width, heads, key_heads=8, head=128, vocabulary=151
         num_attention_heads=heads,
         num_key_value_heads=key_heads,
         head_dim=head,
-        tie_word_embeddings=True,
+        tie_word_embeddings=tied,
         max_position_embeddings=262_144,
     )
 
 
 STUDENTS = {"Qwen3-0.6B": qwen3(28, 1024, 3072, 16), "Qwen3-4B": qwen3(36, 2560, 9728, 32)}
 SMALL = qwen3(6, 256, 768, 8, key_heads=2, head=32, vocabulary=4096)
+# The estimate's factors were not fitted to these two.
+SMALL_LLAMA = LlamaConfig(
+    vocab_size=1000, num_hidden_layers=4, hidden_size=384, intermediate_size=1536, num_attention_heads=6
+)
+STUDENTS["Qwen3-8B"] = qwen3(36, 4096, 12_288, 32, tied=False)
 
 
 class PeakMemory(TorchDispatchMode):
@@ -83,14 +89,27 @@ def real_run(folder, config, tokens, lora):
     return estimate, memory.peak
 
 
+def move_to_fake_cpu(network):
+    """Give a network on the meta device fake tensors, which `Module.to` cannot do. Tied weights stay tied."""
+    made = {
+        id(old): torch.nn.Parameter(torch.empty(old.shape, dtype=old.dtype), old.requires_grad)
+        for old in (*network.parameters(), *network.buffers())
+    }
+    places = [held for module in network.modules() for held in (module._parameters, module._buffers)]
+    updates = [{name: made[id(old)] for name, old in held.items() if old is not None} for held in places]
+    for held, update in zip(places, updates, strict=True):
+        held.update(update)
+
+
 def fake_run(config, sequences, tokens, lora_rank):
     """Return the estimate, and the peak of a micro-batch that comes after others, as `SFTTrainer` computes it."""
     estimate = sum(ModelShape.of(config).training_bytes(sequences * tokens, lora_rank).values())
-    with FakeTensorMode(allow_non_fake_inputs=True), PeakMemory() as memory:
+    with torch.device("meta"):
         network = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16 if lora_rank else torch.float32)
         add_fused_lm_head(network, outputs=("log_probs", "entropy", "is_top1"))
-        if lora_rank:
-            network = get_peft_model(network, lora_config(lora_rank))
+        network = get_peft_model(network, lora_config(lora_rank)) if lora_rank else network
+    with FakeTensorMode(), PeakMemory() as memory:
+        move_to_fake_cpu(network)
         network.activation_checkpointing_enable()
         network.train()
         trained = [weight for weight in network.parameters() if weight.requires_grad]
@@ -114,14 +133,20 @@ def main():
         trained = "LoRA" if lora else "All"
         print(f"| {name} | {tensors} | {trained} | {batch} | {estimate / GB:.3g} | {peak / GB:.3g} |", flush=True)
 
-    for lora in (False, True):
+    logging.disable_progress_bar()
+    for name, config, tokens, lora in (
+        ("Qwen3, 6 layers of width 256", SMALL, 1024, False),
+        ("Qwen3, 6 layers of width 256", SMALL, 1024, True),
+        ("Llama, 4 layers of width 384", SMALL_LLAMA, 768, False),
+    ):
         with TemporaryDirectory() as folder:
-            row("6 layers of width 256", "Real", lora, "1 × 1,024", *real_run(Path(folder), SMALL, 1024, lora))
+            row(name, "Real", lora, f"1 × {tokens:,}", *real_run(Path(folder), config, tokens, lora))
     for name, sequences, tokens, rank in (
         ("Qwen3-0.6B", 2, 16_384, None),
         ("Qwen3-4B", 1, 65_536, 32),
         ("Qwen3-4B", 1, 65_536, None),
         ("Qwen3-4B", 1, 4096, None),
+        ("Qwen3-8B", 1, 32_768, 32),
     ):
         row(name, "Fake", rank, f"{sequences} × {tokens:,}", *fake_run(STUDENTS[name], sequences, tokens, rank))
 

@@ -66,11 +66,12 @@ class ModelShape:
         else:
             # Autocast keeps a bfloat16 copy of what is trained, and several GPUs exchange a copy of the gradients.
             state += (2 if gpus == 1 else 6) * trained
+        # The factors from here on were fitted to measured peaks.
         # Each layer keeps only its input, and one layer at a time is computed again in full.
         inputs = tokens * self.layers * self.width * (2 if lora_rank or sharded else 4)
         layer = tokens * (14 * self.mlp_width + 12 * attention + 28 * self.width)
-        tile = min(tokens, _TILE_TOKENS) * min(self.vocabulary, _TILE_ENTRIES)
-        loss = 20 * tile + 20 * tokens * self.width + (0 if lora_rank else 8 * embedding)
+        tile = min(tokens, _TILE_TOKENS) * (2 * _TILE_ENTRIES + 30 * min(self.vocabulary, _TILE_ENTRIES))
+        loss = tile + 20 * tokens * self.width + (0 if lora_rank else 8 * embedding)
         return {"weights and optimiser": state, "activations": inputs + max(layer, loss)}
 
 

@@ -119,17 +119,19 @@ from torch.distributed.fsdp import FSDPModule
 from datagen.cli import main
 from datagen.train.job import TrainingJob
 from datagen.runtime.options import arguments_for
-from datagen.train.launch import processes
 
-processes()
-PartialState._shared_state["distributed_type"] = DistributedType.MULTI_GPU
-run = TrainingJob.run
+start, run = PartialState.__init__, TrainingJob.run
+
+def start_as_on_gpus(state, *arguments, **keywords):
+    start(state, *arguments, **keywords)
+    if state.distributed_type == DistributedType.MULTI_CPU:
+        state.distributed_type = DistributedType.MULTI_GPU
 
 def run_and_check(job, trainer, *arguments):
     run(job, trainer, *arguments)
     assert isinstance(trainer.model, FSDPModule)
 
-TrainingJob.run = run_and_check
+PartialState.__init__, TrainingJob.run = start_as_on_gpus, run_and_check
 main(sys.argv[1:])
 """
 
@@ -153,7 +155,7 @@ def test_two_processes_under_fsdp_end_in_the_whole_model_of_one(traces, pretrain
         text=True,
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
     )
-    assert run.returncode == 0, run.stderr[-6000:]
+    assert run.returncode == 0, run.stderr.partition("Traceback")[2][:9000]
     one, two = datagen.train_model(traces, out=tmp_path / "one", **options), TrainingRecord.load(tmp_path / "two")
     assert [entry.loss for entry in two.history] == pytest.approx([entry.loss for entry in one.history], rel=1e-3)
     networks = (AutoModelForCausalLM.from_pretrained(record.path).state_dict() for record in (one, two))
