@@ -4,7 +4,9 @@ A run works in the subfolder `checkpoints`, which holds its own record, the Trai
 model. The model then moves up, so an earlier one stays whole until that moment.
 """
 
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +43,7 @@ def begin_run(folder: Path, settings: dict[str, Any], overwrite: bool) -> Traini
             return publish(folder, stopped)
         save_progress(folder, stopped)
         return stopped
-    if old and not overwrite and (old.complete or any(work.glob("checkpoint-*")) or (work / FINISHED).exists()):
+    if old and not overwrite and (old.complete or last_checkpoint(folder) or (work / FINISHED).exists()):
         _refuse_other_settings(folder, publishable(old.settings), settings)
         if old.complete:
             return old
@@ -57,6 +59,15 @@ def save_progress(folder: Path, record: TrainingRecord) -> None:
     if not ((old := TrainingRecord.load(folder)) and old.files):
         record.save(folder)
     record.save(folder / CHECKPOINTS)
+
+
+def last_checkpoint(folder: Path) -> str | None:
+    """Return the newest checkpoint that was written to its end. The Trainer writes its state last."""
+    whole = {}
+    for path in (folder / CHECKPOINTS).glob("checkpoint-*/trainer_state.json"):
+        with suppress(ValueError):
+            whole[json.loads(path.read_bytes())["global_step"]] = str(path.parent)
+    return whole[max(whole)] if whole else None
 
 
 def publish(folder: Path, record: TrainingRecord) -> TrainingRecord:

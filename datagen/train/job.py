@@ -1,9 +1,7 @@
 """What every training method shares: the Trainer's arguments, the order of the rows, checkpoints and the last save."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +18,7 @@ from typing_extensions import TypeVar
 from datagen.llm.local_model import LocalModel, best_device, has_fast_bfloat16
 from datagen.runtime.terminal import log, progress
 from datagen.train.callbacks import Reporter, SolveRate
-from datagen.train.folder import CHECKPOINTS, FINISHED, publish
+from datagen.train.folder import CHECKPOINTS, FINISHED, last_checkpoint, publish
 from datagen.train.launch import FSDP_COMMAND, processes, uses_fsdp
 from datagen.train.lora import ADAPTER, lora_config, merge_adapter
 from datagen.train.memory import GB, GPU_BYTES, ROLLOUT_BYTES, ModelShape, describe
@@ -167,7 +165,7 @@ class TrainingJob(Generic[Source]):
         """Train from the last checkpoint, if there is one, and leave the finished model in the folder."""
         if (begun := TrainingRecord.load(self.checkpoints)) is None:
             raise DatagenError(f"{self.folder} has no record of this run; give every process the same, shared --out")
-        if checkpoint := _last_checkpoint(self.checkpoints):
+        if checkpoint := last_checkpoint(self.folder):
             log.info("going on from %s", checkpoint)
         trainer.remove_callback(PrinterCallback)
         self._adjust_for_short_run(trainer)
@@ -182,6 +180,8 @@ class TrainingJob(Generic[Source]):
         except torch.OutOfMemoryError:
             raise DatagenError(f"the GPU ran out of memory; {self._how_to_save_memory(trainer.args)}") from None
         except (SafetensorError, RuntimeError) as error:
+            if checkpoint and "size mismatch" in str(error):
+                raise DatagenError(f"{checkpoint} is of a model with another shape; add --overwrite") from None
             # For a full disk, safetensors and torch raise these errors and not OSError.
             if isinstance(error, RuntimeError) and "inline_container" not in str(error):
                 raise
@@ -255,12 +255,3 @@ class LengthGroupedTrainer(Trainer):
 
 def largest_divisor(number: int, most: int) -> int:
     return max(size for size in range(1, min(most, number) + 1) if number % size == 0)
-
-
-def _last_checkpoint(folder: Path) -> str | None:
-    """Return the newest checkpoint that was written to its end. The Trainer writes its state last."""
-    whole = {}
-    for path in folder.glob("checkpoint-*/trainer_state.json"):
-        with suppress(ValueError):
-            whole[json.loads(path.read_bytes())["global_step"]] = str(path.parent)
-    return whole[max(whole)] if whole else None

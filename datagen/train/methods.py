@@ -17,7 +17,7 @@ from datagen.llm.model_metadata import HEURISTIC, TINY, VERIFIERS
 from datagen.llm.tiny_model import chat_tokenizer, trace_tokenizer
 from datagen.runtime.options import refuse_unused
 from datagen.runtime.terminal import log
-from datagen.train.folder import FINISHED, FITTED, begin_run
+from datagen.train.folder import FINISHED, FITTED, begin_run, last_checkpoint
 from datagen.train.grpo import preview_grpo, train_grpo
 from datagen.train.heuristic_training import fit_heuristic, frontier_pairs, reinforce_heuristic
 from datagen.train.job import TrainingJob
@@ -119,12 +119,21 @@ def train(job: TrainingJob[Any], method: str, overwrite: bool) -> TrainingRecord
             stack.enter_context(locked(job.folder))
             record = begin_run(job.folder, _settings(job, method), overwrite)
         if not broadcast_object_list([record])[0].complete:
+            job = _as_begun(job)
             set_seed(job.options.seed)
             (train_on_questions if isinstance(job.source, ResearchTask) else _TRAINERS[method])(job)
         processes().wait_for_everyone()
     record = TrainingRecord.load(job.folder)
     assert record is not None
     return record
+
+
+def _as_begun(job: TrainingJob[Any]) -> TrainingJob[Any]:
+    """A stopped run of the tiny model keeps its shape and its tokenizer, which another release may make otherwise."""
+    checkpoint = last_checkpoint(job.folder)
+    if job.model.name == TINY and checkpoint and Path(checkpoint, "config.json").exists():
+        return replace(job, model=replace(open_model(checkpoint), name=TINY))
+    return job
 
 
 def preview(job: TrainingJob[Any], method: str) -> TrainingPreview:

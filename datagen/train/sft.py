@@ -10,6 +10,7 @@ import msgspec
 from transformers import Trainer
 from trl import SFTConfig, SFTTrainer  # type: ignore[attr-defined]
 
+from datagen.llm.model_metadata import TINY
 from datagen.runtime.terminal import log, progress
 from datagen.train.examples import (
     SCHEMA,
@@ -118,9 +119,9 @@ def _examples(job: TrainingJob[Rows], counts: TokenCounts) -> Iterator[Tokenized
 
 
 def _tokenize_to_disk(job: TrainingJob[Rows]) -> TokenCounts:
-    """Tokenize the rows once, in the first process. The other processes and any resumed run read the result."""
+    """Tokenize the rows in the first process. The others read the result, as does a resumed run of a saved model."""
     path = job.checkpoints / "examples.json"
-    if processes().is_main_process and not path.exists():
+    if processes().is_main_process and (job.model.name == TINY or not path.exists()):
         counts = TokenCounts()
         rows = ((example.tokens, example.labels, len(example.tokens)) for example in _examples(job, counts))
         write_arrow(job.checkpoints / "examples.arrow", SCHEMA, rows)

@@ -89,6 +89,15 @@ def test_a_resumed_run_ends_with_the_weights_of_an_undisturbed_one(traces, stude
     assert resumed.history == whole.history
 
 
+def test_a_stopped_tiny_model_goes_on_with_the_tokenizer_that_it_began_with(traces, tmp_path, monkeypatch):
+    options = {"model": "tiny", "max_steps": 3, "save_steps": 2}
+    whole = datagen.train_model(traces, out=tmp_path / "whole", **options)
+    with crash_at(3):
+        datagen.train_model(traces, out=tmp_path / "resumed", **options)
+    monkeypatch.setattr("datagen.llm.tiny_model._VOCABULARY", 10)
+    assert weights(datagen.train_model(traces, out=tmp_path / "resumed", **options).path) == weights(whole.path)
+
+
 def test_a_full_disk_is_one_error_and_the_run_can_be_finished(cli, traces):
     command, limits = ("train", traces, "--model", "tiny", "--max-steps", 2), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))

@@ -13,6 +13,7 @@ from transformers import AutoTokenizer
 
 from datagen.dataset.convert.converters import Columns, ConvertedColumns, Converter, values_of
 from datagen.dataset.validate.findings import Finding
+from datagen.hub.locate import hub_address, locate
 from datagen.llm.chat_template import (
     DROPS_CALLS,
     REASONING,
@@ -48,6 +49,9 @@ class TemplateExport:
 
     @classmethod
     def open(cls, name: str, choice: str | None) -> Self:
+        # A mistyped folder must not be sent to the Hub as a name, so `locate` reports it as missing.
+        if "/" in name and hub_address(name) is None:
+            locate(name)
         with loading(name):
             tokenizer = AutoTokenizer.from_pretrained(name)
         if choice:

@@ -111,3 +111,7 @@ def test_the_last_line_and_the_card_say_what_the_trainer_needs(cli, to, setting)
 )
 def test_an_option_for_templates_is_refused_where_it_does_nothing(cli, samples, flags):
     assert "does nothing" in cli("convert", samples, "--out", "out", *flags).err
+
+
+def test_a_mistyped_folder_is_not_taken_for_a_hub_id(cli, samples):
+    assert "data/nope does not exist" in cli("convert", samples, *TO_MESSAGES, "data/nope").err
