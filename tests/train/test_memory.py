@@ -94,6 +94,16 @@ def test_grpo_by_lora_changes_the_model(traces, student, tmp_path):
     assert weights(record.path).keys() == weights(student).keys() and weights(record.path) != weights(student)
 
 
+def test_rollouts_whose_cache_would_not_fit_together_are_written_one_problem_at_a_time(
+    traces, pretrained, tmp_path, monkeypatch
+):
+    options = {"method": "grpo", "engine": "transformers", "rollouts": 2, "batch_size": 4, "max_length": 4}
+    together = datagen.train_model(traces, model=pretrained, dry_run=True, **options)
+    monkeypatch.setattr("datagen.train.grpo.ROLLOUT_BYTES", 1)
+    assert datagen.train_model(traces, model=pretrained, dry_run=True, **options).memory_bytes < together.memory_bytes
+    assert datagen.train_model(traces, model=pretrained, out=tmp_path, **options).history[-1].step == 8 // 4
+
+
 @pytest.mark.parametrize(
     ("environment", "model", "message"),
     [
