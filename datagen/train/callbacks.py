@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from transformers import TrainerCallback
 
 from datagen.lintree.traces.verdicts import verify_many
-from datagen.llm.local_model import LocalModel
+from datagen.llm.local_model import LocalModel, tokens_of
 from datagen.runtime.terminal import log
 from datagen.train.folder import save_progress
 from datagen.train.options import EVAL_BUDGET
@@ -52,7 +52,8 @@ class SolveRate(TrainerCallback):
 
     def _complete(self, network: Any, prompts: list[str]) -> list[str]:
         tokenizer = self.model.tokenizer
-        given = tokenizer(prompts, padding=True, padding_side="left", return_tensors="pt").to(network.device)
+        encoded = {"input_ids": tokens_of(tokenizer, prompts)}
+        given = tokenizer.pad(encoded, padding_side="left", return_tensors="pt").to(network.device)
         width = given.input_ids.size(1)
         written = network.generate(
             input_ids=given.input_ids,

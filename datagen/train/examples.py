@@ -92,7 +92,8 @@ def encode_traces(tokenizer: Any, rows: Iterable[dict[str, Any]], keep_failed: b
         prompts = tokens_of(tokenizer, [row["prompt"] for row in chunk])
         completions = tokens_of(tokenizer, [row["completion"] for row in chunk], opening=False)
         for row, prompt, completion in zip(chunk, prompts, completions, strict=True):
-            if row.get("solved") is False and not keep_failed:
+            # In a CSV file the value is text.
+            if str(row.get("solved")).lower() == "false" and not keep_failed:
                 yield "failed_search"
                 continue
             tokens = np.array([*prompt, *completion, end], np.int32)

@@ -18,7 +18,7 @@ KNOWN_COLUMNS = frozenset({"question", "answer", "title", "text", "prompt", "com
 """The names by which a header is told from a title above it, and a JSON row from a wrapper around the rows."""
 
 # Commands ask for these columns by their exact names. Articles and questions match theirs in any letter case.
-_LOWER_CASE_COLUMNS = {"prompt", "completion", "messages", "tools"}
+_LOWER_CASE_COLUMNS = {"prompt", "completion", "messages", "tools", "split", "solved"}
 _SEPARATORS = ",\t;|"
 # No text holds this character, so a table of one column keeps its commas.
 _NO_SEPARATOR = "\x1f"

@@ -62,8 +62,9 @@ def test_conversations_and_pairs_may_share_a_table_and_need_no_template_for_tool
 
 
 def test_a_spreadsheet_of_prompts_and_completions_is_trained_as_plain_text(cli):
-    Path("rows.csv").write_bytes("Prompt;Completion\r\nDomain: law. Où?;Là\r\n\r\n".encode("utf-8-sig"))
-    assert preview("rows.csv").example == "Domain: law. Où?⟦Là<|im_end|>⟧"
+    lines = ["Prompt;Completion;Split;Solved", "a;b;test;TRUE", "c;d;train;FALSE", "Domain: law. Où?;Là;train;TRUE", ""]
+    Path("rows.csv").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    assert (preview("rows.csv").example, preview("rows.csv").rows) == ("Domain: law. Où?⟦Là<|im_end|>⟧", 1)
 
 
 @pytest.mark.parametrize(
