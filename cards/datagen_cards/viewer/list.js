@@ -23,7 +23,11 @@ function makeList(tab, command, open, change) {
   /** `found` is what `matchingEntries` gives for the place. */
   function show(place, found) {
     const isFiltered = place.search.trim() !== "" || place.labels.size > 0;
-    const sentences = [isFiltered && `${count(found.length)} found.`, sizeOf(tab, held), tab.checked];
+    const sentences = [
+      isFiltered && `${plural(found.length, held > tab.entries.length ? "question" : "row")} found.`,
+      sizeOf(tab, held),
+      tab.checked,
+    ];
     const items = found.map((entry) => item(entry, place));
     filters.show(place);
     status.textContent = sentences.filter(Boolean).join(" ");

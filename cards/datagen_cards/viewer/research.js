@@ -10,12 +10,12 @@ function researchScreen(view, place, remember) {
   function draw(wanted) {
     position = clamp(0, wanted, view.rounds.length - 1);
     const round = view.rounds[position];
-    // The last message is the state, which has a panel of its own.
-    const turns = round.state.length ? round.turns.slice(0, -1) : round.turns;
+    // The last message is the state, which has a panel of its own. It is folded here, for any text outside its sections.
+    const turns = round.turns.map((turn, at) => turnOf(turn, round.state.length > 0 && at === round.turns.length - 1));
     tabs.forEach((tab, index) => tab.setAttribute("aria-pressed", index === position));
     setChildren(
       body,
-      panel("talk", "Conversation", plural(round.turns.length, "message"), factList(round.facts), turns.map(turnOf)),
+      panel("talk", "Conversation", plural(round.turns.length, "message"), factList(round.facts), turns),
       round.state.length > 0 &&
         panel("state", "What the round did to the state", changesOnly, round.state.map(sectionOf)),
     );
@@ -63,11 +63,11 @@ function changeCount({ state }) {
   );
 }
 
-function turnOf({ role, content, reasoning, calls = [] }) {
+function turnOf({ role, content, reasoning, calls = [] }, isState) {
   const known = ["system", "user", "assistant", "tool"].includes(role) ? role : "";
-  const folded = role === "system" || role === "tool" || (role === "user" && content.length > 700);
+  const isFolded = isState || role === "system" || role === "tool" || (role === "user" && content.length > 700);
   const start = el("summary", el("span.role", role), el("span.peek", content.slice(0, 200)));
-  if (folded) return el(`details.turn.${known}`, start, el("p", content));
+  if (isFolded) return el(`details.turn.${known}`, start, reasoning && el("p.reasoning", reasoning), el("p", content));
   const isEmpty = !reasoning && !content.trim() && !calls.length;
   return el(
     `div.turn.${known}`,

@@ -44,6 +44,8 @@ def test_a_models_wrong_answers_are_found_by_a_filter(visit, taught):
     assert (page.texts(".row b"), page.texts(".tab .answer")) == (["q1"], ["wrong: Orm"] * 4)
     assert page.texts(".sign.wrong") == ["✗"] * 4
     assert (page.texts(".reasoning"), MARKUP in page.texts(".talk")[0]) == (["</script> It must be the town."], True)
+    page.click(".turn:last-child summary")
+    assert page.texts(".turn:last-child p") == [STATE]
     page.click(".chip", "all20")
     page.choose("correct", "false")
     assert sorted(page.texts(".row b")) == ["q1", "q4"]
