@@ -26,6 +26,7 @@ class Attempts:
     completions: Sequence[Sequence[str]]
     solved: NDArray[np.bool_]
     """A row for each problem, and a column for each run."""
+    expansions: NDArray[np.int64]
     max_expansions: int
 
     @classmethod
@@ -34,7 +35,8 @@ class Attempts:
     ) -> "Attempts":
         verdicts = verify_many(*_pairs(problems, completions), max_expansions)
         solved = np.array([verdict.ok for verdict in verdicts]).reshape(len(problems), -1)
-        return cls(problems, completions, solved, max_expansions)
+        expansions = np.array([verdict.expansions for verdict in verdicts]).reshape(solved.shape)
+        return cls(problems, completions, solved, expansions, max_expansions)
 
     @property
     def pairs(self) -> tuple[list[str], list[str]]:
@@ -45,9 +47,15 @@ class Attempts:
         """Measure the attempts at the problems in these places, by default all of them."""
         chosen = list(range(len(self.problems)) if places is None else places)
         pairs = _pairs([self.problems[at] for at in chosen], [self.completions[at] for at in chosen])
-        # The runs on one problem are not independent, so the error is taken over the problems.
-        error = mean_and_error(self.solved[chosen].mean(axis=1))[1]
-        return replace(measure(*pairs, self.max_expansions), solve_rate_se=error)
+        metrics, solved = measure(*pairs, self.max_expansions), self.solved[chosen]
+        if solved.shape[1] == 1:
+            return metrics
+        # The runs on one problem are not independent, so the errors are taken over the problems.
+        errors = {"solve_rate_se": mean_and_error(solved.mean(axis=1))[1], "expansions_se": None, "diversity_se": None}
+        if metrics.expansions is not None and solved.any(axis=1).sum() > 1:
+            deviations = np.where(solved, self.expansions[chosen] - metrics.expansions, 0).sum(axis=1)
+            errors["expansions_se"] = mean_and_error(deviations / solved.sum(axis=1).mean())[1]
+        return replace(metrics, **errors)  # type: ignore[arg-type]
 
     def groups(self) -> dict[str, dict[str, list[int]]]:
         """For each way to group the problems, the places of those in each group, from easy to hard."""

@@ -45,6 +45,12 @@ def test_several_runs_are_sampled_apart_and_the_error_is_taken_over_problems(cli
     assert cli("validate", report["outputs"], "--json").json["rows"] == 24
 
 
+def test_runs_that_repeat_each_other_do_not_shrink_the_errors(cli, traces):
+    with ChatServer(solves) as server:
+        once, often = (datagen.evaluate(traces, model="m", base_url=[server.url], runs=runs) for runs in (1, 3))
+    assert often.expansions_se == pytest.approx(once.expansions_se) != 0
+
+
 def test_the_runs_of_a_local_model_differ(traces, student, tmp_path):
     report = datagen.evaluate(traces, model=student, runs=2, temperature=2.0, max_tokens=20, out=tmp_path / "out")
     texts = [row["completion"] for row in rows_of(report.outputs)]

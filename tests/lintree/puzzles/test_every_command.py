@@ -7,9 +7,11 @@ import pytest
 import datagen
 from datagen.lintree.puzzles.registry import PUZZLES
 from datagen.lintree.search.settings import STRATEGIES
+from tests.evaluation.test_traces import solves
 from tests.lintree.puzzles.python.test_python_puzzle import JUGS
 from tests.lintree.puzzles.strips.reference import DOMAINS
 from tests.lintree.traces.examples import column
+from tests.retrac.distill.server import ChatServer
 
 PLUGIN = ("--plugin", JUGS)
 SOURCES = {
@@ -57,6 +59,19 @@ def test_show_compare_convert_and_eval_replay_the_rules(make, cli):
     assert cli("validate", "chat", *PLUGIN).code == 0
     assert cli("traces", "--from", "d", *PLUGIN, "--out", "again").code == 0
     assert column(datagen.open_dataset("again"), "completion") == column(dataset, "completion")
+
+
+def test_a_models_traces_are_kept_and_give_a_verifier_its_labels(make, cli):
+    dataset = make("--labels")
+    with ChatServer(solves) as server:
+        command = ("traces", "--from", "d", *PLUGIN, "--model", "m", "--base-url", server.url, "--samples", 1)
+        assert cli(*command, "--out", "own").code == 0
+    assert [*datagen.open_dataset("own").rows("implicit")] == [
+        {name: value for name, value in row.items() if name != "optimal_length"}
+        for row in dataset.rows("implicit", "train")
+    ]
+    example = datagen.train_model("d", method="verifier", model="tiny", dry_run=True).example
+    assert "⟦sound, closer⟧" in example
 
 
 def test_failed_searches_and_several_samples_validate_and_mix(make, cli):
