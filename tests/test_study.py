@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+import datagen
 from benchmarks.study.__main__ import PAGE, RESULTS, Study
 from benchmarks.study.page import write_page
 from benchmarks.study.plan import FULL, TOY
 from benchmarks.study.results import ResultFolder
+from benchmarks.study.training import SHARED_SID_TOKEN
+from datagen.llm.tiny_model import trace_tokenizer
 
 
 def test_the_page_and_its_plot_are_what_the_stored_results_give(tmp_path):
@@ -29,3 +32,11 @@ def test_another_machine_goes_on_from_the_stored_results_alone(tmp_path):
     changed = replace(second, plan=replace(TOY, recipes=replace(TOY.recipes, teraflops=1)))
     with pytest.raises(SystemExit, match="measured with other settings"):
         changed.left()
+
+
+def test_a_shared_sid_is_the_same_token_where_its_node_is_made_and_where_it_is_cited():
+    for row in datagen.stream_traces("blocks", blocks=5, min_backtracks=2, limit=5):
+        tokenizer = trace_tokenizer([row["completion"]], SHARED_SID_TOKEN)
+        sids = [token for token in tokenizer.tokenize(row["completion"]) if "sid" in token]
+        assert len(sids) == 1 + 2 * row["expansions"]
+        assert set(sids) == {f" sid={sid}" for sid in range(row["expansions"] + 1)}

@@ -121,7 +121,7 @@ def _plot(scale: Scale, arms: ByArm) -> str:
         for label, seeds in arms.items()
         if seeds
     }
-    x_label = "backtracks of the best-first search: 0, 1 to 3, 4 to 7, 8 or more"
+    x_label = "backtracks needed, in groups from 0, 1, 4 and 8"
     return line_plot(series, title=f"Solve rate by difficulty, {scale.title}", x_label=x_label, y_label="solved, %")
 
 

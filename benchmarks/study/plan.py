@@ -1,6 +1,5 @@
 """The pieces of the study. Each one trains a new tiny model with a fixed amount of compute, and scores it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,9 +7,13 @@ from typing import Literal
 Recipe = Literal["sft", "grpo", "bootstrap", "plan"]
 
 SEEDS = (0, 1)
-_SECONDS_PER_TERAFLOP = defaultdict(lambda: 22.0)
-_SLOWDOWN = {"grpo": 1.5, "bootstrap": 1.3}
-_DEEP_SLOWDOWN = 1.35
+SFT_SHARE = 0.75
+"""The share of the compute that goes to SFT in a recipe of two stages."""
+
+# CPU seconds for each TFLOP, measured on one thread of an AMD EPYC (Zen 5). They only serve to estimate times.
+_SFT_SECONDS = {"navigation": 17, "blocks": 32}
+_SMALL_SFT_SECONDS, _DEEP_SFT_SECONDS = 23, 31
+_SECOND_STAGE_SECONDS = {"grpo": 220, "bootstrap": 150}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +28,7 @@ class Training:
     """Whether `min_backtracks` holds for only half of the rows, and the others are ordinary ones."""
     layers: int = 3
     width: int = 96
-    sid_tokens: Literal["shared", "separate"] = "shared"
+    sid_tokens: Literal["shared", "separate"] = "separate"
     """Whether a sid is the same token where its node is made and where it is cited."""
     share_of_compute: float = 1
 
@@ -66,9 +69,10 @@ class Piece:
 
     @property
     def expected_minutes(self) -> float:
-        """The CPU time that the piece should take on one thread of a Zen 5 core."""
-        seconds = _SECONDS_PER_TERAFLOP[self.scale.name] * _SLOWDOWN.get(self.training.recipe, 1)
-        return self.teraflops * seconds * (_DEEP_SLOWDOWN if self.training.width < Training.width else 1) / 60
+        seconds = _DEEP_SFT_SECONDS if self.training.layers > Training.layers else _SMALL_SFT_SECONDS
+        seconds = _SFT_SECONDS.get(self.scale.name, seconds)
+        second_stage = _SECOND_STAGE_SECONDS.get(self.training.recipe, seconds)
+        return self.teraflops * (SFT_SHARE * seconds + (1 - SFT_SHARE) * second_stage) / 60
 
 
 @dataclass(frozen=True)
@@ -84,18 +88,18 @@ class Plan:
     seeds: tuple[int, ...] = SEEDS
 
 
-_IMPLICIT = Training(format="implicit")
-# Six layers of width 64 have about as many weights as three of width 96, so both models see about as many rows.
+_IMPLICIT, _SHARED_SIDS = Training(format="implicit"), Training(sid_tokens="shared")
+# Each arm has a name and a label. An implicit row has about three quarters of an explicit one's tokens, so with two
+# thirds of the compute it sees fewer rows. Six layers of width 64 have about as many weights as three of width 96.
 FORMAT_ARMS = {
     "implicit": ("Implicit", _IMPLICIT),
-    # An implicit row has about two thirds of the tokens, so this model sees about as many rows as the explicit one.
-    "implicit-fewer-rows": ("Implicit, 2/3 of the compute", replace(_IMPLICIT, share_of_compute=0.67)),
-    "explicit-separate-sids": ("Explicit, separate sids", Training(sid_tokens="separate")),
     "explicit": ("Explicit", Training()),
+    "implicit-fewer-rows": ("Implicit, 2/3 of the compute", replace(_IMPLICIT, share_of_compute=0.67)),
+    "shared-sids": ("Shared sids", _SHARED_SIDS),
     "implicit-deep": ("Implicit, 6 layers", replace(_IMPLICIT, layers=6, width=64)),
-    "explicit-deep": ("Explicit, 6 layers", Training(layers=6, width=64)),
+    "shared-sids-deep": ("Shared sids, 6 layers", replace(_SHARED_SIDS, layers=6, width=64)),
     "implicit-hard": ("Implicit, harder rows", replace(_IMPLICIT, min_backtracks=2)),
-    "explicit-hard": ("Explicit, harder rows", Training(min_backtracks=2)),
+    "shared-sids-hard": ("Shared sids, harder rows", replace(_SHARED_SIDS, min_backtracks=2)),
 }
 RECIPE_ARMS = {
     "explicit": ("SFT", Training()),
@@ -105,11 +109,11 @@ RECIPE_ARMS = {
     "bootstrap": ("SFT, then bootstrapping", Training(recipe="bootstrap")),
 }
 
-_MEDIUM = Scale(size=8, teraflops=40)
+_MEDIUM = Scale(size=8, teraflops=30)
 FULL = Plan(
     formats=(Scale(size=6, teraflops=5), _MEDIUM),
     recipes=_MEDIUM,
-    paper=(Scale(teraflops=300, test=1000), Scale(domain="blocks", teraflops=300, test=1000)),
+    paper=(Scale(teraflops=400, test=1000), Scale(domain="blocks", teraflops=220, test=1000)),
     paper_layers=4,
     paper_width=128,
 )
@@ -132,4 +136,9 @@ def recipe_pieces(plan: Plan) -> Iterator[Piece]:
 def paper_pieces(plan: Plan, best_arm: str) -> Iterator[Piece]:
     """Yield the pieces of experiment 3, which takes the arm that won experiment 2."""
     training = replace(RECIPE_ARMS[best_arm][1], layers=plan.paper_layers, width=plan.paper_width)
-    return (Piece(scale, best_arm, training, plan.seeds[0]) for scale in plan.paper)
+    for scale in plan.paper:
+        piece = Piece(scale, best_arm, training, plan.seeds[0])
+        # Here the limit is on time. Sampling is slow, so a recipe that samples gets less compute than SFT would.
+        sft_minutes = replace(piece, training=replace(training, recipe="sft")).expected_minutes
+        share = round(sft_minutes / piece.expected_minutes, 2)
+        yield replace(piece, training=replace(training, share_of_compute=share))

@@ -16,16 +16,17 @@ from transformers import AutoModelForCausalLM
 from transformers.utils import logging
 
 import datagen
-from benchmarks.study.plan import Piece
+from benchmarks.study.plan import SFT_SHARE, Piece
 from benchmarks.study.results import PieceResult, Scores
 from datagen.llm.local_model import tokens_of
 from datagen.llm.model_metadata import METADATA_KEY
-from datagen.llm.tiny_model import TRACE_TOKEN, VALUE_TOKEN, tiny_config, trace_tokenizer
+from datagen.llm.tiny_model import TRACE_TOKEN, tiny_config, trace_tokenizer
+
+SHARED_SID_TOKEN = rf"\n?EXPAND(?= sid=)|{TRACE_TOKEN}"
+"""Makes `EXPAND` a token of its own, so that ` sid=1` is the same token where it is made and where it is cited."""
 
 _TRAINING, _SAMPLING = 6, 2
 _BATCH, _GRPO_BATCH, _SAMPLES = 32, 8, 8
-_SFT_SHARE = 0.75
-"""The share of the compute that goes to SFT in a recipe of two stages."""
 _BOOTSTRAP_RATE = 1e-3
 _SAMPLED_ROWS = 5000
 _TEST_SEED, _MIXED_SEED = 100, 200
@@ -48,7 +49,7 @@ def run_piece(piece: Piece, work: Path) -> PieceResult:
     folder, started, recipe = work / piece.name, time.process_time(), piece.training.recipe
     was_begun = folder.exists()
     new = _new_model(piece, folder)
-    first_stage = piece.teraflops * (1 if recipe in ("sft", "plan") else _SFT_SHARE)
+    first_stage = piece.teraflops * (1 if recipe in ("sft", "plan") else SFT_SHARE)
     rows = new.rows_for(first_stage, _TRAINING, _BATCH)
     model = _train(piece, _rows(piece, folder / "rows", train=rows), new.path, folder / "sft", **_sft_options(piece))
     if recipe in _SECOND_STAGES:
@@ -99,7 +100,7 @@ def _new_model(piece: Piece, folder: Path) -> _NewModel:
     training, count = piece.training, min(_SAMPLED_ROWS, 10 * piece.scale.test)
     sample = datagen.open_dataset(_rows(piece, folder / "sample", train=count))
     texts = [row[name] for row in sample.rows(_config(piece)) for name in ("prompt", "completion")]
-    tokenizer = trace_tokenizer(texts, TRACE_TOKEN if training.sid_tokens == "shared" else VALUE_TOKEN)
+    tokenizer = trace_tokenizer(texts, SHARED_SID_TOKEN if training.sid_tokens == "shared" else TRACE_TOKEN)
     config = tiny_config(tokenizer, training.layers, training.width)
     setattr(config, METADATA_KEY, {"tiny": True})
     torch.manual_seed(piece.seed)

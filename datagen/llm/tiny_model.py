@@ -20,12 +20,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _PAD, _END, _UNKNOWN = "<|pad|>", "<|im_end|>", "<|unknown|>"
 
 # A token is one value (a cell, a number, a block or an action) with the fixed words around it, so no step of the
-# model goes to spelling.
+# model goes to spelling. `EXPAND sid=0 ACT U -> sid=1 A=(4,3)` is four tokens. A sid is thus another token where it is
+# cited than where it is made. Giving it one token solved no more problems (docs/results.md).
 _VALUE = r"\(\d+,\d+\)|\d+|\b[A-Z]\b(?![={])|TABLE|PLAN|Walls:"
-VALUE_TOKEN = rf"[\s\S]{{0,40}}?(?:{_VALUE})(?: WALL| ->| ?\}})?"
-# Before a sid, `EXPAND` is a token of its own, so that ` sid=1` is the same token where the node is made and where it
-# is cited. `EXPAND sid=0 ACT U -> sid=1 A=(4,3)` is then five tokens.
-TRACE_TOKEN = rf"\n?EXPAND(?= sid=)|{VALUE_TOKEN}"
+TRACE_TOKEN = rf"[\s\S]{{0,40}}?(?:{_VALUE})(?: WALL| ->| ?\}})?"
 
 
 def trace_tokenizer(texts: Iterable[str], token_pattern: str = TRACE_TOKEN) -> PreTrainedTokenizerFast:
