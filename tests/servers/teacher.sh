@@ -50,5 +50,5 @@ done
 
 # The model seldom calls a tool of its own accord. The same command goes on after an interruption.
 .venv/bin/datagen distill --teacher "$model" --judge "$model" --extractor "$model" \
-    --base-url "http://127.0.0.1:$port/v1" --concurrency 1 --require-call --max-tokens 1024 --max-turns 8 \
-    --rounds 2 --min-turns 2 --limit "${QUESTIONS:-10}" --out "${OUT:-$place/samples}" "$@"
+    --base-url "http://127.0.0.1:$port/v1" --concurrency 1 --require-call --max-tokens 600 --max-turns 3 \
+    --max-tool-chars 1800 --state base --rounds 2 --min-turns 2 --limit "${QUESTIONS:-10}" --out "${OUT:-$place/samples}" "$@"

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ class TurnRequest(msgspec.Struct, frozen=True):
     needs_call: bool = False
 
 
-class Policy:
+class Policy(ABC):
     """The one interface through which the agent drives every kind of teacher."""
 
     @property
@@ -74,8 +75,8 @@ class Policy:
         """Whether the tokens that a reply states show how much of the prompt the model was given."""
         return False
 
-    async def reply(self, request: TurnRequest) -> Reply:
-        raise NotImplementedError
+    @abstractmethod
+    async def reply(self, request: TurnRequest) -> Reply: ...
 
 
 @dataclass(frozen=True)
