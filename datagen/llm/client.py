@@ -30,6 +30,8 @@ _GREETING = EncodedHistory([Message("user", "This is a test of the connection. R
 _FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_SILENT_WAIT_S = 0.25, 60, 5
 # A server that has never answered is more likely the wrong one than a busy one.
 _RETRIES_BEFORE_FIRST_REPLY = 4
+# llama.cpp also fails to parse some sound calls, so another draw often succeeds. Each draw is paid for, though.
+_UNPARSED_ATTEMPTS = 3
 
 
 class ChatClient:
@@ -145,6 +147,8 @@ class ChatClient:
             if isinstance(outcome, Reply):
                 return outcome
             attempts += 1
+            if outcome.unparsed and attempts >= min(_UNPARSED_ATTEMPTS, self._options.retries + 1):
+                return Reply.malformed("")
             # Waiting for a turn at a busy server is no failure while it is answering others.
             answers_others = self._last_reply_at > max(began_at, time.monotonic() - _LONGEST_WAIT_S)
             failed += not (outcome.busy and answers_others)
@@ -207,9 +211,10 @@ class ChatClient:
         """Classify an HTTP error. Raise at once if sending the request again cannot help."""
         text, cause = body.decode(errors="replace"), f"HTTP {status}: {self._quote(body)}"
         # Some services check a model's call themselves, and send a bad one back inside an error.
-        if (written := failures.unparsed_generation(body)) is not None:
-            message = Message("assistant", self._secrets.redact(written))
-            return Reply(message, cut=True, finish_reason="malformed_function_call")
+        if isinstance(written := failures.error_in(body).get("failed_generation"), str):
+            return Reply.malformed(self._secrets.redact(written))
+        if failures.is_unparsed(text):
+            return _Failure(cause, unparsed=True)
         if failures.is_moderated(status, text):
             return Reply.refused(cause)
         if failures.is_out_of_credit(status, text):
@@ -289,6 +294,8 @@ class _Failure(msgspec.Struct, frozen=True):
     cause: str
     busy: bool = False
     final: bool = False
+    unparsed: bool = False
+    """Whether the server could not parse what its model wrote."""
     rejected: bool = False
     """Whether the server turned the request down, and the prompt may be the reason."""
     advice: str | None = None

@@ -85,12 +85,9 @@ def error_in(body: bytes) -> dict[str, Any]:
     return {}
 
 
-def unparsed_generation(body: bytes) -> str | None:
-    """What the model wrote, if the error says that the server could not parse it. llama.cpp does not send that text."""
-    error = error_in(body)
-    if isinstance(written := error.get("failed_generation"), str):
-        return written
-    return "" if "output that does not match the expected" in str(error.get("message")) else None
+def is_unparsed(text: str) -> bool:
+    """Whether the server says that it could not parse its model's reply, as llama.cpp does with a 500."""
+    return "output that does not match the expected" in text
 
 
 def advice_on(text: str, extra_fields: Iterable[str], key_variable: str) -> str | None:

@@ -60,6 +60,11 @@ class Reply(Struct, frozen=True, dict=True, omit_defaults=True):
         """What stands for the reply to a prompt that a service will not take."""
         return cls(Message("assistant", ""), cut=True, refusal=cause)
 
+    @classmethod
+    def malformed(cls, written: str) -> Self:
+        """What stands for a reply that the server could not parse, with as much of its text as the server sent."""
+        return cls(Message("assistant", written), cut=True, finish_reason="malformed_function_call")
+
     @property
     def text(self) -> str:
         return self.message.content

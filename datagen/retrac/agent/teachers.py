@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -67,7 +66,7 @@ class TurnRequest(msgspec.Struct, frozen=True):
     needs_call: bool = False
 
 
-class Policy(ABC):
+class Policy:
     """The one interface through which the agent drives every kind of teacher."""
 
     @property
@@ -75,8 +74,8 @@ class Policy(ABC):
         """Whether the tokens that a reply states show how much of the prompt the model was given."""
         return False
 
-    @abstractmethod
-    async def reply(self, request: TurnRequest) -> Reply: ...
+    async def reply(self, request: TurnRequest) -> Reply:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

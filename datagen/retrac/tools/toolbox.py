@@ -5,12 +5,15 @@ from typing import Any
 
 import msgspec
 
+from datagen.retrac.corpus.addresses import titles_in
 from datagen.retrac.corpus.descriptions import ENCYCLOPEDIA, BackendDescription, describe, with_operators
 from datagen.retrac.corpus.protocol import PageUnavailable, SearchBackend
 from datagen.retrac.corpus.query import MAX_QUERY_CHARS
+from datagen.retrac.corpus.words import words
 from datagen.retrac.tools.functions import FunctionTool, ToolSource, declare
 from datagen.retrac.tools.pages import view
 from datagen.retrac.tools.tool_text import BETWEEN_RESULTS, render_missing, render_page, render_results
+from datagen_formats.articles import without_qualifier
 from datagen_formats.errors import UsageError
 from datagen_formats.messages import CallFault, Function, ToolCall, schemas_of
 from datagen_formats.schemas import storable_text
@@ -112,9 +115,18 @@ class Toolbox:
         except PageUnavailable as reason:
             return render_missing(address, str(reason))
         if article is None:
-            return render_missing(address, describe(self._backend).missing)
+            return render_missing(address, describe(self._backend).missing + self._like_titles(address))
         extract = self.extract(goal, article.text) if self.extract else None
         return render_page(view(article, goal, self.page_chars, extract, number))
+
+    def _like_titles(self, address: str) -> str:
+        """Models guess titles, and leave out an accent or a "(song)". A search on the web would cost money."""
+        if self.collection == "web" or not (titles := titles_in(address)):
+            return ""
+        guessed = words(without_qualifier(titles[-1].replace("_", " ")))
+        hits = self._backend.search(" ".join(guessed), 1).hits if guessed else ()
+        alike = [hit.title for hit in hits if words(without_qualifier(hit.title)) == guessed]
+        return f" Did you mean {' or '.join(alike)}?" if alike else ""
 
 
 def _run_each(items: str | Sequence[str], run: Callable[[str], str]) -> str:

@@ -232,3 +232,12 @@ def test_threads_get_the_same_results(long_page):
 
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(use, range(40))) == list(map(use, range(40)))
+
+
+@pytest.mark.parametrize("guess", ["Aschenbrodel", "https://wiki.example/wiki/Aschenbr%C3%B6del_(opera)"])
+def test_a_guessed_title_is_answered_with_the_pages_that_it_may_mean(tmp_path, guess):
+    titles = ("Aschenbrödel (ballet)", "Aschenbrödel Hall")
+    articles = [datagen.Article(title=title, text="It opened in 1901.") for title in titles]
+    toolbox = Toolbox(datagen.open_corpus(datagen.make_corpus(articles, tmp_path / "wiki")))
+    assert toolbox.visit(guess, "the year").endswith(" Did you mean Aschenbrödel (ballet)?")
+    assert "Did you mean" not in toolbox.visit("Hall", "the year")
