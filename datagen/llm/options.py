@@ -42,6 +42,10 @@ class ServerOptions(Options):
         object.__setattr__(self, "base_url", tuple(dict.fromkeys(urls)))
         object.__setattr__(self, "extra_body", _request_fields(self.extra_body))
         at_least(1, concurrency=self.concurrency, max_tokens=self.max_tokens)
+        for name in ("temperature", "top_p"):
+            # From Python these may be whole numbers. Stored replies must be found whether 1 or 1.0 was given.
+            if isinstance(value := getattr(self, name), int):
+                object.__setattr__(self, name, float(value))
         at_least(0, temperature=self.temperature, retries=self.retries)
         if self.concurrency > _MOST_CONCURRENCY:
             raise UsageError(f"--concurrency {self.concurrency} is out of range; use {_MOST_CONCURRENCY:,} or less")

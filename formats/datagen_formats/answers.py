@@ -95,8 +95,12 @@ def is_non_answer(answer: str) -> bool:
     text = _plain(answer)
     if _PLACEHOLDER.fullmatch(text) or _NEXT_STEP.search(text[-300:]):
         return True
-    refusal = _REFUSAL.match(text)
-    return refusal is not None and not _GUESS.search(text, refusal.end())
+    if refusal := _REFUSAL.match(text):
+        return not _GUESS.search(text, refusal.end())
+    # A reply may tell what it tried, and give up only in its last paragraph.
+    ending = _plain(answer.strip().rpartition("\n\n")[2])
+    refusal = _REFUSAL.match(ending)
+    return bool(refusal and ending.startswith(" any", refusal.end()) and not _GUESS.search(ending))
 
 
 def answer_in(reply: str) -> str | None:

@@ -14,6 +14,8 @@ from datagen.llm.replies import Reply
 from datagen_formats.messages import Message
 
 _BEST_RATING = 10
+_REMARK = re.compile(r"\s\([^()]*\s[^()]*\)")
+_WORD = re.compile(r"(?:[^,(*`]|\([^()]*\))+")
 
 _PROMPTS = Prompts(Path(__file__).with_name("prompts"))
 
@@ -52,10 +54,10 @@ def _rating(reply: Reply) -> float:
 
 def _scores_of_proposal(siblings: list[Step], reply: Reply) -> list[Score]:
     """Score the steps from one node by the model's list of actions. The first step carries the cost of the call."""
-    words = dict.fromkeys(
-        filter(None, (word.strip("*`.") for word in re.split(r"[\s,]+", _text_after_label(reply, "ACTIONS"))))
-    )
     legal = siblings[0].problem.moves(siblings[0].before)
+    # A remark in brackets is no action. Commas part the actions of a list, but also stand within one: "move(a,b)".
+    pieces = (piece.strip("*`.,") for piece in _REMARK.sub("", _text_after_label(reply, "ACTIONS")).split())
+    words = dict.fromkeys(word for piece in pieces for word in ([piece] if piece in legal else _WORD.findall(piece)))
     proposed = [word for word in words if word in legal]
     left_out = -math.inf if proposed else math.nan
     first, *rest = (Score(-proposed.index(step.action) if step.action in proposed else left_out) for step in siblings)

@@ -24,7 +24,6 @@ from datagen_formats.manifest import Recipe
 from datagen_formats.messages import Message
 from datagen_formats.questions import Question
 from datagen_formats.samples import Sample
-from datagen_formats.state import tagged
 
 QuestionAndSample = tuple[Question, Sample]
 
@@ -98,9 +97,10 @@ def _fill(batch: list[QuestionAndSample], column: str, prompts: dict[int, str], 
 
 
 def _verdict(reply: Reply) -> bool | None:
+    """Weak models write "Verdict: no", leave the tag open, or reply with the one word."""
     text = reply.text.lower()
-    found = re.match(r"\W*(yes|no)\b", tagged(text, "verdict") or text)
-    return found[1] == "yes" if found and not reply.cut else None
+    found = re.findall(r"verdict(?: is)?\W*(yes|no)\b", text) or re.findall(r"^\W*(yes|no)\b", text)
+    return found[-1] == "yes" if found and not reply.cut else None
 
 
 def _record(sample: Sample) -> str:

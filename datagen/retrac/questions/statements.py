@@ -17,28 +17,13 @@ from datagen_formats.articles import Article, without_qualifier
 from datagen_formats.questions import Clue, Tree
 
 _MOST_WORDS = 10
-_LEAD_CHARS = 500
+_LEAD_CHARS = 2000
 _LIFE_DATES = re.compile(r"\bborn\b|\d{3,4}[^()]{0,40}[–—-][^()]{0,40}\d{3,4}[^()]{0,20}\)")
 # The noun must be what the subject is said to be, and not a later one such as "states" in "queen of sixteen states".
-_DEFINED_AS = r" (?:is|was|are) (?:an?|the) (?:(?!of |in |that |which )[\w'-]+,? ){0,5}"
-_NOUN_ENDS = rf"(?: ?[,.;(]| (?:{PREPOSITION}|and|or|that|wh\w+|\w+ed|\w+ing|\w+ly|known|best|south|north|east|west)\b)"
-_VAGUE_NOUNS = {
-    "area",
-    "body",
-    "entity",
-    "figure",
-    "form",
-    "group",
-    "half",
-    "head",
-    "kind",
-    "member",
-    "name",
-    "one",
-    "part",
-    "term",
-    "type",
-}
+_DEFINED_AS = r" (?:is|was|are) (?:an?|the|one of the) (?:(?!of |in |that |which )[\w'-]+,? ){0,5}"
+_NOUN_ENDS = rf"s?(?: ?[,.;(]| (?:{PREPOSITION}|and|or|that|wh\w+|\w+(?:ed|ing|ly|th|st)|known)\b)"
+_VAGUE_NOUNS = re.compile("area|body|entity|figure|form|group|half|head|kind|member|name|one|part|term|type")
+_SAME_AS_COUNTRY = {"nation", "nation-state", "republic", "kingdom"}
 _VAGUE = re.compile(r"\b(?:he|she|him|it|they|them|this|these|also|not|no|never|and|or|but|who|which|that)\b")
 _GENDERED = re.compile(r"\b(?:his|her)\b")
 
@@ -60,7 +45,9 @@ class FactStater:
                 is_forward = CLUE_TYPES[clue.predicate].on_own_page
                 ends = (index, clue.child) if is_forward else (clue.child, index)
                 subject, value = (without_qualifier(nodes[end].title).partition(",")[0] for end in ends)
-                statement = self.ask("fact", subject=subject, value=value, passage=clue.evidence)
+                # A small model does not see that "It borders" speaks of the subject.
+                passage = f"{subject} {clue.evidence[3:]}" if clue.evidence.startswith("It ") else clue.evidence
+                statement = self.ask("fact", subject=subject, value=value, passage=passage)
                 if not (relation := checked_relation(statement, subject, value, clue)):
                     return entities[index], entities[clue.child]
                 clues.append((StatementClue if is_forward else InverseStatementClue).worded(clue, relation))
@@ -84,12 +71,13 @@ class FactStater:
             reply = self.ask("noun", name=without_qualifier(article.title), passage=definition).partition("\n")[0]
             # Of "English county town", the last word is the noun.
             noun = reply.strip(" .()").rpartition(" ")[2].lower()
-            if re.fullmatch(r"[a-z]+(?:[a-rt-z]|ss)", noun) and noun not in _VAGUE_NOUNS:
+            if re.fullmatch(r"[a-z-]+(?:[a-rt-z]|ss)", noun) and not _VAGUE_NOUNS.fullmatch(noun):
+                # Not every reader would take a "nation" or a "republic" for any country.
+                plain = "country" if noun in _SAME_AS_COUNTRY else noun
                 is_defining = re.search(_DEFINED_AS + noun + _NOUN_ENDS, definition, re.IGNORECASE)
-                is_called_so = noun in SUBJECT_NOUNS and f"the {noun}" in opening.lower()
+                is_called_so = plain in SUBJECT_NOUNS and f"the {plain}" in article.text.lower()
                 if is_defining or is_called_so or noun == name.lower().rpartition(" ")[2]:
-                    # Not every reader would take a "nation" or a "republic" for any country.
-                    return "country" if noun in ("nation", "republic") else noun, is_person
+                    return plain, is_person
         return ("person", True) if is_person else None
 
 
@@ -107,10 +95,13 @@ def checked_relation(statement: str, subject: str, value: str, clue: Clue) -> st
     It must have both names and no other name or number, keep to the sentence's words, and end in those that stand
     before the value there.
     """
-    pattern = rf"(?:Fact: )?(?:The )?{re.escape(subject)} \| ([^|]+?)(?: the)? \| (?:the )?{re.escape(value)}\.?"
-    if not (found := re.fullmatch(pattern, statement.partition("\n")[0].strip(), re.IGNORECASE)):
+    # A model may put the second bar anywhere, and go on after the value. "War of the Pacific" is not the value "War".
+    line = " ".join(statement.partition("\n")[0].replace("|", " ").split())
+    pattern = rf"(?:Fact: )?(?:The )?{re.escape(subject)} (.+?)(?: the)? {re.escape(value)}(?!\w| of )"
+    if not (found := re.match(pattern, line, re.IGNORECASE)):
         return ""
-    relation, phrase = _GENDERED.sub("their", found[1]), clue.phrase.partition(GAP)[0]
+    # Of "captured and annexed by", only the last verb leads to the value for sure.
+    relation, phrase = _GENDERED.sub("their", re.sub(r"^[a-z]+ and ", "", found[1])), clue.phrase.partition(GAP)[0]
     # The program adds a border's direction, as it adds a decade.
     if phrase != clue.phrase:
         return phrase if re.search("border|bound", relation) else ""

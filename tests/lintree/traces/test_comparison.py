@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -86,6 +87,17 @@ def test_illegal_proposals_are_counted_and_dropped():
     assert datagen.verify(PROMPT, solution.explicit).ok
     assert {node.step.action for node in solution.candidates if node.sid} == {"L", "U"}
     assert solution.illegal > solution.calls
+
+
+@pytest.mark.parametrize("form", ["{}", "`{}` (no other action helps)", "{0},{0}."])
+def test_a_proposed_action_may_hold_commas_and_be_followed_by_a_remark(tmp_path, form):
+    ferry = Path(__file__).parents[1] / "puzzles/strips/domains/ferry"
+    [row] = datagen.make_traces(sources=[ferry], out=tmp_path / "ferry").rows()
+    assert any("," in action for action in row["plan"])
+    plan = iter(row["plan"])
+    with ChatServer(lambda request: say(f"ACTIONS: {form.format(next(plan))}")) as server:
+        solution = datagen.solve(row["prompt"], scorer="propose:teacher", base_url=server.url)
+    assert (solution.ending, solution.illegal) == ("solved", 0)
 
 
 @pytest.mark.parametrize("kind", ["rate", "propose"])

@@ -100,10 +100,14 @@ def test_a_wrong_judge_comes_out_before_the_teacher_is_paid(distill, server):
     assert not server.requests
 
 
-def test_an_unclear_verdict_is_no_label(finished, cli):
-    with ChatServer(lambda request: say("Hard to say.")) as court:
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [("Hard to say.", None), ("No.", False), ("It says: No Way\n**Verdict:** yes", True), ("<verdict>yes", True)],
+)
+def test_a_verdict_is_read_however_it_is_marked_and_an_unclear_one_is_no_label(finished, cli, reply, label):
+    with ChatServer(lambda request: say(reply)) as court:
         cli("filter", "out", "--judge", "j", "--base-url", court.url, "--min-turns", 3, "--out", "judged")
-    assert [row["correct"] for row in rows("judged") if row["round"] == 1] == [True, None, None, True]
+    assert [row["correct"] for row in rows("judged") if row["round"] == 1] == [True, label, label, True]
 
 
 TOOLS = [{"type": "function", "function": {"name": "look", "parameters": {"type": "object", "required": ["at"]}}}]

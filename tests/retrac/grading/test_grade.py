@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datagen import DatagenError, grade
+from datagen_formats.answers import answer_in
 
 
 def pairs(text):
@@ -215,3 +216,15 @@ def test_dates_are_right_exactly_when_they_are_equal(date, days_later):
 @given(st.text(), st.text("0123456789 .,/-e^$%²½٣amy()", min_size=1).filter(str.strip))
 def test_any_text_gets_a_grade(reply, gold):
     assert 0 <= grade(reply, gold).f1 <= 1 and 0 <= grade(gold, f"x{reply}").f1 <= 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_answer"),
+    [
+        ("No such page: Vell\n\nI can't find any pages that match. Let me know if you have other questions!", False),
+        ("It is the Vell.\n\nI could not confirm its length.", True),
+        ("The search was empty.\n\nI can't find any source, but it is the Vell.", True),
+    ],
+)
+def test_a_reply_that_gives_up_in_its_last_paragraph_has_no_answer(reply, is_answer):
+    assert (answer_in(reply) is not None) == is_answer
