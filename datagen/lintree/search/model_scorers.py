@@ -14,7 +14,7 @@ from datagen.llm.replies import Reply
 from datagen_formats.messages import Message
 
 _BEST_RATING = 10
-_REMARK = re.compile(r"\s\([^()]*\s[^()]*\)")
+_REMARK = re.compile(r"\s\([^()]*[a-z]{3}[^()]*\)")
 _WORD = re.compile(r"(?:[^,(*`]|\([^()]*\))+")
 
 _PROMPTS = Prompts(Path(__file__).with_name("prompts"))
