@@ -62,6 +62,7 @@ _REFUSAL = re.compile(
     rf" (?:\w+ly |be )?(?:{_VERBS}|have (?:enough|sufficient|access|th))|not (?:sure|certain)\b"
     r"|(?:there is )?(?:not enough|insufficient) (?:information|evidence|data))"
 )
+_NO_ANSWER = re.compile(r"\bi (?:can ?not|can't|am unable to) (?:determine|find|provide) (?:the|an) answer[^.]*$")
 _GUESS = re.compile(r"\b(?:but|however),? (?!i (?:can|could|will|do))|\bbest guess\b")
 _NEXT_STEP = re.compile(
     r"(?:^|[.!:] )(?:(?:ok|okay|now|next|first),? )?(?:let me|let's|i'll|i will|i (?:still )?need to|i'm going to)"
@@ -100,7 +101,8 @@ def is_non_answer(answer: str) -> bool:
     # A reply may tell what it tried, and give up only in its last paragraph.
     ending = _plain(answer.strip().rpartition("\n\n")[2])
     refusal = _REFUSAL.match(ending)
-    return bool(refusal and ending.startswith(" any", refusal.end()) and not _GUESS.search(ending))
+    gives_up = (refusal and ending.startswith(" any", refusal.end())) or _NO_ANSWER.search(ending[-300:])
+    return bool(gives_up) and not _GUESS.search(ending)
 
 
 def answer_in(reply: str) -> str | None:

@@ -222,6 +222,7 @@ def test_any_text_gets_a_grade(reply, gold):
     ("reply", "is_answer"),
     [
         ("No such page: Vell\n\nI can't find any pages that match. Let me know if you have other questions!", False),
+        ("The page names no river. Since it gives nothing more, I cannot determine the answer from it.", False),
         ("It is the Vell.\n\nI could not confirm its length.", True),
         ("The search was empty.\n\nI can't find any source, but it is the Vell.", True),
     ],
