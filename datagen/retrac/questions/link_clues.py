@@ -16,7 +16,7 @@ from datagen.retrac.corpus.words import words
 from datagen.retrac.questions.clues import NO_CHILD, ClueType, Matches, Reading, Unlisted, values_on
 from datagen.retrac.questions.graph import CACHED_ENTITIES, FactGraph
 from datagen.retrac.questions.passages import category_passage, passages_with, sentence_at
-from datagen.retrac.questions.wording import listed, mentions, padded, same_name, span
+from datagen.retrac.questions.wording import MONTH, listed, mentions, padded, same_name, span
 from datagen.retrac.tools.tool_text import Page
 from datagen_formats.articles import Article, without_qualifier
 from datagen_formats.questions import Clue
@@ -25,8 +25,7 @@ _UPKEEP = re.compile(r"\b(?:articles|pages|wikipedia|wikidata|stubs|templates|CS
 # Any such number counts, "1500 km" too: to count too much only makes uniqueness harder to prove.
 _YEAR = re.compile(r"[12](?<![^\W_].)\d{3}(?![^\W_])")
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?")
-_MONTH = r"(?:Jan|Febr)uary|March|April|May|June|July|August|October|(?:Sept|Nov|Dec)ember"
-_DATED = re.compile(rf" (?:[Ii]n|since|until|(?:{_MONTH})(?: \d\d?,)?) (?!100)(1\d{{3}}|20[0-2]\d)[,.;)]?\s\D")
+_DATED = re.compile(rf" (?:[Ii]n|since|until|{MONTH}(?: \d\d?,)?) (?!100)(1\d{{3}}|20[0-2]\d)[,.;)]?\s\D")
 # Two words between a determiner and the end of a clause are nearly always a noun phrase.
 _NOUN_PHRASE = re.compile(
     r" (?:the|an?|its) ([a-z]{4,}(?<![^su]s) [a-z]{4,}(?<!ed)(?<!ly))(?=[,.]| (?:of|is|was|which) )"

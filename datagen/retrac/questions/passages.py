@@ -29,6 +29,10 @@ def sentences_of(text: str) -> list[str]:
     return [text[start:end].strip() for start, end in zip([0, *ends], [*ends, len(text)], strict=True) if start < end]
 
 
+def without_brackets(text: str) -> str:
+    return re.sub(r" ?\([^()]*\)", "", text)
+
+
 def passages_with(name: str, text: str) -> Iterator[str]:
     """The sentence, or the line of a table, around each place where the name stands as whole words."""
     at = -1
@@ -40,7 +44,7 @@ def passages_with(name: str, text: str) -> Iterator[str]:
 def definition_of(name: str, text: str) -> str:
     """The sentence near the top of an article that says what its subject is, without its brackets, or else nothing."""
     own = "|".join(re.escape(word) for word in name.split() if word[0].isupper()) or re.escape(name)
-    sentences = sentences_of(re.sub(r" ?\([^()]*\)", "", text[:OPENING_CHARS]))
+    sentences = sentences_of(without_brackets(text[:OPENING_CHARS]))
     # A table that has been flattened into one line has a long run of words before any such verb, or footnote marks.
     defining = re.compile(rf"[^^]{{0,40}}\b(?:{own})\b[^^]{{0,200}}? (?:is|was|are|were) (?:an?|the|one of) [^^]*")
     return next((sentence[:PASSAGE_CHARS] for sentence in sentences if defining.fullmatch(sentence)), "")

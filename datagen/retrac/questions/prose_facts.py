@@ -1,7 +1,8 @@
-"""Finds the sentences in which a page says something definite of its own subject and of one other thing.
+"""Finds the sentences in which a page says something of its own subject and of one other thing.
 
 A statement is definite if its phrase is in `phrases.toml`, as "born in" is, or if it is an event with a year, or if it
-is a border with a direction. A vague one, such as "compared to", would make a question that has many right answers.
+is a border with a direction. Other statements, such as "made three voyages to", are listed too. They can describe the
+page's subject, but `prose.py` never hides their object, since such a question would have many right answers.
 """
 
 import re
@@ -10,8 +11,8 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from datagen.retrac.questions.passages import sentences_of
-from datagen.retrac.questions.wording import GAP, PREPOSITION
+from datagen.retrac.questions.passages import sentences_of, without_brackets
+from datagen.retrac.questions.wording import GAP, MONTH, PREPOSITION
 from datagen_formats.articles import without_qualifier
 
 _TABLE = tomllib.loads(Path(__file__).with_name("phrases.toml").read_text("utf-8"))
@@ -21,8 +22,7 @@ PRONOUNS = {"he": ("he", "his"), "she": ("she", "her"), "it": ("it", "its")}
 SUBJECT_NOUNS = frozenset(_TABLE["subject_nouns"])
 
 _SENTENCE_CHARS = range(20, 600)
-_MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
-_DAY = rf"(?:(?:{_MONTH}|\d\d?(?:st|nd|rd|th)?|early|late|the \w+ of) ?,? +)*"
+_DAY = rf"(?:(?:{MONTH}|\d\d?(?:st|nd|rd|th)?|early|late|the \w+ of) ?,? +)*"
 _DATE = rf"(?:[Ii]n|[Oo]n) +{_DAY}(?P<year>1\d{{3}}|20\d\d)\b(?![-–/])"
 _NAME = r"[A-ZÀ-Þ][\w.-]*(?: [A-ZÀ-Þ][\w.-]*)*"
 _PAST = r"[a-z]{3,}ed|born|built|written|went|came|flew|fled|won|led|met|wrote|left|sent|sold|fought"
@@ -75,7 +75,7 @@ def statements_in(text: str, title: str, links: Iterable[str]) -> Iterator[State
     names = {without_qualifier(link): link for link in sorted(links, key=lambda link: -len(without_qualifier(link)))}
     for sentence in sentences_of(text):
         if len(sentence) in _SENTENCE_CHARS and sentence.endswith("."):
-            plain = re.sub(r" ?\([^()]*\)", "", sentence)
+            plain = without_brackets(sentence)
             for subject, called in _subjects(plain, own):
                 for found, year in _phrases(plain, subject):
                     yield from (Statement(called, *said, sentence) for said in _definite(plain, found, year, names))
@@ -152,7 +152,7 @@ def _object_at(text: str, names: dict[str, str], is_place: bool) -> tuple[str | 
 
     Of "Marton, Yorkshire, England", the link is the first that has a page.
     """
-    if re.match(rf"\d|{_MONTH} ", text):
+    if re.match(rf"\d|{MONTH} ", text):
         return None, text
     while True:
         for name, link in names.items():

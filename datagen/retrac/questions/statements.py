@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from datagen.retrac.corpus.words import words
 from datagen.retrac.questions.clues import CLUE_TYPES
 from datagen.retrac.questions.graph import FactGraph
-from datagen.retrac.questions.passages import OPENING_CHARS, definition_of
+from datagen.retrac.questions.passages import definition_of
 from datagen.retrac.questions.prose import InverseStatementClue, StatementClue, pronoun_of
 from datagen.retrac.questions.prose_facts import SUBJECT_NOUNS, own_name
 from datagen.retrac.questions.wording import GAP, PREPOSITION
@@ -64,9 +64,9 @@ class FactStater:
 
     def _kind_of(self, article: Article) -> tuple[str, bool] | None:
         """A noun for the article's subject that its page bears out, and whether that is a person."""
-        name, opening = own_name(article.title), article.text[:OPENING_CHARS]
+        name = own_name(article.title)
         # A small model calls countries persons, so that is told from the page's pronouns and its dates.
-        is_person = pronoun_of(article) != "it" and bool(_LIFE_DATES.search(opening[:_LEAD_CHARS]))
+        is_person = pronoun_of(article) != "it" and bool(_LIFE_DATES.search(article.text[:_LEAD_CHARS]))
         if definition := definition_of(name, article.text):
             reply = self.ask("noun", name=without_qualifier(article.title), passage=definition).partition("\n")[0]
             # Of "English county town", the last word is the noun.

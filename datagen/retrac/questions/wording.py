@@ -9,6 +9,7 @@ from datagen_formats.questions import Clue
 
 GAP = " … "
 """Stands for the link within a phrase, as in "borders … to the west"."""
+MONTH = "(?:January|February|March|April|May|June|July|August|September|October|November|December)"
 PREPOSITION = (
     "(?:in|on|at|of|to|by|with|from|for|into|under|against|during|near|after|before|through|over|between|across)"
 )
